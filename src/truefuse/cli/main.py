@@ -1,0 +1,46 @@
+"""The `truefuse` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from truefuse.common.errors import TruefuseError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"truefuse {version('truefuse')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Estimation across sensor networks that stays right when some sensors lie."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="truefuse")
+    except TruefuseError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(1)

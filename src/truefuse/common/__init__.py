@@ -1,0 +1,1 @@
+"""Errors, files and formulas: what every other part needs."""
