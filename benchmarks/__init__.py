@@ -1,0 +1,1 @@
+"""Measurements of truefuse and its peers; run them with `python -m benchmarks`."""

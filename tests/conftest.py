@@ -1,0 +1,41 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real sensor logs, which is not part of the project."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real sensor logs are not beside the checkout")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the command as a user would."""
+
+    def run(*arguments, **keywords):
+        command = [sys.executable, "-m", "truefuse", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
+
+    return run
+
+
+@pytest.fixture
+def browser_page():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page()
+        browser.close()
