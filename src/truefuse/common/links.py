@@ -41,7 +41,7 @@ def read_links(path: str | Path) -> "nx.Graph[str]":
 
 def _below_titles(pairs: Rows) -> Rows:
     """Drop titles of two cells ("Site:", "North"), which an empty row parts from the header."""
-    uses = Counter(name for pair in pairs for name in pair)
+    uses = Counter(name for pair in set(map(tuple, pairs)) for name in pair)
     start = 0
     for number, pair in enumerate(pairs[:-1]):
         if any(name and uses[name] > 1 for name in pair):

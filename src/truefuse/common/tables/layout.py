@@ -112,12 +112,18 @@ def find_layout(path: Path, parts: dict[str, Rows], wanted: Sequence[str]) -> La
 
 def guess_layout(path: Path, parts: dict[str, Rows]) -> Layout:
     """With no names to go by, the header is the first row that is as full as most rows."""
-    for least_share in (0.5, 0):
-        for part, rows in parts.items():
-            filled = [sum(map(bool, row)) for row in rows[:HEAD_ROWS]]
-            widths = Counter(count for count in filled if count > 1)
-            if widths.total() > least_share * sum(map(bool, filled)):
-                usual = max(widths, key=lambda width: (widths[width], width))
+    best, most = None, 0.0
+    for part, rows in parts.items():
+        filled = [sum(map(bool, row)) for row in rows[:HEAD_ROWS]]
+        if widths := Counter(count for count in filled if count > 1):
+            usual = max(widths, key=lambda width: (widths[width], width))
+            # Spaces also occur inside names, so they separate only where nothing else does.
+            if (score := 0.5 if part == " " else widths.total() + usual / 1000) > most:
                 number = next(i for i, count in enumerate(filled) if count >= usual)
-                return Layout(part, number, rows[number])
-    raise TruefuseError(f"{path} holds no table of two or more columns under a header")
+                # A last column without a name does not make the header a title.
+                if number and filled[number - 1] == usual - 1 > 1:
+                    number -= 1
+                best, most = Layout(part, number, rows[number]), score
+    if best is None:
+        raise TruefuseError(f"{path} holds no table of two or more columns under a header")
+    return best
