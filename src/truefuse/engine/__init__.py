@@ -1,0 +1,1 @@
+"""Runs a method: on one node, on a recorded stream, or on packs of simulated runs."""

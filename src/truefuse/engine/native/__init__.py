@@ -1,0 +1,1 @@
+"""Turns a stage into machine code for the vector unit, through LLVM."""

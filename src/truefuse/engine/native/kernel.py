@@ -1,0 +1,251 @@
+"""A plan as an LLVM function: a loop over nodes around a few passes over each node's links."""
+
+from math import prod
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+
+from truefuse.engine.native import routines
+from truefuse.engine.native.packs import DOUBLE, WORD, Index, Packs, Pointer
+from truefuse.engine.native.plan import REDUCTIONS, Plan, Step
+from truefuse.maths.value import row_strides
+
+# kernel(context, round, slot)
+SIGNATURE = ir.FunctionType(ir.VoidType(), [WORD.as_pointer(), WORD, WORD])
+_FOLDS = {"total": ("add", 0.0), "lowest": ("minimum", "inf"), "highest": ("maximum", "-inf")}
+_ON_STACK = 49  # packs; larger values would overflow a thread's stack
+
+
+class Context(NamedTuple):
+    """The words that a kernel is given. Each table's address and bytes per slot follow them."""
+
+    first: int
+    last: int
+    block: int
+    starts: int
+    neighbours: int
+    comparator_spans: int
+    comparators: int
+    constants: int
+    node_scratch: int
+    link_scratch: int
+
+
+class Kernel:
+    """The IR of one stage, and the packs of scratch that it needs for a node and for each link."""
+
+    def __init__(self, plan: Plan, lanes: int) -> None:
+        self.module = ir.Module()
+        self.node_scratch = self.link_scratch = 0
+        self._plan, self._steps = plan, plan.steps
+        function = ir.Function(self.module, SIGNATURE, "kernel")
+        self._entry = ir.IRBuilder(function.append_basic_block())
+        self._do = ir.IRBuilder(function.append_basic_block())
+        self._packs = Packs(self._do, lanes)
+        self._cells: dict[int, Pointer] = {}
+        self._kept: dict[int, int] = {}
+        passes = plan.passes()
+        self._choose_kept(passes)
+
+        words, round_, slot = function.args
+        count = len(Context._fields)
+        given = [self._packs.load(words, n) for n in range(count + 2 * len(plan.tables))]
+        self._context = Context(*given[:count])
+        self._tables = [
+            self._do.add(address, self._do.mul(slot, stride))
+            for address, stride in zip(given[count::2], given[count + 1 :: 2], strict=True)
+        ]
+        self._rows: dict[str, Index] = {"round": round_, "network": 0, "block": self._context.block}
+        with self._packs.loop(self._context.first, self._context.last) as self._rows["node"]:
+            for done, members in enumerate(passes):
+                for number, step in enumerate(self._steps):
+                    if step.passes == done and not step.per_link and step.op not in REDUCTIONS:
+                        self._cells[number] = self._compute(step)
+                self._pass(members, final=done == len(passes) - 1)
+            self._write(links=False)
+        self._do.ret_void()
+        self._entry.branch(function.blocks[1])
+
+    def _choose_kept(self, passes: list[list[int]]) -> None:
+        """Give room in the link scratch to the values that outlive their pass."""
+        earlier: set[int] = set()
+        for members in passes:
+            needed = [arg for number in members for arg in self._steps[number].args]
+            needed += [number for _, number in self._plan.writes if members is passes[-1]]
+            for number in sorted(earlier.intersection(needed).difference(self._kept)):
+                self._kept[number] = self.link_scratch
+                self.link_scratch += prod(self._steps[number].shape)
+            earlier.update(number for number in members if self._steps[number].per_link)
+
+    def _pass(self, members: list[int], final: bool) -> None:
+        packs = self._packs
+        folds = [n for n in members if self._steps[n].op in REDUCTIONS]
+        for number in folds:
+            self._begin_fold(number)
+        starts = packs.at(self._pointer(self._context.starts, WORD), self._rows["node"])
+        first = packs.load(starts)
+        with packs.loop(first, packs.load(starts, 1)) as link:
+            self._rows["link"], self._rows["position"] = link, self._do.sub(link, first)
+            self._rows["neighbour"] = packs.load(
+                self._pointer(self._context.neighbours, WORD), link
+            )
+            for number in members:
+                step = self._steps[number]
+                if number in folds:
+                    self._fold(number)
+                else:
+                    self._cells[number] = self._compute(step)
+                    if number in self._kept:
+                        self._copy(self._cells[number], self._keep(number), prod(step.shape))
+            if final:
+                self._write(links=True)
+        self._cells = {n: cell for n, cell in self._cells.items() if not self._steps[n].per_link}
+        if unsorted := [n for n in folds if self._steps[n].op == "ascending"]:
+            self._sort(unsorted)
+
+    def _cell(self, number: int) -> Pointer:
+        """Where a step's value is. A link's reads are repeated in each pass, not kept."""
+        if number not in self._cells:
+            kept = number in self._kept
+            self._cells[number] = self._keep(number) if kept else self._compute(self._steps[number])
+        return self._cells[number]
+
+    def _compute(self, step: Step) -> Pointer:
+        packs, size = self._packs, prod(step.shape)
+        args = [self._cell(arg) for arg in step.args]
+        out = self._room(size)
+        match step.op:
+            case "stack":
+                for row, arg in enumerate(args):
+                    self._copy(arg, packs.at(out, row * size // len(args)), size // len(args))
+            case "solve":
+                self._copy(args[1], out, size)
+                routines.solve(packs, args[0], out, size, upper=step.detail == "upper")
+            case "uniform":
+                routines.philox(packs, args[0], args[1], out, size // 2)
+            case "sum":
+                length = self._steps[step.args[0]].shape[-1]
+                for row in packs.span(0, size):
+                    terms = packs.at(args[0], packs.offset((row,), (length,)))
+                    packs.store(packs.load(terms), out, row)
+                    for k in packs.span(1, length):
+                        packs.store(
+                            self._do.fadd(packs.load(out, row), packs.load(terms, k)), out, row
+                        )
+            case _:
+                for at in packs.entries(step.shape):
+                    flat = packs.offset(at, row_strides(step.shape))
+                    packs.store(self._entry_of(step, args, at, flat), out, flat)
+        return out
+
+    def _entry_of(self, step: Step, args: list[Pointer], at: tuple[Index, ...], flat: Index) -> Any:
+        packs = self._packs
+        match step.op:
+            case "literal":
+                return packs.number(step.detail)
+            case "constant":
+                pool = packs.at(self._pointer(self._context.constants, DOUBLE), step.detail)
+                return packs.splat(packs.load(pool, flat))
+            case "index":
+                return packs.as_pack(self._rows[step.detail])
+            case "read":
+                entry = packs.load(self._row(*step.detail), flat)
+                return entry if self._plan.tables[step.detail[0]].per_lane else packs.splat(entry)
+            case "strided":
+                return packs.load(args[0], packs.offset(at, *step.detail))
+        shapes = [self._steps[arg].shape for arg in step.args]
+        places = [packs.offset(at[len(at) - len(shape) :], row_strides(shape)) for shape in shapes]
+        return packs.apply(step.op, *map(packs.load, args, places))
+
+    def _begin_fold(self, number: int) -> None:
+        step, packs = self._steps[number], self._packs
+        if step.op == "ascending":
+            return
+        out = self._cells[number] = self._room(prod(step.shape))
+        start = packs.number(float(_FOLDS[step.op][1]) if step.op in _FOLDS else 0)
+        for k in packs.span(0, prod(step.shape)):
+            packs.store(start, out, k)
+        if step.op == "absorb":
+            dim = step.shape[1]
+            self._copy(self._cell(step.args[0]), out, dim * dim)
+            self._copy(self._cell(step.args[1]), packs.at(out, (dim + 1) * dim), dim)
+
+    def _fold(self, number: int) -> None:
+        step, packs = self._steps[number], self._packs
+        args = [self._cell(arg) for arg in step.args]
+        if step.op == "ascending":
+            self._copy(args[0], self._keep(number), prod(step.shape))
+        elif step.op == "absorb":
+            dim = step.shape[1]
+            row = self._room(dim + 2)
+            for arg, start, size in zip(args[2:], (0, dim, dim + 1), (dim, 1, 1), strict=True):
+                self._copy(arg, packs.at(row, start), size)
+            routines.absorb(packs, self._cells[number], row, self._room(dim + 1), dim)
+        else:
+            out = self._cells[number]
+            for k in packs.span(0, prod(step.shape)):
+                folded = packs.apply(_FOLDS[step.op][0], packs.load(args[0], k), packs.load(out, k))
+                packs.store(folded, out, k)
+
+    def _sort(self, numbers: list[int]) -> None:
+        packs, context = self._packs, self._context
+        spans = self._pointer(context.comparator_spans, WORD)
+        span = packs.at(spans, packs.offset((self._rows["node"],), (2,)))
+        with packs.loop(packs.load(span), packs.load(span, 1)) as n:
+            pair = packs.at(self._pointer(context.comparators, WORD), packs.offset((n,), (2,)))
+            ends = packs.load(pair), packs.load(pair, 1)
+            for number in numbers:
+                low, high = (self._keep(number, end) for end in ends)
+                for k in packs.span(0, prod(self._steps[number].shape)):
+                    a, b = packs.load(low, k), packs.load(high, k)
+                    packs.store(packs.apply("minimum", a, b), low, k)
+                    packs.store(packs.apply("maximum", b, a), high, k)
+
+    def _write(self, links: bool) -> None:
+        packs, tables = self._packs, self._plan.tables
+        writes = [(t, n) for t, n in self._plan.writes if (tables[t].scope == "link") == links]
+        for (table, number), cell in [(write, self._cell(write[1])) for write in writes]:
+            row = self._row(table, tables[table].scope)
+            for k in packs.span(0, prod(tables[table].shape)):
+                packs.store(packs.load(cell, k if self._steps[number].shape else 0), row, k)
+
+    def _row(self, number: int, which: str) -> Pointer:
+        table = self._plan.tables[number]
+        base = self._pointer(self._tables[number], self._packs.type if table.per_lane else DOUBLE)
+        return self._packs.at(base, self._packs.offset((self._rows[which],), (prod(table.shape),)))
+
+    def _keep(self, number: int, position: Index = None) -> Pointer:
+        row = position or self._rows["position"]
+        offset = self._packs.offset((row,), (self.link_scratch,), self._kept[number])
+        return self._packs.at(self._pointer(self._context.link_scratch, self._packs.type), offset)
+
+    def _room(self, size: int) -> Pointer:
+        if size <= _ON_STACK:
+            return self._entry.alloca(self._packs.type, size)
+        self.node_scratch += size
+        scratch = self._pointer(self._context.node_scratch, self._packs.type)
+        return self._packs.at(scratch, self.node_scratch - size)
+
+    def _copy(self, source: Pointer, target: Pointer, size: int) -> None:
+        for k in self._packs.span(0, size):
+            self._packs.store(self._packs.load(source, k), target, k)
+
+    def _pointer(self, address: Any, to: Any) -> Pointer:
+        return self._do.inttoptr(address, to.as_pointer())
+
+
+def rounds_module() -> Any:
+    """kernel(calls, count, first round, first slot, rounds): makes every call in every round."""
+    module = ir.Module()
+    signature = ir.FunctionType(ir.VoidType(), [WORD.as_pointer(), *[WORD] * 4])
+    function = ir.Function(module, signature, "kernel")
+    calls, count, first_round, first_slot, rounds = function.args
+    do = ir.IRBuilder(function.append_basic_block())
+    packs = Packs(do, 1)
+    with packs.loop(0, rounds) as turn, packs.loop(0, count) as n:
+        call = packs.at(calls, packs.offset((n,), (2,)))
+        kernel = do.inttoptr(packs.load(call), SIGNATURE.as_pointer())
+        context = do.inttoptr(packs.load(call, 1), WORD.as_pointer())
+        do.call(kernel, [context, do.add(first_round, turn), do.add(first_slot, turn)])
+    do.ret_void()
+    return module

@@ -1,0 +1,143 @@
+"""LLVM instructions on packs: one double for each run, side by side in a vector register.
+
+No instruction is fused or reordered, so the digits depend neither on the lanes nor the processor.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+
+from truefuse.maths.value import Shape
+
+Pack: TypeAlias = Any
+Pointer: TypeAlias = Any
+Index: TypeAlias = Any  # a Python int when it is known at compile time
+
+WORD = ir.IntType(64)
+DOUBLE = ir.DoubleType()
+UNROLLED = 5  # longer axes get real loops, so that the code does not grow with the dimension
+_WHOLE = 2.0**52  # added to a whole number, it leaves that number in the low bits
+_ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
+
+
+class Packs:
+    def __init__(self, builder: Any, lanes: int) -> None:
+        self.builder = builder
+        self.lanes = lanes
+        self.type = ir.VectorType(DOUBLE, lanes) if lanes > 1 else DOUBLE
+        self.bits = ir.VectorType(WORD, lanes) if lanes > 1 else WORD
+
+    def number(self, value: float) -> Pack:
+        return self.type([value] * self.lanes if self.lanes > 1 else value)
+
+    def word(self, value: int) -> Pack:
+        return self.bits([value] * self.lanes if self.lanes > 1 else value)
+
+    def splat(self, scalar: Any) -> Pack:
+        if self.lanes == 1:
+            return scalar
+        first = self.builder.insert_element(self.type(ir.Undefined), scalar, WORD(0))
+        return self.builder.shuffle_vector(
+            first, first, ir.VectorType(ir.IntType(32), self.lanes)(None)
+        )
+
+    def as_pack(self, index: Index) -> Pack:
+        return self.splat(self.builder.sitofp(_word(index), DOUBLE))
+
+    def at(self, pointer: Pointer, index: Index) -> Pointer:
+        return self.builder.gep(pointer, [_word(index)], inbounds=True) if index else pointer
+
+    def load(self, pointer: Pointer, index: Index = 0) -> Any:
+        return self.builder.load(self.at(pointer, index), align=8)
+
+    def store(self, value: Any, pointer: Pointer, index: Index = 0) -> None:
+        self.builder.store(value, self.at(pointer, index), align=8)
+
+    def offset(self, indices: tuple[Index, ...], strides: Shape, start: Index = 0) -> Index:
+        for index, stride in zip(indices, strides, strict=True):
+            if isinstance(index, int) and isinstance(start, int):
+                start += index * stride
+            else:
+                start = self.builder.add(_word(start), self.builder.mul(_word(index), WORD(stride)))
+        return start
+
+    @contextmanager
+    def loop(self, start: Index, stop: Index) -> Iterator[Index]:
+        builder = self.builder
+        before = builder.block
+        test, body, after = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        counter = builder.phi(WORD)
+        counter.add_incoming(_word(start), before)
+        builder.cbranch(builder.icmp_signed("<", counter, _word(stop)), body, after)
+        builder.position_at_end(body)
+        yield counter
+        counter.add_incoming(builder.add(counter, WORD(1)), builder.block)
+        builder.branch(test)
+        builder.position_at_end(after)
+
+    def span(self, start: Index, stop: Index) -> Iterator[Index]:
+        """Like `range`: the body of a `for` over it is unrolled, or becomes a loop."""
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= UNROLLED:
+            yield from range(start, stop)
+        else:
+            with self.loop(start, stop) as counter:
+                yield counter
+
+    def entries(self, shape: Shape) -> Iterator[tuple[Index, ...]]:
+        if not shape:
+            yield ()
+            return
+        for first in self.span(0, shape[0]):
+            for rest in self.entries(shape[1:]):
+                yield (first, *rest)
+
+    def apply(self, op: str, *args: Pack) -> Pack:
+        builder = self.builder
+        match op:
+            case "add" | "subtract" | "multiply" | "divide":
+                return getattr(builder, _ARITHMETIC[op])(*args)
+            case "negate":
+                return builder.fneg(*args)
+            case "abs" | "sqrt" | "floor":
+                return builder.call(self._intrinsic("fabs" if op == "abs" else op), args)
+            case "<" | "<=" | "==":
+                return builder.uitofp(builder.fcmp_ordered(op, *args), self.type)
+            case "and" | "or":
+                return builder.uitofp(getattr(builder, op + "_")(*map(self.holds, args)), self.type)
+            case "where":
+                return builder.select(self.holds(args[0]), *args[1:])
+            case "minimum" | "maximum":
+                first_wins = builder.fcmp_ordered("<" if op == "minimum" else ">", *args)
+                return builder.select(first_wins, *args)
+            case "exponent":
+                field = builder.lshr(builder.bitcast(args[0], self.bits), self.word(52))
+                return builder.fsub(self.from_low_bits(field), self.number(1023))
+            case "two_to":
+                field = self.to_low_bits(builder.fadd(args[0], self.number(1023)))
+                return builder.bitcast(builder.shl(field, self.word(52)), self.type)
+        raise NotImplementedError(op)
+
+    def holds(self, condition: Pack) -> Any:
+        return self.builder.fcmp_unordered("!=", condition, self.number(0))
+
+    def to_low_bits(self, whole: Pack) -> Pack:
+        """Below 2⁵², this and its inverse are quicker than conversions, which AVX2 lacks."""
+        return self.builder.bitcast(self.builder.fadd(whole, self.number(_WHOLE)), self.bits)
+
+    def from_low_bits(self, bits: Pack) -> Pack:
+        whole = self.builder.or_(bits, self.word(0x433 << 52))
+        return self.builder.fsub(self.builder.bitcast(whole, self.type), self.number(_WHOLE))
+
+    def _intrinsic(self, name: str) -> Any:
+        module = self.builder.module
+        name = f"llvm.{name}.{f'v{self.lanes}' if self.lanes > 1 else ''}f64"
+        signature = ir.FunctionType(self.type, [self.type])
+        return module.globals.get(name) or ir.Function(module, signature, name)
+
+
+def _word(index: Index) -> Any:
+    return WORD(index) if isinstance(index, int) else index

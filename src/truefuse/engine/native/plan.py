@@ -1,0 +1,89 @@
+"""The order in which a stage's values are computed."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from truefuse.common.errors import TruefuseError
+from truefuse.engine.tables import Stage, Table
+from truefuse.maths.value import Shape, Value
+
+# These need a whole pass over the links before their result exists.
+REDUCTIONS = ("total", "lowest", "highest", "ascending", "absorb")
+
+
+class Step(NamedTuple):
+    op: str
+    args: tuple[int, ...]
+    shape: Shape
+    per_link: bool
+    detail: Any
+    passes: int  # over the links, that must be complete before this can be computed
+
+
+class Plan:
+    """A stage as a list of steps without repeats, apart from the data that it runs on."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.steps: list[Step] = []
+        self.tables: list[Table] = []
+        self.constants: list[float] = []
+        self._numbers: dict[int, int] = {}
+        self._distinct: dict[Step, int] = {}
+        for table, value in stage:
+            if value.shape not in (table.shape, ()) or (value.per_link and table.scope != "link"):
+                raise TruefuseError(f"{value} does not fit a {table.scope} value of {table.shape}")
+        self.writes = [(self._table(table), self._visit(value)) for table, value in stage]
+
+    def fingerprint(self) -> str:
+        """Equal for plans that compile to the same code, whichever files their parts are in."""
+        layouts = [(t.scope, t.shape, t.per_round, t.per_lane) for t in self.tables]
+        return repr((list(map(tuple, self.steps)), layouts, self.writes))
+
+    def _table(self, table: Table) -> int:
+        if table not in self.tables:
+            self.tables.append(table)
+        return self.tables.index(table)
+
+    def _visit(self, root: Value) -> int:
+        pending = [root]  # not recursive: a long formula would pass Python's limit
+        while pending:
+            if waiting := [arg for arg in pending[-1].args if id(arg) not in self._numbers]:
+                pending.extend(reversed(waiting))
+            elif id(value := pending.pop()) not in self._numbers:
+                self._numbers[id(value)] = self._add(value)
+        return self._numbers[id(root)]
+
+    def _add(self, value: Value) -> int:
+        args = tuple(self._numbers[id(arg)] for arg in value.args)
+        detail = value.detail
+        if value.op == "read":
+            detail = (self._table(detail[0]), detail[1])
+        elif value.op == "constant":
+            detail = len(self.constants)
+            self.constants.extend(np.ravel(value.detail))
+        passes = max((self.steps[arg].passes for arg in args), default=0) + (value.op in REDUCTIONS)
+        step = Step(value.op, args, value.shape, value.per_link, detail, passes)
+        if step not in self._distinct:
+            self._distinct[step] = len(self.steps)
+            self.steps.append(step)
+        return self._distinct[step]
+
+    def passes(self) -> list[list[int]]:
+        """The steps of each pass over the links; the last pass serves the writes.
+
+        A step for each link runs in the first pass that needs it.
+        """
+        last = max((step.passes for step in self.steps), default=0)
+        home = {number: last for _, number in self.writes}
+        for number, step in reversed(list(enumerate(self.steps))):
+            if step.op in REDUCTIONS:
+                home[number] = step.passes - 1
+            if step.per_link or step.op in REDUCTIONS:
+                for arg in step.args:
+                    home[arg] = min(home.get(arg, last), home[number])
+        passes: list[list[int]] = [[] for _ in range(last + 1)]
+        for number, step in enumerate(self.steps):
+            if step.op in REDUCTIONS or (step.per_link and step.args):
+                passes[home[number]].append(number)
+        return passes

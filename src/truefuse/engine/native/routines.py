@@ -1,0 +1,79 @@
+"""The few routines that are not entry by entry: triangular solves, rotations, random bits."""
+
+from truefuse.engine.native.packs import Packs, Pointer
+
+# What cancellation leaves below this share of its terms is rounding, not signal.
+ROUNDING = 1e-12
+
+
+def solve(packs: Packs, below: Pointer, x: Pointer, dim: int, upper: bool) -> None:
+    """x ← L⁻¹x, or L⁻ᵀx if `upper`, where L = I + `below`."""
+    # The upper system is the lower one, transposed and with its indices reversed.
+    last, way, strides = (dim - 1, -1, (-1, -dim)) if upper else (0, 1, (dim, 1))
+    for row in packs.span(0, dim):
+        target = packs.offset((row,), (way,), last)
+        for column in packs.span(0, row):
+            entry = packs.load(below, packs.offset((row, column), strides, last * (dim + 1)))
+            known = packs.load(x, packs.offset((column,), (way,), last))
+            rest = packs.builder.fsub(packs.load(x, target), packs.builder.fmul(entry, known))
+            packs.store(rest, x, target)
+
+
+def absorb(packs: Packs, factor: Pointer, row: Pointer, terms: Pointer, dim: int) -> None:
+    """Rotate one weighted row into an L D Lᵀ factor, by Givens rotations without square roots.
+
+    `factor` is L's lower part, then the errors' row of L, then D. `row` is the regressors, then
+    the error, then the weight; it is used up. `terms` is room for dim + 1 packs.
+    """
+    do, load, store = packs.builder, packs.load, packs.store
+    for k in packs.span(0, dim + 1):
+        store(packs.apply("abs", load(row, k)), terms, k)
+    for i in packs.span(0, dim):
+        real = do.fcmp_ordered(
+            ">", packs.apply("abs", load(row, i)), do.fmul(load(terms, i), packs.number(ROUNDING))
+        )
+        lead = do.select(real, load(row, i), packs.number(0))
+        at_pivot = packs.offset((i,), (1,), (dim + 1) * dim)
+        weight, old = load(row, dim + 1), load(factor, at_pivot)
+        weighted = do.fmul(weight, lead)
+        pivot = do.fadd(old, do.fmul(weighted, lead))
+        empty = do.fcmp_ordered("==", pivot, packs.number(0))
+        cosine = do.select(empty, packs.number(1), do.fdiv(old, pivot))
+        sine = do.select(empty, packs.number(0), do.fdiv(weighted, pivot))
+        store(pivot, factor, at_pivot)
+        store(do.fmul(weight, cosine), row, dim + 1)
+        for k in packs.span(packs.offset((i,), (1,), 1), dim + 1):
+            at_entry = packs.offset((k, i), (dim, 1))
+            entry, given = load(factor, at_entry), load(row, k)
+            explained = do.fmul(lead, entry)
+            store(do.fsub(given, explained), row, k)
+            store(do.fadd(load(terms, k), packs.apply("abs", explained)), terms, k)
+            store(do.fadd(do.fmul(cosine, entry), do.fmul(sine, given)), factor, at_entry)
+
+
+def philox(packs: Packs, key: Pointer, counter: Pointer, out: Pointer, pairs: int) -> None:
+    """Philox4x32-10: 2 × `pairs` uniforms in (0, 1), with the pair's number added to the counter.
+
+    Each is a function of the key and the counter alone, so no run depends on another's draws.
+    """
+    do, word = packs.builder, packs.word
+    low_half = word(2**32 - 1)
+    keys = [packs.to_low_bits(packs.load(key, n)) for n in range(2)]
+    for pair in packs.span(0, pairs):
+        start = [packs.load(counter, n) for n in range(4)]
+        start[3] = do.fadd(start[3], packs.as_pack(pair))
+        # The high half of each word holds rubbish, which is masked where it would matter.
+        a, b, c, d = map(packs.to_low_bits, start)
+        for turn in range(10):
+            left = do.mul(do.and_(a, low_half), word(0xD2511F53))
+            right = do.mul(do.and_(c, low_half), word(0xCD9E8D57))
+            a = do.xor(
+                do.xor(do.lshr(right, word(32)), b), do.add(keys[0], word(turn * 0x9E3779B9))
+            )
+            c = do.xor(do.xor(do.lshr(left, word(32)), d), do.add(keys[1], word(turn * 0xBB67AE85)))
+            b, d = right, left
+        for half, (high, low) in enumerate([(a, b), (c, d)]):
+            bits = do.lshr(do.or_(do.shl(high, word(32)), do.and_(low, low_half)), word(12))
+            centred = do.fadd(packs.from_low_bits(bits), packs.number(0.5))
+            at = packs.offset((pair,), (1,), half * pairs)
+            packs.store(do.fmul(centred, packs.number(2.0**-52)), out, at)

@@ -1,0 +1,89 @@
+"""Who hears whom, as flat arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truefuse.common.arrays import Ints
+from truefuse.common.errors import TruefuseError
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """Node v's links are `starts[v]` to `starts[v + 1]`; its first is to itself.
+
+    `neighbours` holds the node that each link hears, and `sizes` each node's |N_v|. Only the
+    first `receivers` nodes run: a lone device is one receiver with its neighbours as senders.
+    """
+
+    starts: Ints
+    neighbours: Ints
+    sizes: Ints
+
+    @classmethod
+    def from_edges(cls, nodes: int, edges: ArrayLike) -> "Topology":
+        """From undirected pairs of nodes; repeats and loops are ignored."""
+        ends = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
+        own = np.arange(nodes)
+        receiver = np.concatenate([own, ends[:, 0], ends[:, 1]])
+        sender = np.concatenate([own, ends[:, 1], ends[:, 0]])
+        keys = np.unique(receiver * (nodes + 1) + np.where(sender == receiver, 0, sender + 1))
+        receiver, rank = np.divmod(keys, nodes + 1)
+        sizes = np.bincount(receiver, minlength=nodes)
+        return cls(np.append(0, sizes.cumsum()), np.where(rank == 0, receiver, rank - 1), sizes)
+
+    @classmethod
+    def from_graph(cls, graph: "nx.Graph[Any]") -> "Topology":
+        if not hasattr(graph, "is_directed"):
+            raise TruefuseError(f"graph must be a NetworkX graph, not {type(graph).__name__}")
+        if graph.is_directed():
+            raise TruefuseError("links carry messages both ways: pass graph.to_undirected()")
+        if not len(graph) or set(graph) != set(range(len(graph))):
+            raise TruefuseError(
+                "the graph's nodes must be 0 to V−1; see networkx.convert_node_labels_to_integers"
+            )
+        return cls.from_edges(len(graph), list(graph.edges()))
+
+    @classmethod
+    def one_receiver(cls, sizes: ArrayLike) -> "Topology":
+        """Node 0, hearing nodes whose neighbourhoods have these sizes, its own first."""
+        counts = np.asarray(sizes, dtype=np.int64)
+        return cls(np.array([0, len(counts)]), np.arange(len(counts)), counts)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def receivers(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def sorting(self) -> tuple[Ints, Ints]:
+        """Each receiver's span of comparators, and the comparators, that sort its links."""
+        lengths, which = np.unique(np.diff(self.starts), return_inverse=True)
+        networks = [_merge_exchange(int(length)) for length in lengths]
+        ends = np.cumsum([0, *map(len, networks)])
+        return np.column_stack([ends[which], ends[which + 1]]), np.concatenate(networks)
+
+
+def _merge_exchange(length: int) -> Ints:
+    """Batcher's sorting network. It has no branches, so every lane can follow it at once."""
+    pairs = [np.empty((0, 2), dtype=np.int64)]
+    top = part = (1 << (length - 1).bit_length()) // 2
+    while part:
+        gap, side, merge = part, 0, top
+        while True:
+            low = np.flatnonzero(np.arange(length - gap) & part == side)
+            pairs.append(np.column_stack([low, low + gap]))
+            if merge == part:
+                break
+            gap, side, merge = merge - part, part, merge // 2
+        part //= 2
+    return np.concatenate(pairs)

@@ -1,0 +1,56 @@
+"""The arithmetic that methods are written in: NumPy's, seen from one node, with a link axis."""
+
+from truefuse.maths.elementary import (
+    clip,
+    cos_sin,
+    exp,
+    floor,
+    is_finite,
+    log,
+    maximum,
+    minimum,
+    sign,
+    sqrt,
+    where,
+)
+from truefuse.maths.linear import Factor, outer, square_norm, stack
+from truefuse.maths.links import (
+    ascending,
+    highest,
+    lower_median,
+    lowest,
+    mean,
+    median,
+    position,
+    total,
+)
+from truefuse.maths.value import Operand, Value, as_value
+
+__all__ = [
+    "Factor",
+    "Operand",
+    "Value",
+    "as_value",
+    "ascending",
+    "clip",
+    "cos_sin",
+    "exp",
+    "floor",
+    "highest",
+    "is_finite",
+    "log",
+    "lower_median",
+    "lowest",
+    "maximum",
+    "mean",
+    "median",
+    "minimum",
+    "outer",
+    "position",
+    "sign",
+    "sqrt",
+    "square_norm",
+    "stack",
+    "total",
+    "where",
+]

@@ -1,0 +1,29 @@
+"""Adapt steps: from the estimate x and the readings to φ."""
+
+from truefuse.maths import Value, mean
+from truefuse.methods.base import Adapt, View
+from truefuse.methods.checks import number
+from truefuse.methods.gains import Gain
+from truefuse.methods.weights import weight_rule
+
+
+def own_reading(step: float, gain: Gain) -> Adapt:
+    """φ_v = x_v + μ u_v gain(e_vv): the first line of equation (5)."""
+    step = number("step", step)
+
+    def adapt(node: View) -> Value:
+        u, _, e, _ = node.own
+        return node.x + step * gain(e) * u
+
+    return adapt
+
+
+def shared_readings(step: float, gain: Gain, weights: str = "uniform") -> Adapt:
+    """φ_v = x_v + μ Σ c′_jv gain(e_jv) u_j: equation (12), with c′ over the readings heard."""
+    step, rule = number("step", step), weight_rule(weights)
+
+    def adapt(node: View) -> Value:
+        u, _, e, heard = node.readings
+        return node.x + step * mean(gain(e) * u, weights=rule(node) * heard)
+
+    return adapt

@@ -1,0 +1,5 @@
+"""`trust`, the default estimator."""
+
+from truefuse.methods.trust.estimator import trust
+
+__all__ = ["trust"]
