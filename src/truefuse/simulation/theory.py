@@ -5,7 +5,7 @@ for each node. Errors are mean squares, not decibels. `shift` and `probability` 
 `inject` attack: with its probability, a node's reading fits x° + shift in place of x°.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ from truefuse.engine.wiring import Inbox, Wiring
 from truefuse.methods import make_method
 from truefuse.methods.checks import number
 from truefuse.methods.weights import weight_rule
+from truefuse.simulation.moments import Moments
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -62,7 +63,8 @@ def step_bound(
     """
     topology = _topology(graph)
     variance = _per_node("regressor_variance", regressor_variance, topology.nodes)
-    return float(1 / np.max(variance @ weight_matrix(topology, weights) if shared else variance))
+    felt = np.asarray(weight_matrix(topology, weights).T @ variance) if shared else variance
+    return float(1 / felt.max())
 
 
 def mean_square_bound(
@@ -106,7 +108,7 @@ def transient_msd(
     """
     target = _vector("truth", truth)
     model = _model(graph, regressor_variance, noise_variance, len(target), step, method, weights)
-    model = model.under(shift, probability)
+    model = _attacked(model, shift, probability)
     nodes = len(model.variance)
     msd = np.empty((_whole("rounds", rounds, MOST_VALUES // nodes), nodes))
     mean = np.tile(-target, (nodes, 1))
@@ -132,11 +134,13 @@ def steady_msd(
 ) -> Floats:
     """Each node's exact MSD in the limit; infinite where the step is too large."""
     model = _model(graph, regressor_variance, noise_variance, dim, step, method, weights)
-    model = model.under(shift, probability)
+    model = _attacked(model, shift, probability)
     if model.mix is None:
         loss = 1 - model.carry(np.ones(model.shape))
         source = model.source(model.chance[:, None] * model.shift)
-        return np.divide(source, loss, out=np.full(model.shape, np.inf), where=loss > 0)
+        limit = np.full(model.shape, np.inf)
+        np.divide(source, loss, out=limit, where=loss > 0)
+        return limit
     if step * (dim + 2) * model.variance.max() >= 2 and model.growth() >= 1:
         return np.full(len(model.variance), np.inf)
     mean = bias(graph, model.variance, model.shift, model.chance, step, weights)
@@ -162,7 +166,7 @@ def bias(
     rate = number("step", step) * _per_node("regressor_variance", regressor_variance, nodes)
     pull = mix @ (rate * _per_node("probability", probability, nodes, zero=True, at_most=1))
     system = sparse.eye_array(nodes) - mix @ sparse.diags_array(1 - rate)
-    return np.outer(linalg.spsolve(sparse.csc_array(system), pull), direction)
+    return np.outer(np.asarray(linalg.spsolve(sparse.csc_array(system), pull)), direction)
 
 
 def central_bound(
@@ -188,77 +192,6 @@ def central_bound(
         return np.asarray(_whole("dim", dim) / (information * counts))
 
 
-@dataclass(frozen=True)
-class _Model:
-    """The recursions of E[x_v − x°] and of T[v, l] = E[(x_v − x°)ᵀ(x_l − x°)].
-
-    Without cooperation (`mix` is None) only the diagonal of T is kept.
-    """
-
-    mix: Floats | None  # Aᵀ
-    variance: Floats
-    noise: Floats
-    dim: int
-    step: float
-    shift: Floats
-    chance: Floats
-
-    def under(self, shift: ArrayLike | None, probability: ArrayLike) -> "_Model":
-        chance = _per_node("probability", probability, len(self.variance), zero=True, at_most=1)
-        if shift is None and chance.any():
-            raise TruefuseError("an attack with a probability also needs a shift")
-        moved = self.shift if shift is None else as_floats("shift", shift, (self.dim,))
-        return replace(self, shift=_vector("shift", moved), chance=chance)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.variance.shape if self.mix is None else self.mix.shape
-
-    def own(self, moments: Floats) -> Floats:
-        return moments if self.mix is None else moments.diagonal()
-
-    def next_mean(self, mean: Floats) -> Floats:
-        rate = self.step * self.variance[:, None]
-        adapted: Floats = mean + rate * (self.chance[:, None] * self.shift - mean)
-        return adapted if self.mix is None else self.mix @ adapted
-
-    def carry(self, moments: Floats) -> Floats:
-        """The part of the next T that is linear in T."""
-        rate = self.step * self.variance
-        scatter = (self.dim + 1) * rate**2 * self.own(moments)
-        return self._combine(self._pairs(1 - rate, 1 - rate) * moments, scatter)
-
-    def source(self, mean: Floats) -> Floats:
-        """The part of the next T that the noise and the attack add."""
-        rate, size = self.step * self.variance, self.shift @ self.shift
-        along, pull = mean @ self.shift, rate * self.chance
-        drawn = self._pairs((1 - rate) * along, pull)
-        flicker = rate * pull * (1 - self.chance) * size
-        scatter = (self.dim + 1) * rate * pull * (size - 2 * along)
-        noise = self.dim * self.step * rate * self.noise
-        joint = drawn + drawn.T + size * self._pairs(pull, pull)
-        return self._combine(joint, flicker + scatter + noise)
-
-    def operator(self) -> "linalg.LinearOperator[np.float64]":
-        def carry(flat: Floats) -> Floats:
-            return self.carry(flat.reshape(self.shape)).ravel()
-
-        size = len(self.variance) ** 2
-        return linalg.LinearOperator((size, size), matvec=carry, dtype=np.float64)
-
-    def growth(self) -> float:
-        """The spectral radius of `carry`: the factor by which T grows a round, in the long run."""
-        start = (1 + np.eye(len(self.variance))).ravel()
-        found = linalg.eigs(self.operator(), k=1, v0=start, tol=1e-8, return_eigenvectors=False)
-        return float(np.abs(found).max())
-
-    def _pairs(self, left: Floats, right: Floats) -> Floats:
-        return left * right if self.mix is None else np.outer(left, right)
-
-    def _combine(self, joint: Floats, own: Floats) -> Floats:
-        return joint + own if self.mix is None else self.mix @ (joint + np.diag(own)) @ self.mix.T
-
-
 def _model(
     graph: Graph,
     regressor_variance: ArrayLike,
@@ -267,7 +200,7 @@ def _model(
     step: float,
     method: str,
     weights: str,
-) -> _Model:
+) -> Moments:
     if method not in ("nc-lms", "dlms"):
         raise unknown_name("method with an exact theory", method, ["nc-lms", "dlms"])
     topology = _topology(graph)
@@ -275,7 +208,7 @@ def _model(
     cooperates = method == "dlms" and len(topology.neighbours) > nodes
     if cooperates and nodes > MOST_NODES:
         raise TruefuseError(f"the theory of dlms takes at most {MOST_NODES} nodes, not {nodes}")
-    return _Model(
+    return Moments(
         weight_matrix(topology, weights).T.toarray() if cooperates else None,
         _per_node("regressor_variance", regressor_variance, nodes),
         _per_node("noise_variance", noise_variance, nodes, zero=True),
@@ -284,6 +217,14 @@ def _model(
         np.zeros(int(dim)),
         np.zeros(nodes),
     )
+
+
+def _attacked(model: Moments, shift: ArrayLike | None, probability: ArrayLike) -> Moments:
+    chance = _per_node("probability", probability, len(model.variance), zero=True, at_most=1)
+    if shift is None and chance.any():
+        raise TruefuseError("an attack with a probability also needs a shift")
+    moved = model.shift if shift is None else as_floats("shift", shift, (model.dim,))
+    return replace(model, shift=_vector("shift", moved), chance=chance)
 
 
 def _topology(graph: Graph) -> Topology:
