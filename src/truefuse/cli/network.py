@@ -1,0 +1,179 @@
+"""`truefuse network`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Set up, change and try a live network."
+)
+
+BASE_PORT = 7450
+Folder = Annotated[Path, Argument(metavar="DIR", help="The network: one folder a node.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The node.")]
+
+
+@app.command()
+def init(
+    folder: Folder,
+    links: Annotated[Path, Option(metavar="FILE", help="A table of linked pairs of nodes.")],
+    model: Annotated[str, Option(metavar="FORMULA", help="Such as 'y ~ u1 + u2'.")],
+    period: Annotated[float, Option(metavar="SECONDS", help="The time between rounds.")],
+    addresses: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table with the columns node and address; else loopback."),
+    ] = None,
+    base_port: Annotated[
+        int, Option(metavar="N", help="The first port, for addresses without one.")
+    ] = BASE_PORT,
+    method: Annotated[str, Option(metavar="NAME", help="Or FILE.py:FUNCTION.")] = "trust",
+    memory: Annotated[
+        str | None, Option(metavar="N", help="Rounds to remember, inf, or auto (the default).")
+    ] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method; repeatable.")
+    ] = None,
+    start: Annotated[
+        str | None,
+        Option(
+            metavar="TIME",
+            help="Count rounds from this time (ISO 8601, Unix seconds or +SECONDS), "
+            "and give input line k to round k.",
+        ),
+    ] = None,
+) -> None:
+    """Write one folder a node, with its settings and the keys of its links."""
+    from truefuse.common.links import read_links
+    from truefuse.live import folders
+    from truefuse.live.addresses import LOOPBACK, assign_addresses, read_addresses
+    from truefuse.live.clock import clock_limit
+    from truefuse.live.planning import parse_options, plan
+
+    graph = read_links(links)
+    wanted = read_addresses(addresses, graph) if addresses else dict.fromkeys(graph, LOOPBACK)
+    options = parse_options([*(option or []), *([] if memory is None else [f"memory={memory}"])])
+    network, source = plan(model, period, method, options, start)
+    nodes = folders.create(folder, graph, network, assign_addresses(wanted, base_port), source)
+    _warn(folders.weaknesses(nodes))
+    for name, settings in nodes.items():
+        print(f"{folder / name}  {settings.address}  linked to {', '.join(settings.links) or '-'}")
+    if start:
+        print(f"Rounds count from {network.epoch.isoformat()}.")
+    print(
+        "Copy each folder to its device, and pipe readings into `truefuse node FOLDER` there.\n"
+        f"The devices' clocks must agree within {clock_limit(period):g} s."
+    )
+
+
+@app.command()
+def add(
+    folder: Folder,
+    name: Name,
+    neighbour: Annotated[
+        list[str], Option("--neighbour", metavar="NAME", help="A node to link it to; repeatable.")
+    ],
+    address: Annotated[
+        str | None, Option(metavar="HOST[:PORT]", help="Where it listens; else loopback.")
+    ] = None,
+) -> None:
+    """Add a node. Only its neighbours' folders change."""
+    from truefuse.live import folders
+
+    changed = folders.add(folder, name, neighbour, address)
+    _after_change(folder, f"Added {name}.", [name, *changed])
+
+
+@app.command()
+def remove(folder: Folder, name: Name) -> None:
+    """Remove a node and its keys. Only its neighbours' folders change."""
+    from truefuse.live import folders
+
+    _after_change(folder, f"Removed {name}.", folders.remove(folder, name))
+
+
+@app.command()
+def rekey(folder: Folder, name: Name) -> None:
+    """Give a node's links new keys. Only its neighbours' folders change."""
+    from truefuse.live import folders
+
+    changed = folders.rekey(folder, name)
+    _after_change(folder, f"The links of {name} have new keys.", [name, *changed])
+
+
+@app.command()
+def run(
+    folder: Folder,
+    liar: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A node that lies; repeatable.")
+    ] = None,
+    lie: Annotated[
+        float | None,
+        Option(metavar="SIZE", help="What liars add to y; else 1, or a log's deviation of y."),
+    ] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="N", min=1, help="When to stop; else 300, or the log's end.")
+    ] = None,
+    period: Annotated[float, Option(metavar="SECONDS", help="The pace of this run.")] = 0.1,
+    log: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Play this log instead; repeatable.")
+    ] = None,
+    node: Annotated[str | None, Option(metavar="COLUMN", help="The log's node column.")] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="The log's time column.")] = None,
+    where: Annotated[str | None, Option(metavar="SQL", help="Which rows of the log.")] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="For the simulated readings.")] = 1,
+    json: Annotated[bool, Option("--json", help="Print the last round as JSON.")] = False,
+) -> None:
+    """Try the network here: every node a process, on simulated readings or a log.
+
+    It runs a throwaway copy on loopback, and changes nothing in DIR.
+    """
+    from truefuse.common.errors import TruefuseError
+    from truefuse.live.extra import require_live_extra
+
+    require_live_extra()
+    if (log or node or time or where) and not (log and node and time):
+        raise TruefuseError("to play a log, give --log, --node and --time together")
+    from itertools import islice
+
+    import msgspec
+    from rich.console import Console
+    from rich.live import Live
+
+    from truefuse.live import samples
+    from truefuse.live.rehearsal import Rehearsal
+    from truefuse.report.live import summary, view
+
+    rehearsal, liars = Rehearsal(folder, period), liar or []
+    if log and node and time:
+        truth = None
+        source, spread = _recorded(rehearsal, log, node, time, where)
+    else:
+        truth, source = samples.simulated(rehearsal.design.coefficients, len(rehearsal.names), seed)
+        spread, rounds = 1.0, rounds or 300
+    source = samples.with_liars(source, rehearsal.names, liars, spread if lie is None else lie)
+    console = Console(stderr=json)
+    print(f"Starting {len(rehearsal.names)} nodes...", file=sys.stderr)
+    with rehearsal, Live(console=console, auto_refresh=False, transient=json) as screen:
+        for _ in rehearsal.play(islice(source, rounds)):
+            screen.update(view(rehearsal, liars, truth, console.width), refresh=True)
+    if json:
+        print(msgspec.json.encode(summary(rehearsal, liars, truth)).decode())
+
+
+def _after_change(folder: Path, done: str, changed: list[str]) -> None:
+    from truefuse.live import folders
+
+    if any(folder.glob("*/node.toml")):
+        _warn(folders.weaknesses(folders.read_network(folder)))
+    print(done, *(["Copy these to their devices, and restart those nodes:"] if changed else []))
+    for name in changed:
+        print(f"  {folder / name / 'node.toml'}")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print("warning:", warning, file=sys.stderr)

@@ -1,0 +1,138 @@
+"""Rounds follow the wall clock: round k runs when period k ends, at epoch + k × period."""
+
+import math
+import time
+from collections.abc import Callable
+
+from truefuse.live.notices import Notices
+from truefuse.live.settings import Network
+
+# A node that falls this many rounds behind still runs them all; beyond that it skips to the clock.
+CATCH_UP = 10
+# The longest that any wait goes without looking at the clock and the stop request.
+POLL = 0.2
+# A slow network need not wait minutes for a dead neighbour: a round's exchanges fit in this.
+_LONGEST_SPAN = 20.0
+# A step back of up to this many seconds is waited out, so that no round runs twice.
+_LONGEST_PAUSE = 5.0
+
+
+def exchange_span(period: float) -> float:
+    return min(period, _LONGEST_SPAN)
+
+
+def clock_limit(period: float) -> float:
+    """How many seconds the clocks of two neighbours may differ."""
+    return exchange_span(period) / 4
+
+
+class Schedule:
+    def __init__(self, network: Network, notices: Notices) -> None:
+        self._period = network.period
+        self._epoch = network.epoch.timestamp()
+        self._notices = notices
+        self._lead = _wall_lead()[0]
+
+    def time_of(self, round: int) -> float:
+        return self._epoch + round * self._period
+
+    def upcoming(self) -> int:
+        """The first round whose time has not yet come."""
+        return max(1, math.floor((time.time() - self._epoch) / self._period) + 1)
+
+    def first(self, last_run: int) -> int:
+        """Where a starting node joins, given the last round that it ran before."""
+        upcoming = self.upcoming()
+        round = self.nearest(max(last_run + 1, upcoming))
+        if round <= last_run:
+            self._notices.warn(
+                "step",
+                f"this device's clock is {self.time_of(last_run) - time.time():.0f} s earlier than "
+                "when the node last ran; it was set back, or was wrong then",
+            )
+        return round
+
+    def nearest(self, round: int) -> int:
+        """`round`, unless the clock is too far from it to catch up or to wait."""
+        upcoming = self.upcoming()
+        behind = upcoming - round
+        if behind > CATCH_UP or -behind > max(2, _LONGEST_PAUSE / self._period):
+            return upcoming
+        return round
+
+    def wait(self, round: int) -> bool:
+        """Sleep towards the time of `round`, for a moment at most. Has it come?"""
+        self._look_for_step()
+        left = self.time_of(round) - time.time()
+        if left > 0:
+            time.sleep(min(left, POLL))
+        return left <= 0
+
+    def deadline(self, round: int, phase: int) -> float:
+        """When an exchange closes, on the monotonic clock.
+
+        A node that is itself late still waits a little, since a busy machine or network has often
+        held up its neighbours too.
+        """
+        span = exchange_span(self._period)
+        due = 0.45 * span * (phase + 1)
+        left = self.time_of(round) + due - time.time()
+        return time.monotonic() + min(due, max(left, 0.3 * span))
+
+    def _look_for_step(self) -> None:
+        lead, doubt = _wall_lead()
+        limit = clock_limit(self._period)
+        if doubt > limit / 4:
+            return
+        step, self._lead = lead - self._lead, lead
+        if abs(step) > limit:
+            self._notices.warn(
+                "step",
+                f"this device's clock stepped {'forward' if step > 0 else 'back'} by "
+                f"{abs(step):.3f} s; have the time service slew it instead",
+            )
+
+
+def _wall_lead(tries: int = 3) -> tuple[float, float]:
+    """Wall time less monotonic time, and by how much being preempted may have blurred that."""
+
+    def once() -> tuple[float, float]:
+        before, wall, after = time.monotonic(), time.time(), time.monotonic()
+        return wall - before, after - before
+
+    return min((once() for _ in range(tries)), key=lambda reading: reading[1])
+
+
+class SkewWatch:
+    """Finds neighbours whose clocks differ from ours, from the time sealed in their messages."""
+
+    # One message in time clears a neighbour, so that a backlog is not taken for a wrong clock.
+    _MESSAGES, _SECONDS = 4, 2.0
+
+    def __init__(self, period: float, now: Callable[[], float] = time.monotonic) -> None:
+        self._limit = clock_limit(period)
+        self._now = now
+        self._streaks: dict[str, tuple[float, int]] = {}
+        self._off: dict[str, float] = {}
+        self.offsets: dict[str, float] = {}
+
+    def note(self, neighbour: str, offset: float) -> None:
+        self.offsets[neighbour] = offset
+        if abs(offset) <= self._limit:
+            self._streaks.pop(neighbour, None)
+            return
+        since, count = self._streaks.get(neighbour, (self._now(), 0))
+        self._streaks[neighbour] = since, count + 1
+        if count + 1 >= self._MESSAGES and self._now() - since >= self._SECONDS:
+            self._off[neighbour] = offset
+
+    def report(self, notices: Notices) -> None:
+        while self._off:
+            neighbour, offset = self._off.popitem()
+            side = "ahead of ours" if offset > 0 else "behind ours (or the link is that slow)"
+            notices.warn(
+                f"skew {neighbour}",
+                f"the clock of {neighbour!r} is {abs(offset):.3f} s {side}, and the limit is "
+                f"{self._limit:.3g} s; synchronise the clocks, or use a longer period",
+                per_minute=1,
+            )

@@ -1,0 +1,50 @@
+"""Notices when a method with a fixed step diverges or stalls, as `trust` does not."""
+
+import numpy as np
+
+from truefuse.common.arrays import Floats
+from truefuse.live.design import Reading
+from truefuse.live.notices import Notices
+
+_BLOWN_UP = 1e3
+_STALL_ROUNDS = 500
+
+
+class Health:
+    def __init__(self, method: str, notices: Notices) -> None:
+        self._method = method
+        self._notices = notices
+        self._largest = 0.0
+        self._blown_up = False
+        self._rounds = 0
+        self._errors = self._sizes = 0.0
+
+    def judge(self, estimate: Floats, readings: list[Reading]) -> bool:
+        """Is the estimate fit to print?"""
+        finite = bool(np.isfinite(estimate).all())
+        if finite and readings and self._method != "trust":
+            y = np.array([y for _, y in readings])
+            with np.errstate(all="ignore"):
+                error = float(np.median(np.abs(y - np.array([u for u, _ in readings]) @ estimate)))
+            self._largest = max(self._largest, float(np.abs(y).max()))
+            self._blown_up = self._largest > 0 and not error <= _BLOWN_UP * self._largest
+            if not self._blown_up:
+                self._look_for_stall(error, float(np.median(np.abs(y))))
+        sound = finite and not self._blown_up
+        if not sound:
+            text = f"{self._method} has diverged, so its coefficients are null; try a smaller step"
+            self._notices.warn("diverged", text, per_minute=1)
+        return sound
+
+    def _look_for_stall(self, error: float, size: float) -> None:
+        self._rounds += 1
+        self._errors += error
+        self._sizes += size
+        if self._rounds == _STALL_ROUNDS:
+            if self._errors > 0.9 * self._sizes:
+                text = (
+                    f"{self._method} has stalled: over {_STALL_ROUNDS} rounds its estimate "
+                    "predicted the readings no better than zero, so do not use it"
+                )
+                self._notices.warn("stalled", text, per_minute=1)
+            self._rounds, self._errors, self._sizes = 0, 0.0, 0.0

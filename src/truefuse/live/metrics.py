@@ -1,0 +1,61 @@
+"""The Prometheus endpoint. It reads the node's own counters when it is scraped."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
+
+from truefuse.common.errors import TruefuseError
+from truefuse.live.addresses import LOOPBACK, split_address
+from truefuse.live.process import LiveNode
+
+
+def serve_metrics(node: LiveNode, address: str) -> None:
+    """`address` is PORT, for loopback, or HOST:PORT."""
+    host, port = split_address(f"{LOOPBACK}:{address}" if address.isdigit() else address)
+    if port is None:
+        raise TruefuseError(f"--metrics takes PORT or HOST:PORT, not {address!r}")
+    registry = CollectorRegistry()
+    registry.register(_Collector(node))
+    try:
+        start_http_server(port, host.strip("[]"), registry)
+    except OSError as error:
+        raise TruefuseError(
+            f"cannot serve metrics on {host}:{port} ({error.strerror}); give --metrics another port"
+        ) from None
+
+
+class _Collector:
+    def __init__(self, node: LiveNode) -> None:
+        self._node = node
+
+    def collect(self) -> Iterator[Metric]:
+        node = self._node
+        yield Gauge("truefuse_round", "The last round run", node.round)
+        yield Counter("truefuse_rounds", "Rounds run", node.rounds_run)
+        yield Counter("truefuse_missed_rounds", "Rounds skipped", node.rounds_missed)
+        for kind, name, meaning, label, values in [
+            (Gauge, "trust", "Trust, from 0 to 1", "neighbour", node.trust),
+            (Gauge, "coefficient", "The estimate", "name", node.coefficients),
+            (Gauge, "clock_offset_seconds", "Its clock less ours", "neighbour", node.skew.offsets),
+            (
+                Counter,
+                "missed_deadlines",
+                "Messages not in time",
+                "neighbour",
+                node.deadlines_missed,
+            ),
+            (Counter, "refused_messages", "Messages dropped", "reason", node.inbox.refused),
+            (Counter, "input_lines", "Lines of input", "outcome", node.input_counts),
+        ]:
+            yield _filled(kind(f"truefuse_{name}", meaning, labels=[label]), values)
+
+
+def _filled(family: Counter | Gauge, values: Mapping[Any, float | None]) -> Metric:
+    for label, value in dict(values).items():
+        if value is not None:
+            family.add_metric([str(label)], value)
+    return family

@@ -1,0 +1,61 @@
+"""From the options of `network init` to the settings that all nodes share."""
+
+import re
+import secrets
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.plugins import names_a_file
+from truefuse.live.modelling import compile_design
+from truefuse.live.settings import METHOD_FILE, Network, Options, check_period
+from truefuse.methods import make_method
+
+
+def plan(
+    formula: str, period: float, method: str, options: Options, start: str | None
+) -> tuple[Network, bytes | None]:
+    """The shared settings and, for a method in a file, the source that each node gets."""
+    check_period(period)
+    design = compile_design(formula)
+    make_method(method, **options)
+    source = None
+    if names_a_file(method):
+        file, _, function = method.rpartition(":")
+        source, method = Path(file).read_bytes(), f"{METHOD_FILE}:{function}"
+    epoch = datetime.now(UTC) if start is None else parse_start(start)
+    network = Network(
+        secrets.token_hex(16), period, epoch, start is not None, method, options, design
+    )
+    return network, source
+
+
+def parse_options(pairs: Iterable[str]) -> Options:
+    """`NAME=VALUE`, where a value is a number, true or false, or else text."""
+    options: Options = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise TruefuseError(f"--option takes NAME=VALUE, such as step=0.05, not {pair!r}")
+        options[name] = {"true": True, "false": False}.get(text.lower(), text)
+        for number in (float, int):
+            with suppress(ValueError):
+                options[name] = number(text)
+    return options
+
+
+def parse_start(text: str) -> datetime:
+    """ISO 8601 (in local time, if it has no offset), Unix seconds, or +SECONDS from now."""
+    text = text.strip()
+    with suppress(ValueError, OverflowError, OSError):
+        if text.startswith("+"):
+            return datetime.now(UTC) + timedelta(seconds=float(text))
+        # Before ISO 8601, which would also accept some ten-digit numbers.
+        if re.fullmatch(r"\d{9,11}(\.\d*)?", text):
+            return datetime.fromtimestamp(float(text), UTC)
+        return datetime.fromisoformat(text.upper()).astimezone(UTC)
+    raise TruefuseError(
+        f"--start {text!r} is not a time; give 2027-01-31T12:00:00Z, Unix seconds, or +SECONDS"
+    )

@@ -1,0 +1,127 @@
+"""The node's input, read on a thread of its own so that a silent sensor stops nothing."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from truefuse.common.errors import TruefuseError
+from truefuse.live.design import Evaluator, Fields, Reading
+from truefuse.live.notices import Notices
+
+LONGEST_LINE = 1 << 16
+_READ_AHEAD = 256
+
+
+class Readings:
+    """Hands each round its reading: the newest, or with `numbered` the line of its number."""
+
+    def __init__(
+        self, stream: BinaryIO, evaluator: Evaluator, numbered: bool, notices: Notices
+    ) -> None:
+        self._stream = stream
+        self._evaluator = evaluator
+        self._numbered = numbered
+        self._notices = notices
+        self._lines: deque[tuple[int, Fields | None]] = deque()
+        self._wanted = 1
+        self._ended = False
+        self._changed = threading.Condition()
+        self.counts = {"used": 0, "bad": 0, "superseded": 0, "late": 0}
+
+    def start(self, first_round: int) -> None:
+        self._wanted = first_round
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def exhausted(self, round: int) -> bool:
+        """Has the input ended, with nothing left for `round` or later?"""
+        with self._changed:
+            self._advance(round)
+            return self._ended and not self._lines
+
+    def take(self, round: int) -> Reading | None:
+        with self._changed:
+            self._advance(round)
+            self._wanted = round + 1
+            if not self._lines or (self._numbered and self._lines[0][0] > round):
+                return None
+            number, fields = self._lines.popleft()
+        if fields is None:
+            return None
+        try:
+            reading = self._evaluator.evaluate(fields)
+        except TruefuseError as error:
+            self._bad(number, error)
+            return None
+        self.counts["used"] += 1
+        return reading
+
+    def _advance(self, round: int) -> None:
+        self._wanted = round
+        while self._numbered and self._lines and self._lines[0][0] < round:
+            number, fields = self._lines.popleft()
+            if fields:
+                self._late(number)
+        if len(self._lines) <= _READ_AHEAD // 2:
+            self._changed.notify()
+
+    def _read(self) -> None:
+        try:
+            for number, line in enumerate(_split(self._stream), 1):
+                if self._numbered and number < self._wanted:
+                    if line.strip():
+                        self._late(number)
+                    continue
+                self._offer(number, self._parse(number, line))
+                if number % 100 == 0:
+                    time.sleep(0.001)  # A torrent of input must leave the rounds their turn.
+        finally:
+            self._ended = True
+
+    def _parse(self, number: int, line: bytes) -> Fields | None:
+        try:
+            if len(line) > LONGEST_LINE:
+                raise TruefuseError(f"it is longer than {LONGEST_LINE} bytes")
+            return self._evaluator.parse(line) if line.strip() else None
+        except TruefuseError as error:
+            self._bad(number, error)
+            return None
+
+    def _offer(self, number: int, fields: Fields | None) -> None:
+        with self._changed:
+            if self._numbered:
+                self._changed.wait_for(lambda: len(self._lines) < _READ_AHEAD)
+            elif fields is None:
+                return
+            elif self._lines:
+                self._lines.clear()
+                self.counts["superseded"] += 1
+                if self.counts["superseded"] == 10:
+                    self._notices.warn(
+                        "fast",
+                        "some readings come faster than the period, so a round uses the newest and "
+                        "counts the rest; to play a recording, make the network with --start",
+                    )
+            self._lines.append((number, fields))
+
+    def _bad(self, number: int, error: TruefuseError) -> None:
+        self.counts["bad"] += 1
+        self._notices.warn("input", f"input line {number} skipped: {error}")
+
+    def _late(self, number: int) -> None:
+        self.counts["late"] += 1
+        self._notices.warn(
+            "late input",
+            f"input line {number} belongs to round {number}, which is over; such lines are "
+            "skipped, since the network was made with --start",
+            per_minute=1,
+        )
+
+
+def _split(stream: BinaryIO) -> Iterator[bytes]:
+    """The lines, each cut just past the limit so that an endless one takes no memory."""
+    while line := stream.readline(LONGEST_LINE + 1):
+        yield line
+        while line and not line.endswith(b"\n"):
+            line = stream.readline(LONGEST_LINE)

@@ -1,0 +1,93 @@
+"""`node.toml`: all that one device needs, the keys of its own links included."""
+
+import hashlib
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.output import write_atomically
+from truefuse.live.addresses import split_address
+from truefuse.live.design import Design
+
+FORMAT = 1
+FILE, STATE_FILE, METHOD_FILE = "node.toml", "state.msgpack", "method.py"
+SHORTEST_PERIOD, LONGEST_PERIOD = 0.01, 86400.0
+Options = dict[str, int | float | str | bool]
+_HEAD = b"# Written by truefuse. It holds secret keys: keep it readable by its owner alone.\n"
+
+
+class Network(Struct, frozen=True, forbid_unknown_fields=True):
+    """What every node of a network shares."""
+
+    id: str
+    period: Annotated[float, Meta(ge=SHORTEST_PERIOD, le=LONGEST_PERIOD)]
+    epoch: Annotated[datetime, Meta(tz=True)]
+    # With --start, line k of the input belongs to round k.
+    numbered_lines: bool
+    method: str
+    options: Options
+    design: Design
+
+    def fingerprint(self) -> bytes:
+        """A digest of all on which two nodes must agree for their numbers to mean the same."""
+        agreed = [self.id, self.period, self.epoch.timestamp(), self.design.formula]
+        return hashlib.sha256(msgspec.msgpack.encode(agreed)).digest()
+
+
+class Link(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    address: str
+    key: Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+    # The size of the neighbour's neighbourhood, which only Metropolis weights need.
+    degree: int | None = None
+
+
+class Settings(Struct, kw_only=True, forbid_unknown_fields=True):
+    format: int = FORMAT
+    name: str
+    address: str
+    network: Network
+    links: dict[str, Link] = {}
+
+
+class Versioned(Struct):
+    format: int
+
+
+def read_settings(folder: Path) -> Settings:
+    path = folder / FILE
+    if not path.is_file():
+        example = next(iter(sorted(folder.glob(f"*/{FILE}"))), None)
+        hint = f"name one node, such as {example.parent}" if example else "run `network init`"
+        raise TruefuseError(f"{folder} is not a node's folder, as it has no {FILE}; {hint}")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        refuse_newer(msgspec.toml.decode(text, type=Versioned).format, FORMAT)
+        settings = msgspec.toml.decode(text, type=Settings)
+        for address in [settings.address, *(link.address for link in settings.links.values())]:
+            if split_address(address)[1] is None:
+                raise TruefuseError(f"the address {address!r} has no port")
+    except (msgspec.DecodeError, ValueError) as error:
+        raise TruefuseError(f"{path}: {error}") from None
+    return settings
+
+
+def write_settings(folder: Path, settings: Settings) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_atomically(folder / FILE, _HEAD + msgspec.toml.encode(settings), mode=0o600)
+
+
+def check_period(period: float) -> None:
+    if not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
+        raise TruefuseError(
+            f"--period must be from {SHORTEST_PERIOD:g} to {LONGEST_PERIOD:g} seconds, "
+            f"not {period:g}"
+        )
+
+
+def refuse_newer(found: int, known: int) -> None:
+    if found > known:
+        raise TruefuseError(f"format {found} is newer than this release reads; upgrade truefuse")
