@@ -5,6 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from truefuse.cli import network, node
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -13,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(node.node)
+app.add_typer(network.app, name="network")
 
 
 def _show_version(wanted: bool) -> None:
