@@ -1,0 +1,1 @@
+"""Monte Carlo experiments: networks, signals, attacks, link faults, metrics and theory."""

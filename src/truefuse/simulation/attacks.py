@@ -1,0 +1,199 @@
+"""What liars report. An attack says what the lie is; its scenario says who tells it, and when."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, TypeAlias
+
+from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.common.plugins import load_function, names_a_file, users_error
+from truefuse.engine.draws import Draws
+from truefuse.maths import Operand, Value, floor, mean, sqrt, total, where
+from truefuse.methods import Memory
+from truefuse.methods.checks import number
+from truefuse.simulation.scenario import AttackEntry
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """What every liar knows in a round."""
+
+    truth: Value  # x°
+    direction: Value  # d, a unit vector that the liars share
+    round: Value  # from 0
+    lying: Value  # whether this lie is told in this round
+    draws: Draws
+    remember: Callable[..., Memory]  # (name, shape=()): a value that lasts, and starts at zero
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor(Knowledge):
+    """A captured node, with the reading that it would have reported."""
+
+    u: Value
+    y: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Victim(Knowledge):
+    """A node v that hears liars. `sent`, `honest`, `lying` and the draws are for each link."""
+
+    x: Value  # x_v, from before this round
+    phi: Value  # φ_v
+    sent: Value  # the φ_j that would have arrived
+    honest: Value  # the links that never forge, v's own included
+
+
+@dataclass(frozen=True)
+class Attack:
+    """A false `reading` (u, y), a forged `estimate`, or both."""
+
+    reading: Callable[[Sensor], tuple[Operand, Operand]] | None = None
+    estimate: Callable[[Victim], Operand] | None = None
+
+
+def inject(size: float = 3.0) -> Attack:
+    """False data: y + s uᵀd."""
+    return Attack(reading=lambda liar: (liar.u, liar.y + size * (liar.u @ liar.direction)))
+
+
+def noise(size: float = 3.0) -> Attack:
+    """y + s · N(0, 1)."""
+    return Attack(reading=lambda liar: (liar.u, liar.y + size * liar.draws.normal("noise")))
+
+
+def offset(size: float = 1.0) -> Attack:
+    """y + s."""
+    return Attack(reading=lambda liar: (liar.u, liar.y + size))
+
+
+def gain(size: float = -1.0) -> Attack:
+    """s y: −1 flips the reading, and 0 is a dead sensor."""
+    return Attack(reading=lambda liar: (liar.u, size * liar.y))
+
+
+def stuck() -> Attack:
+    """The last honest y, or the very first if there has been none."""
+
+    def reading(liar: Sensor) -> tuple[Value, Value]:
+        return liar.u, liar.remember("last").set(liar.y, when=~liar.lying | (liar.round == 0))
+
+    return Attack(reading)
+
+
+def leverage(size: float = 10.0, distance: float = 1.0) -> Attack:
+    """The regressor s u, with a y that fits x° + distance · d up to the sensor's own noise."""
+
+    def reading(liar: Sensor) -> tuple[Value, Value]:
+        u, own_noise = size * liar.u, liar.y - liar.u @ liar.truth
+        return u, u @ (liar.truth + distance * liar.direction) + own_noise
+
+    return Attack(reading)
+
+
+def constant(size: float = 1.0) -> Attack:
+    """x° + s d."""
+    return Attack(estimate=lambda v: v.truth + size * v.direction)
+
+
+def scatter(size: float = 1.0) -> Attack:
+    """φ_j + s · N(0, I), drawn for each victim."""
+    return Attack(estimate=lambda v: v.sent + size * v.draws.normal("scatter", v.phi.size))
+
+
+def drift(size: float = 0.05, flip_every: float = 0) -> Attack:
+    """φ_v + s d, changing sign every so many rounds unless that is 0."""
+    period = number("flip_every", flip_every, zero=True) or math.inf
+
+    def estimate(v: Victim) -> Value:
+        flips = floor(v.round / period)
+        return v.phi + where(flips > 2 * floor(flips / 2), -size, size) * v.direction
+
+    return Attack(estimate=estimate)
+
+
+def deceive(size: float = 0.002, distance: float = 1.0) -> Attack:
+    """x_v + s (target − x_v), with the target at x° + distance · d."""
+    return Attack(estimate=lambda v: v.x + size * (v.truth + distance * v.direction - v.x))
+
+
+def dissensus(size: float = 1.0) -> Attack:
+    """φ_v − s Σ_honest c (φ_l − φ_v) / Σ_liars c, with uniform weights c."""
+    return Attack(
+        estimate=lambda v: v.phi - size * total(v.sent - v.phi, v.honest) / total(v.lying)
+    )
+
+
+def alie(size: float = 1.5) -> Attack:
+    """A little is enough: m − s σ, from the honest neighbours' mean and deviation."""
+
+    def estimate(v: Victim) -> Value:
+        centre = _honest_mean(v, v.sent)
+        return centre - size * sqrt(_honest_mean(v, (v.sent - centre) ** 2))
+
+    return Attack(estimate=estimate)
+
+
+def ipm(size: float = 1.0) -> Attack:
+    """Inner product manipulation: −s m."""
+    return Attack(estimate=lambda v: -size * _honest_mean(v, v.sent))
+
+
+def garbage(size: float = 1e300) -> Attack:
+    """Each coordinate is NaN, ±∞ or ±s, at random."""
+
+    def estimate(v: Victim) -> Value:
+        pick = v.draws.uniform("garbage", v.phi.size) - 0.5
+        magnitude = where(abs(pick) < 0.05, math.nan, where(abs(pick) < 0.1, math.inf, size))
+        return where(pick < 0, -magnitude, magnitude)
+
+    return Attack(estimate=estimate)
+
+
+def _honest_mean(v: Victim, values: Value) -> Value:
+    return mean(where(v.honest, values, 0), v.honest)
+
+
+Recipe: TypeAlias = Callable[..., Attack]
+ON_READINGS: list[Recipe] = [inject, noise, offset, gain, stuck, leverage]
+ON_ESTIMATES: list[Recipe] = [constant, scatter, drift, deceive, dissensus, alie, ipm, garbage]
+ATTACKS = {recipe.__name__: recipe for recipe in ON_READINGS + ON_ESTIMATES}
+
+
+def attack_options(kind: str | Recipe) -> dict[str, Any]:
+    """The options that an attack takes, with their defaults."""
+    parameters = inspect.signature(_find_recipe(kind)).parameters.values()
+    return {p.name: None if p.default is p.empty else p.default for p in parameters}
+
+
+def make_attack(kind: str | Recipe, options: Mapping[str, Any]) -> Attack:
+    """An attack from its name, from `"file.py:function"`, or from a function that returns one."""
+    recipe = _find_recipe(kind)
+    name, defaults = getattr(recipe, "__name__", "attack"), attack_options(recipe)
+    for option, value in options.items():
+        if option not in defaults:
+            keys = [key for key in AttackEntry.__struct_fields__ if key != "options"]
+            raise unknown_name(f"{name} attack key", option, [*defaults, *keys])
+        if recipe in ATTACKS.values() and (isinstance(value, bool) or not isinstance(value, Real)):
+            raise TruefuseError(f"the {name} attack's {option} must be a number, not {value!r}")
+    try:
+        attack = recipe(**options)
+    except TruefuseError as error:
+        raise TruefuseError(f"{name}: {error}") from None
+    except Exception as error:
+        raise users_error(error, name) from error
+    if not isinstance(attack, Attack) or not (attack.reading or attack.estimate):
+        raise TruefuseError(f"{name} must return an Attack with a reading or an estimate")
+    return attack
+
+
+def _find_recipe(kind: str | Recipe) -> Recipe:
+    if callable(kind):
+        return kind
+    if names_a_file(str(kind)):
+        return load_function(kind)
+    if str(kind) not in ATTACKS:
+        raise unknown_name("attack kind", kind, ATTACKS)
+    return ATTACKS[kind]

@@ -1,0 +1,31 @@
+"""Refusing a job that this machine cannot hold, before it allocates."""
+
+import contextlib
+import os
+from functools import cache
+from pathlib import Path
+
+from truefuse.common.errors import TruefuseError
+
+
+@cache
+def memory_budget() -> float:
+    """Bytes that a simulation may use: three quarters of the machine's, or of its container's."""
+    limits = []
+    with contextlib.suppress(AttributeError, ValueError):  # Windows has no sysconf
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with contextlib.suppress(OSError, ValueError):  # absent, or "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return 0.75 * min(limits, default=16e9)
+
+
+def require_memory(needed: float, what: str) -> None:
+    if needed > memory_budget():
+        raise TruefuseError(
+            f"the scenario is too large for this machine: {what} need about "
+            f"{needed / 1e9:,.1f} GB of memory, and {memory_budget() / 1e9:,.1f} GB can be used"
+        )
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

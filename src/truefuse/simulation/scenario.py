@@ -1,0 +1,118 @@
+"""What an experiment is made of. Whatever it leaves out is the standard setting."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+FORMAT_VERSION = 1
+ORACLE = "oracle"
+MOST_NODES = 10_000_000
+MOST_ROUNDS = MOST_RUNS = 100_000_000  # each is a 32-bit word of the generator's counter
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Correlation = Annotated[float, Meta(gt=-1, lt=1)]
+Size = Annotated[float, Meta(ge=0, le=1e100)]
+Positive = Annotated[float, Meta(gt=0, le=1e100)]
+Vector = Annotated[list[Annotated[float, Meta(ge=-1e100, le=1e100)]], Meta(min_length=1)]
+Elapsed = Annotated[int, Meta(ge=0, le=MOST_ROUNDS)]
+Rounds = Annotated[int, Meta(ge=1, le=MOST_ROUNDS)]
+Count = Annotated[int, Meta(ge=1, le=MOST_NODES)]
+# For a list: msgspec 0.23 crashes on a union of a bounded number and a tuple.
+_PAIR = Meta(min_length=2, max_length=2)
+
+
+class Section(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Network(Section, frozen=True):
+    """Either a `kind` with its sizes, or given `links`."""
+
+    kind: Literal["standard", "ring", "grid", "complete", "small-world"] | None = None
+    nodes: Count | None = None  # 30
+    radius: Positive | None = None  # standard
+    degree: Positive | None = None  # standard, ring, small-world: the mean number of neighbours
+    columns: Count | None = None  # grid
+    rewire: Probability | None = None  # small-world
+    links: Any = None  # a links file, a list of pairs, or a NetworkX graph
+
+
+class Truth(Section, frozen=True):
+    """x°: a `value`, or a random direction of length `norm`."""
+
+    dim: Annotated[int, Meta(ge=1, le=1000)] | None = None  # 3
+    norm: Size | None = None  # 1
+    value: Vector | None = None
+    jump: Elapsed | None = None  # after this many rounds it becomes `jump_to`, or else −x°
+    jump_to: Vector | None = None
+    drift: Size = 0  # the deviation of each coordinate's random step in a round
+
+
+class Regressors(Section, frozen=True):
+    variance: Positive | Annotated[list[Positive], _PAIR] = field(
+        default_factory=lambda: [0.8, 1.2]
+    )
+    variances: list[Positive] | None = None  # one for each node, in place of the range
+    correlation: Correlation = 0  # ρ^|i−j| between entries i and j
+    persistence: Correlation = 0  # between one round and the next
+
+
+class Noise(Section, frozen=True):
+    variance: Size | Annotated[list[Size], _PAIR] = field(default_factory=lambda: [0.01, 0.05])
+    variances: list[Size] | None = None
+    kind: Literal["gaussian", "student", "stable"] = "gaussian"
+    freedom: Annotated[float, Meta(ge=0.5, le=1e6)] = 3  # student
+    alpha: Annotated[float, Meta(ge=0.5, le=2)] = 1.5  # stable
+    impulses: Probability = 0  # the share of readings that carry one
+    impulse_size: Size = 100  # in deviations of the node's noise
+
+
+class Faults(Section, frozen=True):
+    lost: Probability = 0
+    late: Probability = 0
+    delay: Annotated[int, Meta(ge=1, le=50)] = 1
+    sleep: Probability = 0
+    sleep_rounds: Rounds = 1
+
+
+class AttackEntry(Section, frozen=True):
+    """In a file or a dict, `options` such as `size` stand beside the other keys."""
+
+    kind: Any = "inject"  # a name, "file.py:function", or a function
+    nodes: Annotated[int, Meta(ge=0)] | list[int | str] = 5
+    placement: Literal["majority", "random"] = "majority"
+    separate: bool = False  # take nodes that no earlier attack has
+    probability: Probability | list[Probability] = 1.0
+    start: Elapsed = 0
+    end: Elapsed | None = None
+    options: dict[str, Any] = {}
+
+
+class MethodEntry(Section, frozen=True):
+    """In a file or a dict, `options` such as `step` stand beside the other keys."""
+
+    name: Any = "trust"  # a name, "oracle", "file.py:function", a function, or a Method
+    label: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    options: dict[str, Any] = {}
+
+
+class Scenario(Section, frozen=True):
+    version: Annotated[int, Meta(ge=1)] = FORMAT_VERSION
+    title: str = ""
+    seed: Annotated[int, Meta(ge=0)] = 1
+    runs: Annotated[int, Meta(ge=1, le=MOST_RUNS)] = 150
+    rounds: Rounds = 1500
+    steady: Rounds | None = None  # the last rounds, over which steady figures are means
+    network: Network = field(default_factory=Network)
+    truth: Truth = field(default_factory=Truth)
+    regressors: Regressors = field(default_factory=Regressors)
+    noise: Noise = field(default_factory=Noise)
+    faults: Faults = field(default_factory=Faults)
+    attack: Annotated[list[AttackEntry], Meta(max_length=100)] = field(default_factory=list)
+    method: Annotated[list[MethodEntry], Meta(min_length=1, max_length=1000)] = field(
+        default_factory=lambda: [MethodEntry(name="trust"), MethodEntry(name=ORACLE)]
+    )
+
+    @property
+    def steady_rounds(self) -> int:
+        return self.steady or max(1, min(500, self.rounds // 3))
