@@ -136,7 +136,9 @@ def read_method_source(node_folder: Path) -> bytes | None:
 
 
 def graph_of(nodes: Nodes) -> "nx.Graph[str]":
-    return nx.Graph({name: [n for n in node.links if n in nodes] for name, node in nodes.items()})
+    graph: nx.Graph[str] = nx.empty_graph(nodes)
+    graph.add_edges_from((a, b) for a in nodes for b in nodes[a].links if b in nodes)
+    return graph
 
 
 def weaknesses(nodes: Nodes) -> list[str]:

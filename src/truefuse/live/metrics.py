@@ -37,25 +37,19 @@ class _Collector:
         yield Gauge("truefuse_round", "The last round run", node.round)
         yield Counter("truefuse_rounds", "Rounds run", node.rounds_run)
         yield Counter("truefuse_missed_rounds", "Rounds skipped", node.rounds_missed)
-        for kind, name, meaning, label, values in [
-            (Gauge, "trust", "Trust, from 0 to 1", "neighbour", node.trust),
-            (Gauge, "coefficient", "The estimate", "name", node.coefficients),
-            (Gauge, "clock_offset_seconds", "Its clock less ours", "neighbour", node.skew.offsets),
-            (
-                Counter,
-                "missed_deadlines",
-                "Messages not in time",
-                "neighbour",
-                node.deadlines_missed,
-            ),
-            (Counter, "refused_messages", "Messages dropped", "reason", node.inbox.refused),
-            (Counter, "input_lines", "Lines of input", "outcome", node.input_counts),
-        ]:
-            yield _filled(kind(f"truefuse_{name}", meaning, labels=[label]), values)
+        yield _by("neighbour", Gauge, "trust", "Trust, from 0 to 1", node.trust)
+        yield _by("name", Gauge, "coefficient", "The estimate", node.coefficients)
+        yield _by("neighbour", Gauge, "clock_offset_seconds", "Theirs less ours", node.skew.offsets)
+        yield _by("neighbour", Counter, "missed_deadlines", "Messages late", node.deadlines_missed)
+        yield _by("reason", Counter, "refused_messages", "Messages dropped", node.inbox.refused)
+        yield _by("outcome", Counter, "input_lines", "Lines of input", node.input_counts)
 
 
-def _filled(family: Counter | Gauge, values: Mapping[Any, float | None]) -> Metric:
-    for label, value in dict(values).items():
+def _by(
+    label: str, kind: type[Counter | Gauge], name: str, text: str, values: Mapping[Any, Any]
+) -> Metric:
+    family = kind(f"truefuse_{name}", text, labels=[label])
+    for key, value in dict(values).items():
         if value is not None:
-            family.add_metric([str(label)], value)
+            family.add_metric([str(key)], value)
     return family

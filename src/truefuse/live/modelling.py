@@ -135,7 +135,8 @@ def _evaluate(text: str, probe: Probe) -> tuple[list[str], Floats]:
 
 
 def _same(one: Floats, other: Floats) -> list[bool]:
-    return list(np.isclose(one, other, rtol=1e-12, atol=0, equal_nan=True).all(axis=0))
+    close = np.isclose(one, other, rtol=1e-12, atol=0, equal_nan=True)
+    return [bool(column.all()) for column in close.T]
 
 
 def _reproduces(design: Design, probe: Probe, table: Floats) -> bool:

@@ -29,7 +29,7 @@ _NOTHING = np.empty(0)
 _HINTS = {Reason.FORGED: "; after `network rekey`, both ends of a link need their new node.toml"}
 
 
-def build_node(folder: Path, settings: Settings) -> Node:
+def build_node(folder: Path, settings: Settings) -> Node[str]:
     network = settings.network
     method = network.method
     if method.startswith(f"{METHOD_FILE}:"):
@@ -134,8 +134,7 @@ class LiveNode:
         self.coefficients = dict(
             zip(names, estimate.tolist() if sound else [None] * len(names), strict=True)
         )
-        trust = self._node.trust
-        self.trust = {name: trust[name] for name in self.settings.links}
+        self.trust = self._node.trust
         self.round = round
         self.rounds_run += 1
         heard = [name for name in self.settings.links if name in first and name in second]

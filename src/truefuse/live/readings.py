@@ -26,7 +26,7 @@ class Readings:
         self._notices = notices
         self._lines: deque[tuple[int, Fields | None]] = deque()
         self._wanted = 1
-        self._ended = False
+        self.ended = False
         self._changed = threading.Condition()
         self.counts = {"used": 0, "bad": 0, "superseded": 0, "late": 0}
 
@@ -38,7 +38,7 @@ class Readings:
         """Has the input ended, with nothing left for `round` or later?"""
         with self._changed:
             self._advance(round)
-            return self._ended and not self._lines
+            return self.ended and not self._lines
 
     def take(self, round: int) -> Reading | None:
         with self._changed:
@@ -77,7 +77,7 @@ class Readings:
                 if number % 100 == 0:
                     time.sleep(0.001)  # A torrent of input must leave the rounds their turn.
         finally:
-            self._ended = True
+            self.ended = True
 
     def _parse(self, number: int, line: bytes) -> Fields | None:
         try:

@@ -1,0 +1,156 @@
+"""Networks on disk, and real node processes on loopback."""
+
+import io
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import networkx as nx
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from truefuse.live import folders
+from truefuse.live.addresses import free_addresses
+from truefuse.live.planning import plan
+from truefuse.live.settings import read_settings, write_settings
+
+# Only a failing test waits this long.
+PATIENCE = 60
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Process:
+    """A running `truefuse node`, with its output so far."""
+
+    def __init__(self, folder, *options, prelude=""):
+        code = f"{prelude}\nfrom truefuse.cli.main import main\nmain()"
+        pipe = subprocess.PIPE
+        self.popen = subprocess.Popen(
+            [sys.executable, "-c", code, "node", folder, *options],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            bufsize=0,
+        )
+        self.lines, self.notices = [], []
+        self._threads = [
+            threading.Thread(target=self._follow, args=streams, daemon=True)
+            for streams in [
+                (self.popen.stdout, self.lines, json.loads),
+                (self.popen.stderr, self.notices, bytes.decode),
+            ]
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @staticmethod
+    def _follow(stream, kept, decode):
+        with io.BufferedReader(stream) as lines:
+            for line in lines:
+                kept.append(decode(line))
+
+    def send(self, text):
+        with suppress(BrokenPipeError, ValueError):
+            self.popen.stdin.write(text.encode())
+
+    def said(self, words):
+        return next((notice for notice in self.notices if words in notice), None)
+
+    def wait_for_notice(self, words):
+        wait_until(lambda: self.said(words) or self.popen.poll() is not None, repr(words))
+        if not self.said(words):
+            self.finish()
+        assert self.said(words), self.notices
+        return self.said(words)
+
+    def wait_for_line(self, condition):
+        """The first line from now on that meets `condition`."""
+        seen = len(self.lines)
+        return wait_until(lambda: next(filter(condition, self.lines[seen:]), None), "a line")
+
+    def finish(self):
+        self.popen.stdin.close()
+        code = self.popen.wait(PATIENCE)
+        for thread in self._threads:
+            thread.join()
+        return code
+
+
+class Site:
+    """One test's network, its processes, and sensors that follow y = 0.5 + 2 a - b."""
+
+    truth = np.array([0.5, 2.0, -1.0])
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.running = {}
+        self.lies = {}
+        self._started = []
+        self._done = threading.Event()
+
+    def create(self, links, period=0.05, method="trust", start=None, model="y ~ a + b", **options):
+        """`links` is a graph, or a string whose letters are fully linked nodes."""
+        graph = nx.complete_graph(links) if isinstance(links, str) else links
+        network, source = plan(model, period, method, options, start)
+        addresses = dict(zip(graph, free_addresses(len(graph)), strict=True))
+        self.period = period
+        self.nodes = folders.create(self.folder, graph, network, addresses, source)
+        return self.nodes
+
+    def edit(self, name, **changes):
+        write_settings(self.folder / name, replace(read_settings(self.folder / name), **changes))
+
+    def launch(self, name, *options, prelude=""):
+        self.running[name] = Process(self.folder / name, *options, prelude=prelude)
+        self._started.append(self.running[name])
+        return self.running[name]
+
+    def start(self, names):
+        processes = [self.launch(name) for name in names]
+        for process in processes:
+            process.wait_for_notice("ready:")
+        return processes
+
+    def switch_on_sensors(self):
+        def feed():
+            random = np.random.default_rng(1)
+            while not self._done.wait(self.period):
+                for name, process in list(self.running.items()):
+                    if process.said("ready:"):
+                        a, b, noise = random.standard_normal(3)
+                        y = self.truth @ [1, a, b] + 0.1 * noise + self.lies.get(name, 0)
+                        process.send(json.dumps({"a": a, "b": b, "y": y}) + "\n")
+
+        threading.Thread(target=feed, daemon=True).start()
+
+    def error(self, line):
+        return np.linalg.norm(list(line["coefficients"].values()) - self.truth)
+
+    def close(self):
+        self._done.set()
+        for process in self._started:
+            process.popen.kill()
+            process.finish()
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path / "net")
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def until():
+    return wait_until

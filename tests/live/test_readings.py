@@ -1,0 +1,79 @@
+import io
+import os
+
+import pytest
+
+from truefuse.live.design import Design, Evaluator
+from truefuse.live.notices import Notices
+from truefuse.live.readings import LONGEST_LINE, Readings
+
+EVALUATOR = Evaluator(Design("y ~ 1", ["y"], ["Intercept"], arithmetic=["1", "v[0]"]))
+
+
+def lines(*values):
+    return b"".join(b'{"y": %d}\n' % value for value in values)
+
+
+@pytest.fixture
+def read(until):
+    def read(content, numbered, first_round=1):
+        readings = Readings(io.BytesIO(content), EVALUATOR, numbered, Notices())
+        readings.start(first_round)
+        until(lambda: readings.ended)
+        return readings
+
+    return read
+
+
+def test_the_newest_good_line_is_used_once(read):
+    readings = read(lines(1, 2, 3) + b"oops\n\n", numbered=False)
+    assert not readings.exhausted(7)
+    assert readings.take(7)[1] == 3
+    assert readings.take(8) is None
+    assert readings.exhausted(9)
+    assert readings.counts == {"used": 1, "bad": 1, "superseded": 2, "late": 0}
+
+
+def test_bad_blank_and_endless_lines_keep_their_place(read, capsys):
+    endless = b" " * (5 * LONGEST_LINE) + b"1\n"
+    readings = read(lines(1) + b"oops\n\n" + endless + b'{"y": 5}', numbered=True)
+    taken = [readings.take(round) for round in range(1, 6)]
+    assert [reading and reading[1] for reading in taken] == [1, None, None, None, 5]
+    assert readings.exhausted(6)
+    assert "input line 4 skipped: it is longer than" in capsys.readouterr().err
+
+
+def test_a_late_start_skips_the_lines_of_past_rounds(read, capsys):
+    readings = read(lines(*range(1, 1001)), numbered=True, first_round=990)
+    assert readings.take(990)[1] == 990
+    assert readings.take(995)[1] == 995
+    assert readings.counts["late"] == 993
+    assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_a_recording_is_read_only_a_little_ahead(until):
+    stream = io.BytesIO(lines(*range(10000, 99999)))
+    readings = Readings(stream, EVALUATOR, True, Notices())
+    readings.start(1)
+    width = len(lines(10000))
+    for round in range(1, 1000):
+        until(lambda round=round: stream.tell() > round * width)
+        assert readings.take(round)[1] == 9999 + round
+        assert stream.tell() < (round + 300) * width
+
+
+def test_a_line_that_misses_its_round_is_not_used_in_the_next(until):
+    reader, writer = os.pipe()
+    with os.fdopen(reader, "rb") as stream:
+        readings = Readings(stream, EVALUATOR, True, Notices())
+        readings.start(1)
+        assert readings.take(1) is None
+        os.write(writer, lines(1, 2))
+        os.close(writer)
+        until(lambda: readings.ended)
+    assert readings.take(2)[1] == 2
+
+
+def test_a_torrent_of_bad_lines_is_counted_but_not_all_printed(read, capsys):
+    assert read(b"oops\n" * 1000, numbered=False).counts["bad"] == 1000
+    assert len(capsys.readouterr().err.splitlines()) == 30
