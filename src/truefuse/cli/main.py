@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from truefuse.cli import network, node
+from truefuse.cli import network, node, simulate
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(simulate.simulate)
 app.command()(node.node)
 app.add_typer(network.app, name="network")
 

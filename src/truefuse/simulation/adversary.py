@@ -16,7 +16,7 @@ from truefuse.engine.tables import Stage, Table, Write, index
 from truefuse.engine.wiring import Wiring
 from truefuse.maths import Operand, Value, as_value, position, where
 from truefuse.methods import Memory
-from truefuse.simulation.attacks import Sensor, Victim, make_attack
+from truefuse.simulation.attacks import Knowledge, Sensor, Victim, make_attack
 from truefuse.simulation.scenario import AttackEntry, Scenario
 from truefuse.simulation.setting import Setting
 from truefuse.simulation.world import World, datum
@@ -56,13 +56,13 @@ class Adversary:
 
     def forge(self, wiring: Wiring, sent: Value, told: bool) -> tuple[Value, list[Stage]]:
         """What each link carries in place of `sent`. One who is `told` gets NaN for a forgery."""
-        stages = []
+        stages, x, phi = [], wiring.x.here(), wiring.phi.here()
         for name, schedule, lie in self._forgeries:
             own = position() == 0
             lying, carried = schedule.across() & ~own, Table("link", sent.shape)
-            with self._tracing(name, lying) as (knowledge, stage):
+            with self._tracing(name, lying) as (known, stage):
                 honest = own | ~self._forgers.across()
-                victim = Victim(*knowledge, wiring.x.here(), wiring.phi.here(), sent, honest)
+                victim = Victim(**known, x=x, phi=phi, sent=sent, honest=honest)
                 forged = math.nan if told else lie(victim)
                 stage.append(Write(carried, _fitting(where(lying, forged, sent), sent)))
             stages.append(stage)
@@ -84,8 +84,8 @@ class Adversary:
 
     def _tamper(self, name: str, lying: Value, lie: Callable[[Sensor], Any]) -> Stage:
         u, y = self.u.here(), self.y.here()
-        with self._tracing(name, lying) as (knowledge, stage):
-            false_u, false_y = lie(Sensor(*knowledge, u, y))
+        with self._tracing(name, lying) as (known, stage):
+            false_u, false_y = lie(Sensor(**known, u=u, y=y))
             untampered = where(lying, math.nan, self.untampered.here())
             self.y, self.untampered = Table("node"), Table("node")
             stage.append(Write(self.y, _fitting(where(lying, false_y, y), y)))
@@ -96,7 +96,7 @@ class Adversary:
         return stage
 
     @contextmanager
-    def _tracing(self, name: str, lying: Value) -> Iterator[tuple[Any, Stage]]:
+    def _tracing(self, name: str, lying: Value) -> Iterator[tuple[dict[str, Any], Stage]]:
         """Gives the fields of `Knowledge` and a stage, to which it adds the attack's memories."""
         memories: dict[str, tuple[Table, Memory]] = {}
 
@@ -108,9 +108,10 @@ class Adversary:
         place = index("link" if lying.per_link else "node")
         draws = _OwnDraws(world.seed, world.run.here(), place, owner=name)
         direction = as_value(self._setting.direction)
+        known = Knowledge(world.truth, direction, index("round"), lying, draws, remember)
         stage: Stage = []
         try:
-            yield (world.truth, direction, index("round"), lying, draws, remember), stage
+            yield vars(known), stage
         except Exception as error:
             raise users_error(error, name) from error
         stage += [Write(table, memory.value) for table, memory in memories.values()]

@@ -24,13 +24,6 @@ if TYPE_CHECKING:
 
 STANDARD_NODES, STANDARD_RADIUS = 30, 0.30
 BYTES_PER_LINK = 150  # at the peak, while the graph is built
-_KEYS = {
-    "standard": {"radius", "degree"},
-    "ring": {"degree"},
-    "grid": {"columns"},
-    "complete": set(),
-    "small-world": {"degree", "rewire"},
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,27 +47,43 @@ class Layout:
         return graph
 
 
-def build_network(network: Network, rng: Generator) -> Layout:
-    given = {key for key, value in structs.asdict(network).items() if value is not None}
-    kind, nodes = network.kind or "standard", network.nodes or STANDARD_NODES
+def with_defaults(network: Network) -> Network:
+    """The network with every key that its kind takes, and no other."""
+    given = {key: value for key, value in structs.asdict(network).items() if value is not None}
     if network.links is not None:
-        if extra := given - {"links"}:
+        if extra := given.keys() - {"links"}:
             raise TruefuseError(f"a network with given links takes no {min(extra)}")
-        return _given(network.links)
-    if extra := given - {"kind", "nodes", *_KEYS[kind]}:
+        return network
+    kind, nodes = network.kind or "standard", network.nodes or STANDARD_NODES
+    if network.radius and network.degree:
+        raise TruefuseError("give the network a radius or a degree, not both")
+    by_radius = network.radius or (nodes == STANDARD_NODES and not network.degree)
+    defaults: dict[str, dict[str, Any]] = {
+        "standard": {"radius": STANDARD_RADIUS} if by_radius else {"degree": 6},
+        "ring": {"degree": 2},
+        "grid": {"columns": math.ceil(math.sqrt(nodes))},
+        "complete": {},
+        "small-world": {"degree": 6, "rewire": 0.1},
+    }
+    if extra := given.keys() - {"kind", "nodes", *defaults[kind]}:
         raise TruefuseError(f"a {kind} network takes no {min(extra)}")
-    match kind:
-        case "standard":
-            return _standard(nodes, network.radius, network.degree, rng)
-        case "ring":
-            return _ring(nodes, network.degree or 2)
-        case "grid":
-            return _grid(nodes, network.columns or math.ceil(math.sqrt(nodes)))
-        case "complete":
+    return Network(**defaults[kind] | given | {"kind": kind, "nodes": nodes})
+
+
+def build_network(network: Network, rng: Generator) -> Layout:
+    match with_defaults(network):
+        case Network(kind="standard", nodes=int(nodes), radius=radius, degree=degree):
+            return _standard(nodes, radius, degree, rng)
+        case Network(kind="ring", nodes=int(nodes), degree=degree) if degree:
+            return _ring(nodes, degree)
+        case Network(kind="grid", nodes=int(nodes), columns=int(columns)):
+            return _grid(nodes, columns)
+        case Network(kind="complete", nodes=int(nodes)):
             _require_room(nodes, nodes - 1)
             return Layout(range(nodes), np.column_stack(np.triu_indices(nodes, 1)), _circle(nodes))
-    rewire = 0.1 if network.rewire is None else network.rewire
-    return _small_world(nodes, network.degree or 6, rewire, rng)
+        case Network(kind="small-world", nodes=int(nodes), degree=degree, rewire=rewire) if degree:
+            return _small_world(nodes, degree, rewire or 0, rng)
+    return _given(network.links)
 
 
 def components(nodes: int, edges: Ints) -> Ints:
@@ -85,13 +94,9 @@ def components(nodes: int, edges: Ints) -> Ints:
 
 def _standard(nodes: int, radius: float | None, degree: float | None, rng: Generator) -> Layout:
     """Nodes at random in the unit square, linked within a radius; connected, 2 neighbours each."""
-    if radius and degree:
-        raise TruefuseError("give the network a radius or a degree, not both")
-    if not (radius or degree) and nodes == STANDARD_NODES:
-        radius = STANDARD_RADIUS
     radii = np.geomspace(1e-6, 1, 2000)
     reach = (nodes - 1) * (np.pi * radii**2 - 8 / 3 * radii**3 + radii**4 / 2)  # mean degrees
-    within = radius or float(np.interp(degree or 6, reach, radii))
+    within = radius or float(np.interp(degree or 0, reach, radii))
     _require_room(nodes, float(np.interp(within, radii, reach)))
     # A large sparse network is never connected by chance, so it is mended instead.
     tries = min(1000, 1 + 200_000 // nodes) if radius else 100 if nodes <= 100 else 1
@@ -195,7 +200,7 @@ def _given(links: Any) -> Layout:
 
 def _circle(nodes: int) -> Floats:
     angle = np.linspace(0, 2 * np.pi, nodes, endpoint=False)
-    return (1 + np.column_stack([np.cos(angle), np.sin(angle)])) / 2
+    return np.column_stack([(1 + np.cos(angle)) / 2, (1 + np.sin(angle)) / 2])
 
 
 def _require_room(nodes: int, degree: float) -> None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -69,7 +70,7 @@ def _keeping_majority(
 ) -> list[int]:
     """Go through the nodes in random order, and capture each that leaves the rules intact."""
     starts, flat = topology.starts.tolist(), topology.neighbours.tolist()
-    hears = [flat[first:last] for first, last in zip(starts, starts[1:], strict=False)]
+    hears = [flat[first:last] for first, last in pairwise(starts)]
     most = 0
     for _ in range(max(1, min(20, 20_000 // len(flat)))):
         liars, chosen = set(taken), []

@@ -124,7 +124,8 @@ def _run_lanes(
         nodes[number] = _moments(steady)
         by_run[number] = [steady[group].sum(axis=0) / group.sum() for group in groups]
     arrival = np.array([machine[t][..., :used].sum(axis=(0, 2)) for t in experiment.arrival])
-    return Tally(*(a.reshape(methods, 2, *a.shape[1:]) for a in (curves, nodes, by_run)), arrival)
+    paired = [sums.reshape(methods, 2, *sums.shape[1:]) for sums in (curves, nodes, by_run)]
+    return Tally(paired[0], paired[1], paired[2], arrival)
 
 
 def _added(blocks: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """A method's step against the theory's bounds."""
 
 from truefuse.methods import Method
+from truefuse.simulation.result import MethodResult
 from truefuse.simulation.scenario import ORACLE, Scenario
 from truefuse.simulation.setting import Setting
 
 
-def linear_kin(method: Method) -> str | None:
+def linear_kin(method: Method | MethodResult) -> str | None:
     """`"nc-lms"` or `"dlms"`, if the method is that one under any name."""
     options = method.options
     if method.name == "diffusion" and (options["gain"], options["readings"]) == ("linear", "own"):
@@ -90,5 +91,5 @@ def _mean_square_bound(method: Method, setting: Setting) -> float | None:
     return theory.mean_square_bound(setting.topology, variance, dim, kin, weights_of(method))
 
 
-def weights_of(method: Method) -> str:
+def weights_of(method: Method | MethodResult) -> str:
     return "metropolis" if method.options.get("weights") == "metropolis" else "uniform"

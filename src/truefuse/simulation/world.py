@@ -54,8 +54,8 @@ class World:
         u, given = white, scenario.regressors
         if rho := given.correlation:
             # The Cholesky factor of ρ^|i−j|.
-            lag = np.subtract.outer(np.arange(self.dim), np.arange(self.dim))
-            factor = np.tril(np.cumprod([1, *[rho] * self.dim])[abs(lag)])
+            lag = np.arange(self.dim)[:, None] - np.arange(self.dim)
+            factor = np.tril(np.cumprod([1, *[rho] * self.dim], dtype=np.float64)[abs(lag)])
             factor[:, 1:] *= math.sqrt(1 - rho * rho)
             u = as_value(factor) @ u
         if rho := given.persistence:

@@ -1,0 +1,153 @@
+"""The figures of one simulation: errors by round and by node, and the network."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from truefuse.common.arrays import Floats
+from truefuse.report.style import COLUMN_WIDTH, method_look, new_figure, styled
+from truefuse.simulation.result import MethodResult, Result, decibels, interval_db
+from truefuse.simulation.setting import Setting
+
+MOST_DRAWN_NODES = 2000
+_MOST_POINTS = 2000
+_LIAR = "#D55E00"
+_THEORY: dict[str, Any] = {"color": "black", "linewidth": 0.6, "zorder": 4}
+_BOUND: dict[str, Any] = {"color": "#777777", "linewidth": 0.8, "linestyle": (0, (1, 1))}
+
+
+@styled()
+def transient_figure(result: Result, metric: str = "msd", theory: bool = False) -> Figure:
+    """The network's `"msd"` or `"emse"` by round, in its 95% band. `theory` adds what applies."""
+    from truefuse.simulation.predictions import central_bound, predict
+
+    figure, axes = _frame(result, "Round", f"{metric.upper()} (dB)")
+    total = result.scenario.rounds
+    shown = np.unique(np.linspace(0, total - 1, _MOST_POINTS).astype(int))
+    predicted = []
+    for number, (method, style) in enumerate(_drawable(result, axes)):
+        figures = getattr(method, metric)
+        curve, error = figures.curve[shown], figures.curve_error[shown]
+        gap = max(1, len(shown) // 7)
+        marks = (gap * (2 * number + 1) // (2 * len(result)), gap)  # staggered among the methods
+        axes.plot(shown + 1, decibels(curve), markevery=marks, markerfacecolor="white", **style)
+        low, high = interval_db(curve, error, result.scenario.runs)
+        axes.fill_between(shown + 1, low, high, color=style["color"], alpha=0.18, linewidth=0)
+        if theory and (prediction := predict(result, method)):
+            predicted.append(decibels(prediction[metric].curve[shown]))
+    _overlay(axes, shown + 1, predicted)
+    if theory and metric == "msd" and (bound := central_bound(result)) is not None:
+        axes.plot(shown + 1, decibels(bound[shown]), label="central bound", **_BOUND)
+    axes.set_xlim(0, total)
+    return _with_legend(figure, axes)
+
+
+@styled()
+def nodes_figure(result: Result, metric: str = "msd", theory: bool = False) -> Figure:
+    """Each node's steady error with its 95% interval; captured nodes are shaded."""
+    from truefuse.simulation.predictions import predict
+
+    setting = result.setting
+    figure, axes = _frame(result, "Node", f"Steady {metric.upper()} (dB)")
+    nodes, few = np.arange(setting.nodes), setting.nodes <= 100
+    predicted = []
+    for method, style in _drawable(result, axes):
+        figures = getattr(method, metric)
+        if few:
+            low, high = interval_db(figures.nodes, figures.nodes_error, result.scenario.runs)
+            axes.plot(nodes, figures.nodes_db, **style | {"linewidth": 0.6, "markersize": 2.5})
+            axes.vlines(nodes, low, high, color=style["color"], linewidth=0.6)
+        else:
+            dots = {"linestyle": "none", "markersize": 1.5, "markeredgewidth": 0.3}
+            axes.plot(nodes, figures.nodes_db, rasterized=True, **style | dots)
+        if theory and (prediction := predict(result, method)):
+            predicted.append(decibels(prediction[metric].nodes))
+    _overlay(axes, nodes, predicted)
+    for number, liar in enumerate(setting.liars if few else []):
+        label = None if number else "captured node"
+        axes.axvspan(liar - 0.5, liar + 0.5, color="#000000", alpha=0.08, linewidth=0, label=label)
+    if setting.nodes <= 40 and list(map(str, setting.names)) != list(map(str, nodes)):
+        axes.set_xticks(nodes, [str(name)[:12] for name in setting.names], rotation=90, fontsize=5)
+    return _with_legend(figure, axes)
+
+
+@styled()
+def network_figure(setting: Setting) -> Figure:
+    """The links, with the captured nodes and the neighbourhoods that they outvote."""
+    figure = new_figure(height=COLUMN_WIDTH)
+    axes, places = figure.subplots(), _places(setting)
+    axes.add_collection(LineCollection(list(places[setting.layout.edges]), color="#BBBBBB", lw=0.5))
+    few = setting.nodes <= 60
+    size = 90 if few else 3000 / setting.nodes
+    groups: list[tuple[str, Floats, dict[str, Any]]] = [
+        ("honest", places[~setting.is_liar], {"s": size, "fc": "white", "ec": "#333333"}),
+        ("captured", places[setting.is_liar], {"s": size, "color": _LIAR, "marker": "s"}),
+        (
+            "no honest majority",
+            places[setting.outvoted],
+            {"s": 2.6 * size, "fc": "none", "ec": _LIAR},
+        ),
+    ]
+    for label, at, look in groups:
+        if len(at):
+            axes.scatter(at[:, 0], at[:, 1], linewidth=0.6, zorder=3, label=label, **look)
+    for name, (x, y) in zip(setting.names if few else [], places, strict=False):
+        axes.text(x, y, str(name)[:12], ha="center", va="center", fontsize=5, zorder=4)
+    axes.set_aspect("equal")
+    axes.set_axis_off()
+    figure.legend(loc="outside lower center", ncols=3, markerscale=(25 / size) ** 0.5)
+    return figure
+
+
+def _places(setting: Setting) -> Floats:
+    if setting.positions is not None:
+        return setting.positions
+    import networkx as nx
+
+    places = nx.spring_layout(setting.graph, seed=0)
+    return np.array([places[node] for node in range(setting.nodes)], dtype=np.float64)
+
+
+def _frame(result: Result, across: str, up: str) -> tuple[Figure, Axes]:
+    figure = new_figure(height=2.6 + 0.1 * len(result))  # the legend goes underneath
+    axes = figure.subplots()
+    axes.set(xlabel=across, ylabel=up)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))
+    return figure, axes
+
+
+def _drawable(result: Result, axes: Axes) -> Iterator[tuple[MethodResult, dict[str, Any]]]:
+    """Methods with their looks. One that diverged would flatten the rest, so it is only listed."""
+    seen: Counter[str] = Counter()
+    taken: list[Any] = []
+    for method in result:
+        look = method_look(method.name)
+        while look["color"] in taken and seen[method.name] < 50:
+            seen[method.name] += 1
+            look = method_look(f"{method.name} {seen[method.name]}")
+        taken.append(look["color"])
+        status = "" if method.status == "ok" else f" ({method.status})"
+        # Matplotlib leaves out a label that starts with an underscore.
+        label = textwrap.fill(method.label + status, 30).replace("_", "\u200b_", 1)
+        if method.status == "diverged":
+            axes.plot([], [], linestyle="none", label=label)
+        else:
+            yield method, look | {"label": label}
+
+
+def _overlay(axes: Axes, across: Any, predicted: list[Floats]) -> None:
+    for number, values in enumerate(predicted):
+        axes.plot(across, values, label=None if number else "theory", **_THEORY)
+
+
+def _with_legend(figure: Figure, axes: Axes) -> Figure:
+    longest = max(map(len, axes.get_legend_handles_labels()[1]))
+    figure.legend(loc="outside lower center", ncols=3 if longest < 14 else 2, columnspacing=1.2)
+    return figure

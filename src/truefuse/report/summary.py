@@ -1,0 +1,49 @@
+"""A simulation's result in words and as a table, for the terminal and for the page."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from truefuse.simulation.result import METRICS, MethodResult, Result
+
+_COLOURS = {"ok": "green", "stalled": "yellow", "diverged": "red"}
+
+
+def describe(result: Result) -> str:
+    scenario, setting = result.scenario, result.setting
+    scored = "all nodes" if result.scored.all() else "the nodes that do not forge"
+    return (
+        f"Nodes: {setting.nodes:,}, of which {len(setting.liars):,} lie. Runs: {scenario.runs:,}, "
+        f"of {scenario.rounds:,} rounds. Steady figures are means over the last "
+        f"{scenario.steady_rounds:,} rounds and {scored}, with 95% intervals over runs."
+    )
+
+
+def steady_text(method: MethodResult, metric: str) -> str:
+    """Such as "-38.5 ± 0.1"; a dash for a method that diverged."""
+    if method.status == "diverged":
+        return "-"
+    figures = getattr(method, metric)
+    interval = figures.interval_db
+    return f"{figures.db:.2f}" + (f" ± {interval[1] - figures.db:.2f}" if interval else "")
+
+
+def print_summary(result: Result) -> None:
+    table = Table("Method", "Status", box=box.SIMPLE_HEAD, show_edge=False)
+    table.columns[0].overflow = "fold"
+    for metric in METRICS:
+        table.add_column(f"{metric.upper()} (dB)", justify="right", no_wrap=True)
+    for method in result:
+        figures = [steady_text(method, metric) for metric in METRICS]
+        table.add_row(_text(method.label), Text(method.status, _COLOURS[method.status]), *figures)
+    console = Console(highlight=False)
+    console.print(_text(f"{result.scenario.title} {describe(result)}".strip()), "", table, sep="\n")
+    remarks = [f"{method.label}: {method.advice}" for method in result if method.advice]
+    for remark in [*remarks, *result.notes]:
+        console.print()
+        console.print(_text(remark), soft_wrap=True)
+
+
+def _text(users: str) -> Text:
+    return Text("".join(letter if letter.isprintable() else " " for letter in users))
