@@ -97,6 +97,16 @@ def read_columns(
     return table
 
 
+def has_columns(tables: Tables, names: Sequence[str], spelling: Spelling) -> bool:
+    source = _sources(tables)[0]
+    head = source.head(1) if isinstance(source, pd.DataFrame) else source
+    try:
+        next(pieces(head, [], [(name,) for name in names], spelling.encoding), None)
+    except TruefuseError:
+        return False
+    return True
+
+
 def _sources(tables: Tables) -> Sequence[Path | pd.DataFrame]:
     if isinstance(tables, pd.DataFrame):
         return [tables]

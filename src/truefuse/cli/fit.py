@@ -1,0 +1,101 @@
+"""`truefuse fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def fit(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="CSV (plain or gzip), Parquet or Excel.")
+    ],
+    model: Annotated[str, Option(metavar="FORMULA", help='Such as "y ~ a + I(a**2) + a:b".')],
+    node: Annotated[str, Option(metavar="COLUMN", help="The column that names the sensor.")],
+    time: Annotated[
+        list[str],
+        Option(metavar="COLUMN", help="Dates or numbers. Repeat it for a date and an hour."),
+    ],
+    where: Annotated[str | None, Option(metavar="SQL", help="Use only these rows.")] = None,
+    every: Annotated[
+        str | None, Option(metavar="LENGTH", help="Form rounds of this length, such as 10min.")
+    ] = None,
+    links: Annotated[
+        Path | None, Option(metavar="FILE", help="Who hears whom; by default everyone.")
+    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="A name, or file.py:function.")] = "trust",
+    memory: Annotated[
+        str, Option(metavar="N", help="Follow a changing model over N rounds; report the latest.")
+    ] = "auto",
+    step: Annotated[float | None, Option(help="The step of a method that has one.")] = None,
+    a: Annotated[float | None, Option("--a", help="au-dlms's width, in the data's units.")] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Any other option of the method.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")] = None,
+    date_order: Annotated[
+        str | None, Option(metavar="dmy|mdy|ymd", help="How to read 03/04/2024.")
+    ] = None,
+    encoding: Annotated[str, Option(metavar="utf-8|utf-16|latin-1")] = "utf-8",
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the report, tables and model here.")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Find a log's true model, the sensors not to believe, and when they went wrong."""
+    import sys
+    import warnings
+
+    import msgspec
+    from rich.console import Console
+
+    from truefuse.common.errors import TruefuseError
+    from truefuse.common.output import write_folder
+    from truefuse.logs import fitting
+    from truefuse.methods import make_method
+    from truefuse.report.fit_text import print_fit
+
+    if out is not None and out.exists() and not out.is_dir():
+        raise TruefuseError(f"--out {out} is a file, not a folder")
+    options = dict(map(_name_and_value, option or []))
+    options |= {name: value for name, value in (("step", step), ("a", a)) if value is not None}
+    make_method(method, **options)  # so that no option can pose as an argument of fit
+    # The result's notes say the same.
+    warnings.simplefilter("ignore", fitting.CollinearWarning)
+    with Console(stderr=True).status("Fitting") as status:
+        result = fitting.fit(
+            files,
+            model,
+            node=node,
+            time=time,
+            where=where,
+            links=links,
+            method=method,
+            memory=memory,
+            every=every,
+            decimal=decimal,
+            date_order=date_order,
+            encoding=encoding.lower(),
+            **options,
+        )
+        if out is not None:
+            from truefuse.report.fit import fit_files
+
+            status.update("Writing the report")
+            write_folder(out, fit_files(result))
+    if json:
+        print(msgspec.json.format(msgspec.json.encode(result.to_dict())).decode())
+    else:
+        print_fit(result)
+    if out is not None:
+        print(f"The report is {out / 'index.html'}", file=sys.stderr)
+
+
+def _name_and_value(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    for number in (int, float):
+        try:
+            return name, number(value)
+        except ValueError:
+            continue
+    return name, value

@@ -1,0 +1,1 @@
+"""Sensor logs: tables → rounds → a model, verdicts and episodes."""

@@ -1,0 +1,113 @@
+"""Each reading against the other nodes' readings of the same moment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.logs.groups import (
+    MAD_TO_DEVIATION,
+    Singles,
+    group_quantiles,
+    sample_rows,
+    singles,
+    sort_within,
+)
+from truefuse.logs.reading import Log
+
+PIECE_ROWS = 1 << 16
+SHARED_MISS = 0.25  # where all nodes miss the model by m, they may differ by this share of m
+
+
+@dataclass(frozen=True)
+class NoiseCurve:
+    """The size of the noise at each level of the signal."""
+
+    levels: Floats
+    scales: Floats
+
+    def at(self, predicted: Floats) -> Floats:
+        return np.asarray(np.interp(predicted, self.levels, self.scales))
+
+
+class Comparison:
+    """`difference` is a row's residual less the median residual of its round, in `unit`s.
+
+    What all nodes do together, and much of what the model gets wrong, cancels in it.
+    """
+
+    def __init__(self, log: Log, predicted: Floats, unit: float, resolution: float) -> None:
+        self.log, self.predicted, self.unit = log, predicted, unit
+        self._floor = resolution / unit
+        self.window = _windows(log)
+        self.difference = np.empty(len(log.y), dtype=np.float32)
+        windows = int(self.window[-1]) + 1
+        self._shared, self._spread = np.empty((2, windows), dtype=np.float32)
+        cuts = np.unique(np.searchsorted(self.window, self.window[::PIECE_ROWS]))
+        for start, end in zip(cuts, [*cuts[1:], len(log.y)], strict=True):
+            self._compare(slice(start, end))
+        self.calibrate(np.ones(len(log.names), dtype=bool))
+
+    def calibrate(self, healthy: Bools) -> None:
+        """Learn from these nodes how large a difference is usual."""
+        rows = sample_rows(len(self.difference), 100_000)
+        rows = rows[healthy[self.log.node[rows]]] if healthy[self.log.node[rows]].any() else rows
+        self.noise = noise_curve(
+            self.difference[rows], self.predicted[rows], self.log.node[rows], self._floor
+        )
+
+    def sizes(self, rows: Ints) -> Singles:
+        """The differences over the noise at their level of the signal."""
+        return singles(self.difference[rows] / self.noise.at(self.predicted[rows]))
+
+    def turmoil(self, rows: Ints) -> Singles:
+        """How much the other nodes differ at the time: more, in a storm, than the noise says."""
+        windows = self.window[rows]
+        return np.maximum(self._spread[windows], SHARED_MISS * np.abs(self._shared[windows]))
+
+    def expected(self, rows: Ints) -> Floats:
+        """What the model and the other nodes say that these rows should read."""
+        return self.predicted[rows] + self.unit * self._shared[self.window[rows]].astype(float)
+
+    def _compare(self, rows: slice) -> None:
+        residuals = singles((self.log.y[rows] - self.predicted[rows]) / self.unit)
+        first = self.window[rows.start]
+        groups = self.window[rows] - first
+        counts = np.bincount(groups)
+        starts = np.cumsum(counts) - counts
+        ordered = sort_within(residuals, groups)
+        low, high = ordered[starts + (counts - 1) // 2], ordered[starts + counts // 2]
+        # The model casts the deciding vote in a tie, and is the only witness to a lone reading.
+        shared = np.where(counts > 1, np.clip(0, low, high), 0).astype(np.float32)
+        self.difference[rows] = residuals - shared[groups]
+        sizes = sort_within(np.abs(self.difference[rows]), groups)
+        windows = slice(first, first + len(counts))
+        self._shared[windows] = shared
+        self._spread[windows] = MAD_TO_DEVIATION * sizes[starts + (counts - 1) // 2] * (counts > 2)
+
+
+def noise_curve(
+    errors: Floats | Singles, predicted: Floats, node: Ints, floor: float
+) -> NoiseCurve:
+    """Exact zeros say nothing of the noise: they come of coarse readings, idle hours, or a
+    reading that is itself its round's median."""
+    noisy = np.abs(errors) > floor
+    if not noisy.any():
+        return NoiseCurve(np.zeros(1), np.array([floor]))
+    sizes, levels = MAD_TO_DEVIATION * np.abs(errors[noisy]), predicted[noisy]
+    own = np.zeros(int(node.max()) + 1)
+    own[: node[noisy].max() + 1] = group_quantiles(sizes, node[noisy], [0.5])[0]
+    overall = max(float(np.quantile(own[np.unique(node)], 0.5, method="lower")), floor)
+    bins = np.array_split(np.argsort(levels, kind="stable"), int(np.clip(len(sizes) // 300, 1, 20)))
+    scales = np.array([np.median(sizes[part]) for part in bins], dtype=float)
+    centres = np.array([levels[part[len(part) // 2]] for part in bins])
+    highest = 10 * overall if overall > floor else floor
+    return NoiseCurve(centres, np.clip(scales, max(overall / 5, floor), highest))
+
+
+def _windows(log: Log) -> Ints:
+    """The rounds; or, where most hold a lone reading, runs of them with a few nodes in each."""
+    peers = min(len(log.names), 9)
+    if len(log.y) >= 1.5 * len(log.times) or peers < 3:
+        return log.round
+    return log.round // peers

@@ -1,0 +1,125 @@
+"""Spells in which one node is far from the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.logs.comparison import Comparison
+from truefuse.logs.groups import Singles, middle
+from truefuse.logs.inputs import ABSURD
+
+OFF = 3.0  # a row this many usual differences away is off
+LARGEST = 12.0  # no row counts for more than this
+LEAST_ROWS = 4
+LEAST_EXCESS = 15.0  # the sum, over a spell's off rows, of their sizes beyond OFF
+LONGEST_LULL = 8  # rows
+LONGEST_SILENCE = 200  # usual steps of time
+BLOCK = 32  # rows; the mean of each finds spells too mild for single rows to show
+BLOCK_OFF = 1.5
+
+
+class Spell(NamedTuple):
+    """Positions among one node's rows."""
+
+    start: int
+    stop: int
+
+
+def departures(comparison: Comparison, rows: Ints, sizes: Singles) -> Singles:
+    """A node's `sizes`, lessened where the other nodes are in turmoil too."""
+    far = np.flatnonzero(np.abs(sizes) > BLOCK_OFF)
+    turmoil = comparison.turmoil(rows[far]) + np.float32(1e-20)
+    calm = np.minimum(np.abs(sizes[far]), np.abs(comparison.difference[rows[far]]) / turmoil)
+    lessened = np.clip(sizes, -LARGEST, LARGEST)
+    lessened[far] = np.copysign(np.minimum(calm, LARGEST), sizes[far])
+    return lessened
+
+
+def absurd_rows(comparison: Comparison) -> Bools:
+    """Rows with an input that no model needs to judge, unless most of the round shares it."""
+    wild, window = comparison.log.wild, comparison.window
+    rounds = window[wild.rows]
+    together = np.searchsorted(rounds, rounds, "right") - np.searchsorted(rounds, rounds)
+    everyone = np.searchsorted(window, rounds, "right") - np.searchsorted(window, rounds)
+    absurd = np.zeros(len(window), dtype=bool)
+    absurd[wild.rows[(wild.widths > ABSURD) & ((2 * together < everyone) | (together == 1))]] = True
+    return absurd
+
+
+def block_means(sizes: Singles) -> Singles:
+    whole = len(sizes) // BLOCK * BLOCK
+    return np.asarray(np.clip(sizes[:whole], -OFF, OFF).reshape(-1, BLOCK).mean(axis=1))
+
+
+def find_spells(sizes: Singles, times: Floats, mild: float) -> list[Spell]:
+    """The spells of one node. `mild` is the size from which a block's mean is off."""
+    spells = []
+    off = np.flatnonzero(np.abs(sizes) > OFF)
+    if len(off) >= LEAST_ROWS:
+        step = middle(np.diff(times[:2000]))
+        apart = (np.diff(off) > LONGEST_LULL + 1) | (np.diff(times[off]) > LONGEST_SILENCE * step)
+        firsts = np.append(0, np.flatnonzero(apart) + 1)
+        counts = np.diff(firsts, append=len(off))
+        excess = np.add.reduceat(np.abs(sizes[off]) - OFF, firsts)
+        strong = (counts >= LEAST_ROWS) & (excess >= LEAST_EXCESS)
+        starts, stops = off[firsts[strong]], off[(firsts + counts - 1)[strong]] + 1
+        # Scattered outliers fall near each other now and then; a spell is far denser than that.
+        elsewhere = (len(off) - counts[strong].max(initial=0)) / len(sizes)
+        scattered = min(elsewhere, (len(off) - counts[counts > 2].sum()) / len(sizes) * 2)
+        for start, stop, count in zip(starts, stops, counts[strong], strict=True):
+            if _surprise(count, stop - start, scattered) > np.log(100 * len(sizes)):
+                spells.append(Spell(start, stop))
+    means = block_means(sizes)
+    for sign in (1, -1):
+        edges = np.flatnonzero(np.diff(sign * means > mild, prepend=False, append=False))
+        runs = [Spell(a * BLOCK, b * BLOCK) for a, b in edges.reshape(-1, 2) if b - a >= 3]
+        spells += runs
+    return _merge([_sharpen(sizes, spell) for spell in _merge(spells, times)], times)
+
+
+def _surprise(count: int, rows: int, chance: float) -> float:
+    """The log-likelihood ratio of `count` off rows among `rows`, against a chance for each."""
+    share, chance = min(count / rows, 0.999), float(np.clip(chance, 1e-4, 0.5))
+    against = (1 - share) * np.log((1 - share) / (1 - chance))
+    return float(rows * (share * np.log(share / chance) + against)) if share > chance else 0.0
+
+
+def _merge(spells: list[Spell], times: Floats) -> list[Spell]:
+    """Join spells whose gap is short beside both of them, in rows and in time."""
+    merged: list[Spell] = []
+    for spell in sorted(spells):
+        while merged:
+            last = merged[-1]
+            shorter = min(last.stop - last.start, spell.stop - spell.start)
+            pause = times[spell.start] - times[last.stop - 1]
+            if spell.start - last.stop > shorter / 2 or (
+                pause
+                > times[last.stop - 1]
+                - times[last.start]
+                + times[spell.stop - 1]
+                - times[spell.start]
+            ):
+                break
+            spell = Spell(merged.pop().start, max(last.stop, spell.stop))
+        merged.append(spell)
+    return merged
+
+
+def _sharpen(sizes: Singles, spell: Spell) -> Spell:
+    """Move the ends to where rows begin and cease to look like those inside."""
+    inside = sizes[spell.start : spell.stop]
+    level = middle(inside)
+    reach = min(len(inside) // 2, 2 * BLOCK)
+    start, stop = max(spell.start - reach, 0), spell.stop + reach
+    around = sizes[start:stop]
+    if np.mean(inside * np.sign(level) > abs(level) / 2) > 0.75 and abs(level) > BLOCK_OFF:
+        half = min(abs(level) / 2, OFF)
+        votes = np.clip(around * np.sign(level) - half, -1, 1)
+    else:
+        votes = np.where(np.abs(around) > OFF, 1.0, -0.3 * np.mean(np.abs(inside) > OFF))
+    totals = np.append(0, np.cumsum(votes, dtype=float))
+    centre = (spell.start + spell.stop) // 2 - start
+    first = centre - int(np.argmin(totals[: centre + 1][::-1]))
+    last = centre + 1 + int(np.argmax(totals[centre + 1 :]))
+    return Spell(start + first, start + last) if last - first >= LEAST_ROWS else spell

@@ -1,0 +1,162 @@
+"""`fit`: from a sensor log to the true model, the nodes not to believe, and when they went wrong."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.links import read_links
+from truefuse.common.tables.large import Spelling, Tables
+from truefuse.logs.clock import Every
+from truefuse.logs.comparison import noise_curve
+from truefuse.logs.estimation import Estimator
+from truefuse.logs.groups import MAD_TO_DEVIATION, middle, sample_rows
+from truefuse.logs.intervals import half_widths
+from truefuse.logs.model import Model
+from truefuse.logs.reading import read_log
+from truefuse.logs.result import FitResult
+from truefuse.logs.scaling import scale_log, typical_rows
+from truefuse.logs.verdicts import examine
+from truefuse.methods import MethodSpec, make_method
+
+
+def fit(
+    table: Tables,
+    formula: str,
+    *,
+    node: str,
+    time: str | Sequence[str],
+    where: str | None = None,
+    links: "str | os.PathLike[str] | nx.Graph[Any] | None" = None,
+    method: MethodSpec = "trust",
+    memory: float | str = "auto",
+    every: Every = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    encoding: str = "utf-8",
+    **options: Any,
+) -> FitResult:
+    """Fit one linear model to a log in which some nodes may lie, and say which and when.
+
+    Args:
+        table: A data frame, or the paths of CSV (plain or gzip), Parquet or Excel files.
+        formula: Such as `"power ~ wind + I(wind**2)"`. It is code: pass only your own.
+        node: The column that names the sensor.
+        time: The column of dates or numbers; or several, such as a date and an hour.
+            Rows with the same time are one round.
+        where: An SQL condition that chooses the rows.
+        links: Who hears whom: a links file, or a graph of the nodes' names. Everyone by default.
+        method: A method's name, `"file.py:function"`, or a function that returns one.
+        memory: A number of rounds, to follow a model that changes and report the latest.
+            By default the whole log has one model.
+        every: The length of a round, such as `"10min"`, for clocks that do not line up.
+        decimal: `"."` or `","`, where the file does not show which.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, where the file does not show which.
+        encoding: `"utf-8"`, `"utf-16"` or `"latin-1"`.
+        **options: The method's own. `a` is in the response's units; `step` applies to regressors
+            scaled to unit variance. Both are derived from the log unless given.
+
+    Raises:
+        TruefuseError: For bad input, and for an estimate that diverged or stalled.
+    """
+    rounds_kept, graph = _memory(memory), _graph(links)
+    make_method(method, **options)  # a slip here should not wait for a long log to be read
+    spelling = Spelling(decimal, date_order, encoding)
+    log = read_log(
+        table, formula, node=node, time=time, where=where, every=every, spelling=spelling
+    )
+    scaling = scale_log(log)
+    estimator = Estimator(log, scaling, graph, method, rounds_kept, options)
+    estimate = estimator.run()
+
+    typical = typical_rows(log, 200_000)
+    scale = MAD_TO_DEVIATION * middle(np.abs(log.y[typical] - estimate.predicted[typical]))
+    scale = scale if scale > scaling.resolution else 0.0
+    findings = examine(log, scaling, estimate.predicted, scale)
+
+    believed = np.array([verdict.verdict != "faulty" for verdict in findings.verdicts])
+    rows = sample_rows(len(log.y), 50_000)
+    rows = rows[believed[log.node[rows]]]
+    residuals = log.y[rows] - estimate.predicted[rows]
+    noise = noise_curve(residuals, estimate.predicted[rows], log.node[rows], scaling.resolution)
+    first_round = int(max(len(log.times) - 2 * rounds_kept, 0))
+    weights = believed.astype(float)
+    widths = half_widths(
+        log, scaling, estimate.predicted, max(scale, scaling.resolution), weights, first_round
+    )
+    widths[[term for group in scaling.collinear for term in group]] = np.nan
+
+    terms = log.formula.terms
+    collinear = [[terms[term] for term in group] for group in scaling.collinear]
+    notes = [*log.notes, *map(_collinear_note, collinear)]
+    for group in collinear:
+        warnings.warn(_collinear_note(group), CollinearWarning, stacklevel=2)
+    if findings.unlisted:
+        notes.append(f"{findings.unlisted:,} less serious episodes are not listed.")
+    model = Model(
+        formula=formula,
+        coefficients=dict(zip(terms, estimate.coefficients.tolist(), strict=True)),
+        scale=scale,
+        noise=list(zip(noise.levels.tolist(), noise.scales.tolist(), strict=True)),
+        ranges=log.ranges,
+        levels=log.levels,
+        formula_state=log.formula.state,
+        time=time if isinstance(time, str) else " ".join(time),
+        node=node,
+        verdicts={name: v.verdict for name, v in zip(log.names, findings.verdicts, strict=True)},
+    )
+    intervals = {
+        name: (value - width, value + width)
+        for (name, value), width in zip(model.coefficients.items(), widths.tolist(), strict=True)
+    }
+    linked = graph is not None
+    return FitResult(
+        model,
+        intervals,
+        collinear,
+        notes,
+        rounds_kept,
+        linked,
+        log,
+        findings,
+        scaling,
+        estimator,
+        estimate,
+    )
+
+
+class CollinearWarning(UserWarning):
+    """The data cannot tell some terms of the formula apart."""
+
+
+def _collinear_note(group: list[str]) -> str:
+    *others, last = map(repr, group)
+    if not others:
+        return (
+            f"The term {last} is zero in every row, so it is collinear and gets a coefficient of 0."
+        )
+    return (
+        f"The terms {', '.join(others)} and {last} are collinear: the data cannot tell their "
+        f"coefficients apart. That of {last} is set to 0; predictions are unaffected."
+    )
+
+
+def _memory(memory: float | str) -> float:
+    try:
+        rounds = math.inf if memory in ("auto", None) else float(memory)
+    except (TypeError, ValueError):
+        rounds = math.nan
+    if not rounds >= 2:
+        raise TruefuseError(f"memory must be auto, inf or 2 or more rounds, not {memory!r}")
+    return rounds
+
+
+def _graph(links: "str | os.PathLike[str] | nx.Graph[Any] | None") -> "nx.Graph[str] | None":
+    if isinstance(links, nx.Graph):
+        return nx.relabel_nodes(links, str)
+    return None if links is None else read_links(os.fspath(links))

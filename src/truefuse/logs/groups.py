@@ -1,0 +1,59 @@
+"""Order statistics of many groups at once, and samples that are the same in every run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truefuse.common.arrays import Floats, Ints
+
+MAD_TO_DEVIATION = 1.4826
+
+Singles = NDArray[np.float32]
+
+
+def singles(values: NDArray[Any]) -> Singles:
+    """Single precision is ample for residuals in scales, and halves the time and the memory."""
+    return np.clip(values, -1e18, 1e18).astype(np.float32)
+
+
+def sort_within(values: Singles, groups: Ints) -> Singles:
+    """The values in order of group, and within each in order of size: one sort of packed keys."""
+    bits = values.view(np.int32)
+    keys = (groups.astype(np.int64) << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
+    keys.sort()
+    bits = keys.astype(np.int32)
+    return np.asarray(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+
+def group_quantiles(values: NDArray[Any], groups: Ints, shares: Sequence[float]) -> Floats:
+    """An array (shares × groups) of the nearest order statistics; 0 for an empty group."""
+    counts = np.bincount(groups)
+    ranks = np.round(np.outer(shares, counts - 1)).astype(int) + np.cumsum(counts) - counts
+    size = float(np.median(np.abs(values[:: len(values) // 1000 + 1]))) or 1.0
+    ordered = sort_within(singles(values / size), groups)
+    return np.where(counts > 0, size * ordered[np.maximum(ranks, 0)].astype(float), 0)
+
+
+def rows_by_group(groups: Ints, count: int) -> list[Ints]:
+    """The rows of each group, in their order."""
+    order = np.argsort(groups.astype(np.uint16) if count < 2**16 else groups, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
+
+
+def sample_rows(rows: int, size: int) -> Ints:
+    if rows <= size:
+        return np.arange(rows)
+    # One from each of `size` equal stretches: random, yet spread over the whole log.
+    edges = np.arange(size + 1) * rows // size
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def middle(values: NDArray[Any]) -> float:
+    """The upper median, at a tenth of `np.median`'s cost on short arrays."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def lower_median(values: NDArray[Any]) -> float:
+    return -middle(-values)

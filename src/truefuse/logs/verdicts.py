@@ -1,0 +1,180 @@
+"""Which nodes not to believe, and when they went wrong."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from truefuse.common.arrays import Floats, Ints
+from truefuse.logs import episodes
+from truefuse.logs.comparison import Comparison
+from truefuse.logs.episodes import Spell
+from truefuse.logs.faults import Fault, amount, diagnose
+from truefuse.logs.groups import MAD_TO_DEVIATION, Singles, lower_median, middle, rows_by_group
+from truefuse.logs.majority import disagreement
+from truefuse.logs.reading import Log
+from truefuse.logs.scaling import Scaling
+
+LEAST_ROWS = 10
+MOST_EPISODES = 2000
+OUTLIER = 5.0
+
+# A quantile of a node's sizes, and how many times the typical node's makes it faulty.
+LASTING = 0.75, 1.9
+SPORADIC = 0.95, 3.5
+
+
+class Verdict(NamedTuple):
+    verdict: str
+    kind: str
+    evidence: str
+    score: float
+    rows: int
+
+
+class Episode(NamedTuple):
+    node: int
+    rows: Ints
+    severity: float
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdicts: list[Verdict]
+    episodes: list[Episode]  # the most serious first
+    unlisted: int  # episodes beyond MOST_EPISODES
+    outliers: Ints
+    comparison: Comparison
+    by_node: list[Ints]
+
+
+def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Findings:
+    comparison = Comparison(log, predicted, max(scale, scaling.resolution), scaling.resolution)
+    by_node = rows_by_group(log.node, len(log.names))
+    judged = [node for node, rows in enumerate(by_node) if len(rows) >= LEAST_ROWS]
+    doubt = _doubt(log, scaling, predicted, [by_node[node] for node in judged])
+
+    # Faulty nodes swell the noise that was learnt from all, so look again without them.
+    healthy = np.ones(len(by_node), dtype=bool)
+    if not doubt:
+        glimpses = [by_node[node][:: len(by_node[node]) // 1000 + 1] for node in judged]
+        healthy[judged] = ~_stand_out([comparison.sizes(rows) for rows in glimpses], *LASTING)[1]
+        if not healthy.all():
+            comparison.calibrate(healthy)
+
+    sizes = [comparison.sizes(rows) for rows in by_node]
+    absurd = episodes.absurd_rows(comparison)
+    for rows, own in zip(by_node, sizes, strict=True):
+        own[absurd[rows]] = episodes.LARGEST
+    spells, found, outliers = _search(comparison, by_node, sizes, absurd, healthy)
+    if doubt and len(judged) > 1:
+        found = [spell for spell in found if len(spell[2]) < len(by_node[spell[1]]) / 2]
+    found.sort(key=lambda spell: -spell[0])
+    listed = [
+        Episode(node, rows, severity, diagnose(comparison, rows))
+        for severity, node, rows in found[:MOST_EPISODES]
+    ]
+    verdicts = [
+        Verdict(
+            "unknown",
+            "",
+            doubt if doubt and len(rows) >= LEAST_ROWS else _few(rows),
+            np.nan,
+            len(rows),
+        )
+        for rows in by_node
+    ]
+    if not doubt:
+        own = [(by_node[node], sizes[node], spells[node]) for node in judged]
+        for node, verdict in zip(judged, _judge(comparison, own), strict=True):
+            verdicts[node] = verdict
+    return Findings(verdicts, listed, len(found) - len(listed), outliers, comparison, by_node)
+
+
+def _few(rows: Ints) -> str:
+    return f"too little data: {len(rows)} usable rows, and a verdict takes {LEAST_ROWS}"
+
+
+def _doubt(log: Log, scaling: Scaling, predicted: Floats, nodes: list[Ints]) -> str | None:
+    if len(nodes) < 2:
+        return "there is no other node with enough rows to compare it with"
+    return disagreement(log, scaling, predicted, nodes)
+
+
+def _search(
+    comparison: Comparison,
+    by_node: list[Ints],
+    sizes: list[Singles],
+    absurd: "np.typing.NDArray[np.bool_]",
+    healthy: "np.typing.NDArray[np.bool_]",
+) -> tuple[list[list[Spell]], list[tuple[float, int, Ints]], Ints]:
+    """Each node's spells; all spells, as severity, node and rows; and the outlying rows."""
+    log = comparison.log
+    departures = []
+    for rows, own, is_healthy in zip(by_node, sizes, healthy, strict=True):
+        # A healthy node that is always somewhat noisier or apart is held to its own standard.
+        usual = MAD_TO_DEVIATION * middle(np.abs(own[:: len(own) // 2000 + 1])) if len(own) else 1
+        departures.append(
+            episodes.departures(
+                comparison, rows, own / np.float32(np.clip(usual, 1, 2) if is_healthy else 1)
+            )
+        )
+        departures[-1][absurd[rows]] = episodes.LARGEST
+    means = np.concatenate([episodes.block_means(departures[i]) for i in np.flatnonzero(healthy)])
+    mild = max(episodes.BLOCK_OFF, 5 * middle(np.abs(means))) if len(means) else np.inf
+    spells, found = [], []
+    for node, (rows, own) in enumerate(zip(by_node, departures, strict=True)):
+        spells.append(episodes.find_spells(own, log.times[log.round[rows]], mild))
+        for start, stop in spells[-1]:
+            found.append((float(np.abs(own[start:stop]).sum()), node, rows[start:stop]))
+    outliers = [rows[np.abs(own) > OUTLIER] for rows, own in zip(by_node, departures, strict=True)]
+    return spells, found, np.concatenate(outliers)
+
+
+def _judge(comparison: Comparison, nodes: list[tuple[Ints, Singles, list[Spell]]]) -> list[Verdict]:
+    lasting, between = [], []
+    for _, sizes, spells in nodes:
+        quiet, passing = np.ones(len(sizes), dtype=bool), Spell(0, 0)
+        for spell in spells:
+            quiet[spell.start : spell.stop] = False
+            length = spell.stop - spell.start
+            is_over = len(sizes) - spell.stop > max(length / 10, 5)
+            if is_over and passing.stop - passing.start < length < len(sizes) / 2:
+                passing = spell
+        lasting.append(np.delete(sizes, slice(*passing)))
+        between.append(sizes[quiet] if quiet.sum() >= LEAST_ROWS else lasting[-1])
+    scores, faulty = _stand_out(lasting, *LASTING)
+    faulty |= _stand_out(between, *SPORADIC)[1]
+    verdicts = []
+    for (rows, _, spells), score, is_faulty in zip(nodes, scores, faulty, strict=True):
+        if is_faulty:
+            kind, evidence = diagnose(comparison, rows)
+        else:
+            usual = comparison.unit * middle(
+                np.abs(comparison.difference[rows[:: len(rows) // 5000 + 1]])
+            )
+            kind, evidence = "", f"typically within {amount(usual)} of the others"
+            if spells and spells[-1].stop >= len(rows) - 2:
+                evidence += ", but in an episode at the end of the log"
+        verdict = "faulty" if is_faulty else "ok"
+        verdicts.append(Verdict(verdict, kind, evidence, float(score), len(rows)))
+    return verdicts
+
+
+def _stand_out(
+    nodes: list[Singles], share: float, factor: float
+) -> tuple[Floats, "np.typing.NDArray[np.bool_]"]:
+    """Each node's quantile over the typical node's, and whether it is surely too large."""
+    quantiles = np.empty((len(nodes), 2))
+    for node, sizes in enumerate(nodes):
+        count = len(sizes)
+        # The second rank is one that chance alone would hardly put above the true quantile.
+        surely = share - 2 * np.sqrt(share * (1 - share) / count)
+        ranks = [int(share * (count - 1)), int(surely * (count - 1))]
+        quantiles[node] = np.partition(np.abs(sizes), ranks)[ranks]
+    typical = max(lower_median(quantiles[:, 0]), 0.5)
+    scores, least = quantiles.T / typical
+    # Where healthy nodes differ much, as precise ones with rough calibrations do, allow more.
+    lowest = float(np.quantile(scores, 0.25))
+    return scores, least > max(factor, 1 + 8 * (min(1, lower_median(scores)) - lowest))
