@@ -72,10 +72,29 @@ def find_spells(sizes: Singles, times: Floats, mild: float) -> list[Spell]:
                 spells.append(Spell(start, stop))
     means = block_means(sizes)
     for sign in (1, -1):
-        edges = np.flatnonzero(np.diff(sign * means > mild, prepend=False, append=False))
-        runs = [Spell(a * BLOCK, b * BLOCK) for a, b in edges.reshape(-1, 2) if b - a >= 3]
-        spells += runs
+        spells += [Spell(a * BLOCK, b * BLOCK) for a, b in _runs(sign * means > mild) if b - a >= 3]
     return _merge([_sharpen(sizes, spell) for spell in _merge(spells, times)], times)
+
+
+def split_off(absurd: Ints, spells: list[Spell], times: Floats) -> list[Spell]:
+    """Make spells of the rows with absurd inputs, apart from whatever else is wrong around them."""
+    runs = np.split(absurd, np.flatnonzero(np.diff(absurd) > LONGEST_LULL + 1) + 1)
+    dense = [run for run in runs if len(run) >= LEAST_ROWS - 1 and np.ptp(run) < 3 * len(run)]
+    own = _merge([Spell(run[0], run[-1] + 1) for run in dense], times)
+    if not own:
+        return spells
+    rest = np.zeros(len(times), dtype=bool)
+    for value, chosen in ((True, spells), (False, own)):
+        for start, stop in chosen:
+            rest[start:stop] = value
+    return sorted(
+        [*own, *(Spell(a, b) for a, b in _runs(rest) if b - a > LONGEST_LULL or (a, b) in spells)]
+    )
+
+
+def _runs(flags: Bools) -> Ints:
+    """The start and stop of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def _surprise(count: int, rows: int, chance: float) -> float:

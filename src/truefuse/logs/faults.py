@@ -61,6 +61,8 @@ def diagnose(comparison: Comparison, rows: Ints) -> Fault:
             f"{amount(ratio)} times as much as is usual",
         )
     if gain_misfit < 0.97 * offset_misfit:
+        if abs(1 + gain) < 0.05:
+            return Fault("dead", f"reads about zero {usual}{_share(gain_share)}")
         if -1 < gain < 0.995:
             size = f"{100 * abs(gain):.2g}% {'high' if gain > 0 else 'low'}"
         else:

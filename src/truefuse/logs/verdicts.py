@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefuse.common.arrays import Floats, Ints
+from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.logs import episodes
 from truefuse.logs.comparison import Comparison
 from truefuse.logs.episodes import Spell
@@ -106,8 +106,8 @@ def _search(
     comparison: Comparison,
     by_node: list[Ints],
     sizes: list[Singles],
-    absurd: "np.typing.NDArray[np.bool_]",
-    healthy: "np.typing.NDArray[np.bool_]",
+    absurd: Bools,
+    healthy: Bools,
 ) -> tuple[list[list[Spell]], list[tuple[float, int, Ints]], Ints]:
     """Each node's spells; all spells, as severity, node and rows; and the outlying rows."""
     log = comparison.log
@@ -125,7 +125,9 @@ def _search(
     mild = max(episodes.BLOCK_OFF, 5 * middle(np.abs(means))) if len(means) else np.inf
     spells, found = [], []
     for node, (rows, own) in enumerate(zip(by_node, departures, strict=True)):
-        spells.append(episodes.find_spells(own, log.times[log.round[rows]], mild))
+        times = log.times[log.round[rows]]
+        spells.append(episodes.find_spells(own, times, mild))
+        spells[-1] = episodes.split_off(np.flatnonzero(absurd[rows]), spells[-1], times)
         for start, stop in spells[-1]:
             found.append((float(np.abs(own[start:stop]).sum()), node, rows[start:stop]))
     outliers = [rows[np.abs(own) > OUTLIER] for rows, own in zip(by_node, departures, strict=True)]
@@ -162,9 +164,7 @@ def _judge(comparison: Comparison, nodes: list[tuple[Ints, Singles, list[Spell]]
     return verdicts
 
 
-def _stand_out(
-    nodes: list[Singles], share: float, factor: float
-) -> tuple[Floats, "np.typing.NDArray[np.bool_]"]:
+def _stand_out(nodes: list[Singles], share: float, factor: float) -> tuple[Floats, Bools]:
     """Each node's quantile over the typical node's, and whether it is surely too large."""
     quantiles = np.empty((len(nodes), 2))
     for node, sizes in enumerate(nodes):

@@ -48,8 +48,7 @@ def episode_rows(result: FitResult, most: int) -> list[tuple[str, str, str, str,
     log = result.log
 
     def when(row: int) -> str:
-        shown = str(show_time(log.time_of(row), log.dated))
-        return shown.replace(":00Z", "").replace("T", " ").removesuffix("Z")
+        return short_time(log.time_of(row), log.dated)
 
     return [
         (log.names[episode.node], when(episode.rows[0]), when(episode.rows[-1]), *episode.fault)
@@ -57,8 +56,13 @@ def episode_rows(result: FitResult, most: int) -> list[tuple[str, str, str, str,
     ]
 
 
+def short_time(time: float, dated: bool) -> str:
+    shown = str(show_time(time, dated))
+    return shown.replace(":00Z", "").replace("T", " ").removesuffix("Z")
+
+
 def coefficient_rows(result: FitResult) -> list[tuple[str, str, str, str]]:
-    """Term, value, interval and the least-squares value, with the digits that the interval needs."""
+    """Term, value, interval and the least-squares value, to the digits that matter."""
     rows = []
     for name, value in result.coefficients.items():
         low, high = result.intervals[name]

@@ -80,7 +80,8 @@ def read_columns(
         cut_off += [rows - 1] if piece and piece.cut_off else []
         semicolons.append(piece is not None and piece.separator == ";")
         bounds.append(rows)
-    shown = [str(source) if isinstance(source, Path) else "the table" for source in sources]
+    shown = [source.name if isinstance(source, Path) else "the table" for source in sources]
+    shown = shown if len(set(shown)) == len(shown) else list(map(str, sources))
     if not bounds[-1]:
         raise TruefuseError(f"there are no rows under the header of {shown[0]}")
     table = Columns(
