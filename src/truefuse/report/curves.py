@@ -62,11 +62,11 @@ def nodes_figure(result: Result, metric: str = "msd", theory: bool = False) -> F
         figures = getattr(method, metric)
         if few:
             low, high = interval_db(figures.nodes, figures.nodes_error, result.scenario.runs)
-            axes.plot(nodes, figures.nodes_db, **style | {"linewidth": 0.6, "markersize": 2.5})
+            axes.plot(nodes, figures.nodes_db, linewidth=0.6, markersize=2.5, **style)
             axes.vlines(nodes, low, high, color=style["color"], linewidth=0.6)
         else:
-            dots = {"linestyle": "none", "markersize": 1.5, "markeredgewidth": 0.3}
-            axes.plot(nodes, figures.nodes_db, rasterized=True, **style | dots)
+            style |= {"linestyle": "none", "markersize": 1.5, "markeredgewidth": 0.3}
+            axes.plot(nodes, figures.nodes_db, rasterized=True, **style)
         if theory and (prediction := predict(result, method)):
             predicted.append(decibels(prediction[metric].nodes))
     _overlay(axes, nodes, predicted)

@@ -33,11 +33,12 @@ class _OwnDraws(Draws):
 
 
 class Adversary:
-    """After its `stages`, `u` and `y` are as reported, and `untampered` is y or else NaN."""
+    """After `schedules` and `stages`, `u` and `y` are as reported; `untampered` is y or NaN."""
 
     def __init__(self, scenario: Scenario, setting: Setting, world: World) -> None:
         self._world, self._setting = world, setting
         self.u, self.y, self.untampered = world.u, world.y, world.y
+        self.schedules: Stage = []
         self.stages: list[Stage] = []
         self._forgeries: list[tuple[str, Table, Callable[[Victim], Operand]]] = []
         forgers = []
@@ -45,7 +46,7 @@ class Adversary:
             name, nodes = f"attack {number + 1}", setting.captured[number]
             attack = make_attack(entry.kind, entry.options)
             lying = Table("node")
-            self.stages.append([Write(lying, self._schedule(name, entry, nodes))])
+            self.schedules.append(Write(lying, self._schedule(name, entry, nodes)))
             if attack.reading:
                 self.stages.append(self._tamper(name, lying.here(), attack.reading))
             if attack.estimate:

@@ -18,6 +18,7 @@ from truefuse.simulation.world import World, datum
 
 _WORK_PER_CHUNK = 6_000_000  # links × dim² × methods × rounds: a fraction of a second
 _MOST_SLOTS = 2048
+_HUGE = 300_000  # links; beyond it, half a pack at a time halves the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,9 @@ class Experiment:
         if not self.scored.any():
             raise TruefuseError("every node forges its estimates, so there is none left to score")
         links = Links(scenario.faults, world)
-        stages = [*world.stages, *adversary.stages, *links.stages]
+        # Draws in one stage overlap in the processor; in stages of their own they would wait.
+        *stages, sensing = world.stages
+        stages += [sensing + adversary.schedules, *adversary.stages, *links.stages]
 
         inboxes = {}
         for told in sorted({entrant.told for entrant in self.entrants}):
@@ -91,9 +94,10 @@ class Experiment:
             self.estimates.append(wiring.x)
 
         self.each_round, self.at_end = slice(len(stages)), slice(len(stages), None)
-        work = len(setting.topology.neighbours) * max(world.dim, 3) ** 2 * methods
+        link_count = len(setting.topology.neighbours)
+        work = link_count * max(world.dim, 3) ** 2 * methods
         slots = max(1, min(_WORK_PER_CHUNK // work, _MOST_SLOTS, scenario.rounds))
-        lanes = LANES if scenario.runs > 2 else 1
+        lanes = 1 if scenario.runs <= 2 else LANES // 2 if link_count > _HUGE else LANES
         self.program = Program(setting.topology, stages + closing, lanes, slots)
         size = f"{setting.nodes:,} nodes in {world.dim} dimensions"
         require_memory(self.program.bytes_per_machine, f"the methods on {size}")

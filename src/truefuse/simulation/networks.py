@@ -67,7 +67,7 @@ def with_defaults(network: Network) -> Network:
     }
     if extra := given.keys() - {"kind", "nodes", *defaults[kind]}:
         raise TruefuseError(f"a {kind} network takes no {min(extra)}")
-    return Network(**defaults[kind] | given | {"kind": kind, "nodes": nodes})
+    return structs.replace(Network(kind=kind, nodes=nodes), **defaults[kind] | given)
 
 
 def build_network(network: Network, rng: Generator) -> Layout:

@@ -13,10 +13,11 @@ from truefuse.simulation.experiment import Experiment
 from truefuse.simulation.networks import components
 from truefuse.simulation.result import Status, decibels
 from truefuse.simulation.running import Tally, merge, run_packs
-from truefuse.simulation.scenario import Scenario
+from truefuse.simulation.scenario import Network, Scenario
 from truefuse.simulation.setting import Setting
 
 SHORTFALL = 0.2  # of the way from zero to x°, left at the end: stalled
+PATIENCE = 1500  # rounds, the standard setting's
 UNSETTLED_DB = 3  # the fall within the steady window that earns a remark
 _OVERFLOW = 1e150  # beyond it, the squares behind the confidence intervals overflow
 
@@ -40,12 +41,14 @@ def judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) -> 
     if stability.is_too_large(method, scenario, setting, failed):
         return "diverged", stability.advice(method, scenario, setting)
     arrival = tally.arrival[number]
-    # Liars can hold a method back too. That is a defeat, unless it stalls without them as well.
     far = _falls_short(arrival) or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
-    if far and scenario.attack:
-        arrival = _arrival_unattacked(experiment, number)
-    if _falls_short(arrival):
-        return "stalled", _stalled_advice(method, scenario, setting, arrival)
+    if far and not _under_way(curve, scenario, setting):
+        # Liars can hold a method back too. That is a defeat, unless it stalls without them.
+        alone = _unattacked(experiment, number) if scenario.attack else (arrival, curve)
+        if _falls_short(alone[0]) and not _under_way(alone[1], scenario, setting):
+            return "stalled", _stalled_advice(method, scenario, setting, alone[0])
+    elif _falls_short(arrival):
+        return "ok", "not yet steady: it is still on its way to x°; give it more rounds"
     return "ok", _unsettled(curve[-scenario.steady_rounds :])
 
 
@@ -85,11 +88,26 @@ def _falls_short(arrival: Floats) -> bool:
     return bool(shortfall > SHORTFALL and shortfall**2 * square_truth > 0.5 * square_error)
 
 
-def _arrival_unattacked(experiment: Experiment, number: int) -> Floats:
-    scenario = experiment.scenario
-    runs, method = min(scenario.runs, LANES), [scenario.method[number]]
-    control = Experiment(replace(scenario, attack=[], method=method, runs=runs), experiment.setting)
-    return np.asarray(merge(run_packs(control)).arrival[0])
+def _under_way(curve: Floats, scenario: Scenario, setting: Setting) -> bool:
+    """Whether the run is short, and its pace so far would bring it to x° in one of usual length."""
+    jump = scenario.truth.jump
+    first = setting.truth @ setting.truth if jump is None else curve[jump]
+    elapsed = len(curve) - (jump or 0)
+    if elapsed >= PATIENCE or not first:
+        return False
+    return bool((1 - math.sqrt(curve[-1] / first)) / elapsed * PATIENCE > 1 - SHORTFALL)
+
+
+def _unattacked(experiment: Experiment, number: int) -> tuple[Floats, Floats]:
+    """The arrival and the MSD curve of one pack of runs of one method, with no attack."""
+    scenario, entry = experiment.scenario, experiment.scenario.method[number]
+    control = replace(scenario, attack=[], method=[entry], runs=min(scenario.runs, LANES))
+    setting: Setting | None = experiment.setting
+    by_node = [scenario.regressors.variances, scenario.noise.variances, *entry.options.values()]
+    if experiment.setting.nodes > 1000 and not any(isinstance(given, list) for given in by_node):
+        control, setting = replace(control, network=Network()), None  # as telling, and far cheaper
+    tally = merge(run_packs(Experiment(control, setting), threads=1))
+    return tally.arrival[0], tally.curves[0, 0, 0] / control.runs
 
 
 def _stalled_advice(method: Method, scenario: Scenario, setting: Setting, arrival: Floats) -> str:
