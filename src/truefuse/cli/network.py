@@ -1,12 +1,15 @@
 """`truefuse network`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from truefuse.live.rehearsal import Rehearsal, Round
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Set up, change and try a live network."
@@ -162,6 +165,16 @@ def run(
             screen.update(view(rehearsal, liars, truth, console.width), refresh=True)
     if json:
         print(msgspec.json.encode(summary(rehearsal, liars, truth)).decode())
+
+
+def _recorded(
+    rehearsal: "Rehearsal", files: list[Path], node: str, time: str, where: str | None
+) -> "tuple[Iterator[Round], float]":
+    from truefuse.live.samples import recorded
+    from truefuse.logs.reading import read_rounds
+
+    log = read_rounds(files, rehearsal.design.formula, node=node, time=time, where=where)
+    return recorded(log.u, log.y, log.nodes, rehearsal.names)
 
 
 def _after_change(folder: Path, done: str, changed: list[str]) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.plugins import names_a_file
+from truefuse.engine.node import Node
 from truefuse.live.modelling import compile_design
 from truefuse.live.settings import METHOD_FILE, Network, Options, check_period
-from truefuse.methods import make_method
 
 
 def plan(
@@ -20,7 +20,8 @@ def plan(
     """The shared settings and, for a method in a file, the source that each node gets."""
     check_period(period)
     design = compile_design(formula)
-    make_method(method, **options)
+    # This tries the method, and leaves its kernel in the cache for nodes on this machine.
+    Node(0, [1], len(design.coefficients), method, {1: 2}, **options)
     source = None
     if names_a_file(method):
         file, _, function = method.rpartition(":")

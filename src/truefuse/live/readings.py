@@ -26,7 +26,7 @@ class Readings:
         self._notices = notices
         self._lines: deque[tuple[int, Fields | None]] = deque()
         self._wanted = 1
-        self.ended = False
+        self.ended = self._warned_of_haste = False
         self._changed = threading.Condition()
         self.counts = {"used": 0, "bad": 0, "superseded": 0, "late": 0}
 
@@ -97,10 +97,14 @@ class Readings:
             elif self._lines:
                 self._lines.clear()
                 self.counts["superseded"] += 1
-                if self.counts["superseded"] == 10:
+                if (
+                    self.counts["superseded"] > self.counts["used"] + 10
+                    and not self._warned_of_haste
+                ):
+                    self._warned_of_haste = True
                     self._notices.warn(
                         "fast",
-                        "some readings come faster than the period, so a round uses the newest and "
+                        "readings come faster than the period, so a round uses the newest and "
                         "counts the rest; to play a recording, make the network with --start",
                     )
             self._lines.append((number, fields))

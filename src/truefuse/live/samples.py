@@ -26,6 +26,17 @@ def simulated(coefficients: Sequence[str], nodes: int, seed: int) -> tuple[Float
     return truth, rounds()
 
 
+def recorded(
+    u: Floats, y: Floats, logged: Sequence[str], names: Sequence[str]
+) -> tuple[Iterator[Round], float]:
+    """The rounds of a log for the nodes in `names`, and the standard deviation of their y."""
+    for name in names:
+        if name not in logged:
+            raise unknown_name("node in the log", name, logged)
+    places = [logged.index(name) for name in names]
+    return zip(u[:, places], y[:, places], strict=True), float(np.nanstd(y[:, places]))
+
+
 def with_liars(
     rounds: Iterable[Round], names: Sequence[str], liars: Iterable[str], lie: float
 ) -> Iterator[Round]:

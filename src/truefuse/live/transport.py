@@ -4,17 +4,28 @@ import errno
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import cycle
+from typing import Any
 
 import zenoh
 
 from truefuse.common.errors import TruefuseError
-from truefuse.live.messages import LONGEST, name_tag
+from truefuse.live.messages import name_tag
 from truefuse.live.settings import FILE, Settings
+
+# A flood has to be shed inside Zenoh: its threads serve every link, and Python would hold them up.
+# Zenoh can space out each connection's messages on a key, but allows no burst. So a sender takes
+# the keys of the receiver's topic in turn, which lets a backlog of that many through at once.
+SLOTS, SLOT_HERTZ = 32, 50
 
 
 def topic(settings: Settings, receiver: str) -> str:
     return f"truefuse/{name_tag(settings.network.id).hex()}/{name_tag(receiver).hex()}"
+
+
+def slots(settings: Settings, receiver: str) -> list[str]:
+    return [f"{topic(settings, receiver)}/{slot}" for slot in range(SLOTS)]
 
 
 def zenoh_config(settings: Settings) -> zenoh.Config:
@@ -31,6 +42,7 @@ def zenoh_config(settings: Settings) -> zenoh.Config:
         "scouting": {"multicast": {"enabled": False}, "gossip": {"enabled": False}},
         # Opening must not wait for a neighbour that is gone or frozen.
         "open": {"return_conditions": {"connect_scouted": False, "declares": False}},
+        **_admission(slots(settings, settings.name)),
         "transport": {
             "shared_memory": {"enabled": False},
             "unicast": {"open_timeout": 3000, "accept_timeout": 3000},
@@ -41,13 +53,36 @@ def zenoh_config(settings: Settings) -> zenoh.Config:
                 "tx": {
                     "lease": 5000,
                     # A link is read a batch at a time, so small ones let others past a flood.
-                    "batch_size": 2 * LONGEST,
+                    "batch_size": 2048,
                     "queue": {"size": {"data": 16}},
                 },
             },
         },
     }
     return zenoh.Config.from_json5(json.dumps(config))
+
+
+def _admission(own_keys: list[str]) -> dict[str, Any]:
+    """Take in only messages on this node's keys, at a bounded rate; relay and answer nothing."""
+    rules = [
+        {"id": id, "messages": [kind], "flows": flows, "key_exprs": keys, "permission": "allow"}
+        for id, kind, flows, keys in [
+            ("receive", "put", ["ingress"], own_keys),
+            ("send", "put", ["egress"], ["**"]),
+            ("subscribe", "declare_subscriber", ["ingress", "egress"], ["**"]),
+        ]
+    ]
+    spacing = [{"key_expr": key, "freq": SLOT_HERTZ} for key in own_keys]
+    return {
+        "access_control": {
+            "enabled": True,
+            "default_permission": "deny",
+            "rules": rules,
+            "subjects": [{"id": "anyone"}],
+            "policies": [{"rules": [rule["id"] for rule in rules], "subjects": ["anyone"]}],
+        },
+        "downsampling": [{"messages": ["put"], "flows": ["ingress"], "rules": spacing}],
+    }
 
 
 class Transport:
@@ -59,35 +94,42 @@ class Transport:
             self._session = zenoh.open(zenoh_config(settings))
         except zenoh.ZError as error:
             raise TruefuseError(_why_not(settings.address, str(error))) from None
+        self._subscriber: zenoh.Subscriber[Any] | None = None
         self._publishers = {
-            name: self._session.declare_publisher(
-                topic(settings, name), congestion_control=zenoh.CongestionControl.DROP, express=True
-            )
+            name: cycle([self._publisher(key) for key in slots(settings, name)])
             for name in settings.links
         }
 
+    def _publisher(self, key: str) -> zenoh.Publisher:
+        drop = zenoh.CongestionControl.DROP
+        return self._session.declare_publisher(key, congestion_control=drop, express=True)
+
     def listen(self, deliver: Callable[[bytes], None]) -> None:
-        """Call `deliver` for each packet, on Zenoh's thread.
+        """Call `deliver` for each packet, on a thread of its own."""
+        self._subscriber = subscriber = self._session.declare_subscriber(
+            f"{topic(self._settings, self._settings.name)}/*", zenoh.handlers.FifoChannel(64)
+        )
 
-        Nothing is queued on the way, so a flood backs up in its own TCP connection.
-        """
-        lock = threading.Lock()
-
-        def receive(sample: zenoh.Sample) -> None:
-            with lock:
+        # Not a Zenoh callback, which enters Python afresh for each message at many times the cost.
+        def receive(samples: Iterable[zenoh.Sample]) -> None:
+            for sample in samples:
                 deliver(sample.payload.to_bytes())
 
-        self._subscriber = self._session.declare_subscriber(
-            topic(self._settings, self._settings.name),
-            zenoh.handlers.Callback(receive, indirect=False),
-        )
+        self._receiver = threading.Thread(target=receive, args=[subscriber.handler], daemon=True)
+        self._receiver.start()
 
     def send(self, receiver: str, packet: bytes) -> None:
         """Drops the packet rather than wait for a neighbour that does not read."""
-        self._publishers[receiver].put(packet)
+        next(self._publishers[receiver]).put(packet)
 
     def close(self) -> None:
-        self._session.close()  # type: ignore[no-untyped-call]
+        if self._subscriber:
+            self._subscriber.undeclare()  # type: ignore[no-untyped-call]
+            self._receiver.join(0.5)
+        # Zenoh would sit out a handshake with a frozen neighbour.
+        closing = threading.Thread(target=self._session.close, daemon=True)
+        closing.start()
+        closing.join(1.0)
 
 
 def _why_not(address: str, error: str) -> str:
