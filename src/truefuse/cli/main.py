@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from truefuse.cli import fit, network, node, simulate
+from truefuse.cli import fit, network, node, reproduce, simulate
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(simulate.simulate)
+app.command()(reproduce.reproduce)
 app.command()(fit.fit)
 app.command()(node.node)
 app.add_typer(network.app, name="network")

@@ -1,0 +1,33 @@
+"""Options and a progress bar for the commands that run for long."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from truefuse.common.errors import TruefuseError
+
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all by default.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write figures and tables here.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def require_folder(out: Path | None) -> None:
+    """Refuse a hopeless `--out` before the work, not after it."""
+    for path in [out, *out.parents] if out else []:
+        if path.exists() and not path.is_dir():
+            raise TruefuseError(f"{path} is a file; --out needs a folder")
+
+
+@contextmanager
+def progress(what: str, total: float | None = 1) -> Iterator[Callable[[float], None]]:
+    """A bar on standard error, if that is a terminal. Call the result with each amount done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    errors = Console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,1 @@
+"""What `reproduce` shows: the paper's figures, where its method stops working, and the claims."""

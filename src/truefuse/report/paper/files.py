@@ -1,0 +1,54 @@
+"""The files of `reproduce --out`."""
+
+import json
+from collections.abc import Iterable
+
+import pandas as pd
+
+from truefuse.common.output import csv_bytes
+from truefuse.report.pages import render_page
+from truefuse.report.paper.figures import Plate, paper_plates
+from truefuse.report.paper.limits import limit_plates
+from truefuse.report.paper.words import assumptions, case_text, measured_text
+from truefuse.report.style import COLUMN_WIDTH, data_url, render
+from truefuse.simulation.paper.experiments import ALWAYS
+from truefuse.simulation.paper.study import Study
+from truefuse.simulation.storage import resolved_toml
+
+
+def study_files(study: Study) -> dict[str, bytes]:
+    files = {f"scenarios/{name}.toml": resolved_toml(r) for name, r in study.results.items()}
+
+    def gallery(plates: Iterable[Plate]) -> list[dict[str, object]]:
+        shown: list[dict[str, object]] = []
+        for name, caption, figure, data in plates:
+            files[f"{name}.png"] = png = render(figure)
+            figure.set_layout_engine("none")  # it is laid out now
+            files[f"{name}.pdf"], files[f"{name}.csv"] = render(figure, "pdf"), csv_bytes(data)
+            number, wide = (
+                name.removeprefix("fig").lstrip("0"),
+                figure.get_figwidth() > COLUMN_WIDTH,
+            )
+            shown.append({"number": number, "caption": caption, "url": data_url(png), "wide": wide})
+        return shown
+
+    page = render_page(
+        "paper.html",
+        study=study,
+        assumptions=assumptions(study),
+        measured_text=measured_text,
+        case_text=case_text,
+        figures=gallery(paper_plates(study.results)),
+        limits=gallery(limit_plates(study.results)),
+        scenario=files[f"scenarios/{ALWAYS}.toml"].decode(),
+    )
+    tests = [
+        {"claim": claim.claim, "holds": claim.holds, **check.summary()}
+        for claim in study.claims
+        for check in claim.checks
+    ]
+    return files | {
+        "claims.csv": csv_bytes(pd.DataFrame(tests)),
+        "summary.json": json.dumps(study.summary(), indent=1, allow_nan=False).encode(),
+        "index.html": page,
+    }

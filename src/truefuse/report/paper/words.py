@@ -1,0 +1,122 @@
+"""The study in words: its assumptions, and its claims for the terminal."""
+
+import math
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from truefuse.common.arrays import Floats
+from truefuse.simulation.attacks import attack_options
+from truefuse.simulation.paper.experiments import ALWAYS, MIXED
+from truefuse.simulation.paper.measures import Check
+from truefuse.simulation.paper.study import Study
+
+_COLOURS = {"holds": "green", "fails": "red", "undecided": "yellow"}
+
+
+def assumptions(study: Study) -> list[tuple[str, str]]:
+    """What the paper leaves open, as it was in this run."""
+    result = study.results[ALWAYS]
+    scenario, setting, attack = result.scenario, result.setting, result.scenario.attack[0]
+    network = "given" if scenario.network.links else scenario.network.kind or "standard"
+    if network == "standard":
+        network = "random geometric"
+    majority = "not every" if len(setting.outvoted) else "every"
+    size = (attack_options(attack.kind) | attack.options)["size"]
+    formula = ": a lying node reports y + size · uᵀd, for one unit vector d"
+    mixed = np.ravel(study.results[MIXED].scenario.attack[0].probability)
+    shape = (
+        "correlated"
+        if scenario.regressors.correlation or scenario.regressors.persistence
+        else "white"
+    )
+    return [
+        (
+            "Network",
+            f"A {network} graph of {setting.nodes} nodes, with "
+            f"{setting.topology.sizes.mean() - 1:.1f} neighbours each on average.",
+        ),
+        (
+            "Captured nodes",
+            f"{_listed([setting.names[node] for node in setting.captured[0]])}; "
+            f"{majority} neighbourhood has an honest majority.",
+        ),
+        (
+            "Truth and start",
+            f"x° has {len(setting.truth)} entries and length {np.linalg.norm(setting.truth):.3g}. "
+            "Every node starts at zero.",
+        ),
+        ("Regressors", f"Gaussian and {shape}, {_span(setting.regressor_variance)}."),
+        ("Noise", f"{scenario.noise.kind.capitalize()}, {_span(setting.noise_variance)}."),
+        ("Attack", f"{attack.kind} of size {size:g}{formula * (attack.kind == 'inject')}."),
+        (
+            "Probabilities",
+            "Whether a captured node lies is drawn anew in each round. The paper's second "
+            f"experiment is read in both ways: one p for each captured node ({_listed(list(mixed))}), "
+            "and one p for each experiment.",
+        ),
+        (
+            "Runs",
+            f"{scenario.runs:,} of {scenario.rounds:,} rounds, from seed {scenario.seed}. They "
+            "share the network, the variances, x° and d; methods and experiments share their draws.",
+        ),
+        (
+            "Steady figures",
+            f"Means over the last {scenario.steady_rounds:,} rounds, the nodes and the runs, then "
+            "10 log₁₀. EMSE uses the estimate from before the round's reading.",
+        ),
+        (
+            "Methods",
+            "; ".join(
+                f"{method.label} ({', '.join(f'{k} = {v}' for k, v in method.options.items())})"
+                for method in result
+            )
+            + ". SA-DLMS is DLMS with the sign of the error. In (15), errors of exactly zero share "
+            "the weight equally.",
+        ),
+        (
+            "Figure 1",
+            "Each loss is drawn as its weight ψ(e)/e, like GC. Geman-McClure has a width of 1.",
+        ),
+    ]
+
+
+def measured_text(check: Check) -> str:
+    """Such as "−24.33 ± 0.18"."""
+    _, (value, _, high) = check.worst
+    if not math.isfinite(value):
+        return "diverged"
+    return f"{value:.2f} ± {high - value:.2f}".replace("-", "−")
+
+
+def case_text(check: Check) -> str:
+    return f"worst case: {check.worst[0]}" if len(check.cases) > 1 else ""
+
+
+def print_claims(study: Study) -> None:
+    table = Table("Verdict", "Claim and its tests", box=box.SIMPLE_HEAD, show_edge=False)
+    table.add_column("Measured (dB)", justify="right", no_wrap=True)
+    table.columns[0].no_wrap = True
+    for claim in study.claims:
+        table.add_row(Text(claim.verdict, _COLOURS[claim.verdict]), Text(claim.claim, "bold"))
+        for check in claim.checks:
+            measured = Text(measured_text(check), _COLOURS[check.verdict])
+            table.add_row("", Padding(Text(check.text, "dim"), (0, 0, 0, 2)), measured)
+    held = sum(claim.holds for claim in study.claims)
+    console = Console(highlight=False, markup=False)
+    console.print(table)
+    console.print(f"\n{held} of {len(study.claims)} claims hold. Intervals are 95%, over runs.")
+    for warning in study.warnings:
+        console.print("".join(filter(str.isprintable, warning)), style="yellow", soft_wrap=True)
+
+
+def _span(variances: Floats) -> str:
+    return f"with variances from {variances.min():.2g} to {variances.max():.2g}"
+
+
+def _listed(items: list[object]) -> str:
+    return ", ".join(map(str, items[:20])) + ", ..." * (len(items) > 20)

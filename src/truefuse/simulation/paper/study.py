@@ -1,0 +1,61 @@
+"""`reproduce`: run every experiment, and judge the claims."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from truefuse.simulation.loading import ScenarioSource
+from truefuse.simulation.paper.claims import Results, judge_claims
+from truefuse.simulation.paper.experiments import ATTACKED, CALM, experiments, load_setting
+from truefuse.simulation.paper.measures import Claim
+from truefuse.simulation.simulate import simulate
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    results: Results  # by the experiment's name
+    claims: list[Claim]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Broken assumptions, and methods that stalled or diverged in the paper's own figures."""
+        found = dict.fromkeys(self.results[ATTACKED[0]].notes)
+        troubled = {}
+        for name in (CALM, *reversed(ATTACKED)):
+            for method in self.results[name]:
+                if method.advice:
+                    status = "" if method.status == "ok" else f" {method.status}"
+                    troubled[method.label] = f"{method.label}{status} in {name}: {method.advice}"
+        return [*found, *troubled.values()]
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "claims": [claim.summary() for claim in self.claims],
+            "warnings": self.warnings,
+            "experiments": {name: r.summary()["results"] for name, r in self.results.items()},
+        }
+
+
+def reproduce(
+    scenario: ScenarioSource | None = None,
+    threads: int | None = None,
+    advance: Callable[[float], object] | None = None,
+    **changes: Any,
+) -> Study:
+    """Run the paper's experiments, in the packaged setting or in that of `scenario`.
+
+    Keywords replace the scenario's top-level keys, as in `reproduce(runs=16)`. `advance` is
+    called with each share of the work done.
+    """
+    scenarios = experiments(load_setting(scenario, **changes))
+    work = sum(len(s.method) * s.runs * s.rounds for s in scenarios.values())
+    results = {}
+    for name, each in scenarios.items():
+
+        def report(done: int, methods: int = len(each.method)) -> None:
+            if advance:
+                advance(done * methods / work)
+
+        results[name] = simulate(each, threads, report)
+    return Study(results, judge_claims(results))
