@@ -23,6 +23,7 @@ from truefuse.maths.links import (
     median,
     position,
     total,
+    upper_median,
 )
 from truefuse.maths.value import Operand, Value, as_value
 
@@ -52,5 +53,6 @@ __all__ = [
     "square_norm",
     "stack",
     "total",
+    "upper_median",
     "where",
 ]

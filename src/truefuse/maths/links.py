@@ -48,6 +48,12 @@ def lower_median(values: Value, among: Value) -> Value:
     return total(ascending(values, among), position() == floor((total(among) - 1) * 0.5))
 
 
+def upper_median(values: Value, among: Value) -> Value:
+    """The higher of the two middle values: the least that a strict majority does not pass."""
+    count = total(among)
+    return total(ascending(values, among), (position() == floor(count * 0.5)) & (count > 0))
+
+
 def _is_odd(count: Value) -> Value:
     return count > 2 * floor(count * 0.5)
 

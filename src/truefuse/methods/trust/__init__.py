@@ -1,4 +1,4 @@
-"""`trust`, the default estimator."""
+"""`trust`, the default estimator. `estimator.py` composes it from the parts beside it."""
 
 from truefuse.methods.trust.estimator import trust
 

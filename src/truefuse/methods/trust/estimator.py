@@ -1,71 +1,61 @@
-import math
-from truefuse.maths import *
-from truefuse.methods.base import *
-from truefuse.methods.gains import gc_penalty
-from truefuse.methods.checks import number
+"""The `trust` estimator."""
+
+from truefuse.common.errors import TruefuseError
+from truefuse.maths import Value, where
+from truefuse.methods.base import Method, View
+from truefuse.methods.trust import bias, forgetting, fusion, leverage, noise, ranges, screening
+from truefuse.methods.trust.local import LocalFit
 
 
 def trust(memory: float | str = "auto") -> Method:
-    least = 0.0 if memory in ("auto", math.inf) else 1 / number("memory", memory)
+    """Robust least squares on the neighbourhood's readings, then a robust mean of such fits.
 
-    def adapt(node):
-        u, y, e, heard = node.readings
-        dim = u.size
-        L = lambda n, s=(): node.remember(n, s, per_link=True)
-        heard = heard & (square_norm(u) > 0) & (square_norm(u) < 1e200) & (abs(y) < 1e100)
-        u = where(heard, u, 0)
-        e = where(heard, e, 0)
-        y = where(heard, y, 0)
-        some = total(heard) > 0
-        age = node.remember("age")
-        age.set(age.value + some)
-        rate = maximum(2 / (age.value + 3), least)
-        count = L("count")
-        count.set(count.value + heard)
-        known = count.value > 0
-        below, pivots, local = (
-            node.remember("below", (dim, dim)),
-            node.remember("pivots", (dim,)),
-            node.remember("local", (dim,)),
-        )
-        e = y - u @ local.value
-        f = Factor(below.value, pivots.value)
-        f = Factor(
-            f.below,
-            maximum(f.pivots * where(some, 1 - rate, 1), maximum(1e-24 * f.diagonal(), 1e-60)),
-        )
-        noise = L("noise")
-        now = lower_median(e * e, heard)
-        noise.average(
-            minimum(e * e, 9 * maximum(noise.value, now)), running_rate(count.value, 0.05), heard
-        )
-        ref = maximum(lower_median(noise.value, known), 1e-60)
-        v = maximum(noise.value, ref / 2)
-        z = f.decorrelate(u) / sqrt(f.pivots)
-        h = square_norm(z)
-        lever = minimum(maximum(4 * lower_median(h, heard), 1) / h, 1)
-        pull = L("pull", (dim,))
-        slow = running_rate(count.value, rate / 10)
-        pull.average(u * sqrt(lever) * clip(e / sqrt(ref), -2, 2), slow, heard)
-        b = f.decorrelate(pull.value) / sqrt(f.pivots)
-        q = square_norm(b - median(b, known))
-        qr = maximum(lower_median(q, known), slow * lower_median(h, heard) / 2)
-        standing = ref / v / (1 + (q / maximum(4 * qr, 1e-300)) ** 4)
-        L("standing").set(minimum(2 * standing, 1), heard)
-        w = where(
-            heard,
-            standing * lever * gc_penalty(e / sqrt(maximum(minimum(v, 4 * ref), ref)), 6, 3),
-            0,
-        )
-        f, step = f.absorb(u, e, w * rate)
-        below.set(f.below)
-        pivots.set(f.pivots)
-        return local.set(local.value + step)
+    Every judgement is made against the neighbourhood's majority, so it needs no setting in the
+    data's units and no count of the liars. Estimates that arrive never enter the fit, so a forged
+    one cannot build up from round to round.
 
-    def combine(node, phi):
-        dim = phi.own.size
-        f = Factor(node.remember("below", (dim, dim)).value, node.remember("pivots", (dim,)).value)
-        d = f.square_length(phi.received - phi.own)
-        return mean(phi.received, phi.heard & (d <= 4 * lower_median(d, phi.heard)), phi.own)
+    `memory` is a number of rounds, `math.inf`, or `"auto"`: as long as the truth holds still.
+    """
+    rounds = _rounds(memory)
 
-    return Method(adapt, combine, lambda node: node.remember("standing", per_link=True).value)
+    def adapt(node: View) -> Value:
+        fit = LocalFit(node)
+        links = screening.screen(node)
+        fit.begin_round(links.any_heard)
+        usual = ranges.majority_range(node, links)
+        fit.restart(when=ranges.misled(node, usual, fit.factor), afresh=ranges.shrank(node, usual))
+        rate = forgetting.rate(fit.age.value, rounds) * links.any_heard
+        fit.forget(rate, usual.size)
+
+        error = fit.error(links)
+        level = noise.track(node, links, error, fit.rounding(links))
+        shape = leverage.measure(links, fit.factor, usual)
+        pulls = bias.track(
+            node, links, shape.direction, level.clipped(error), fit.age.value, rounds
+        )
+        standing = noise.precision(level) * bias.agreement(pulls)
+        weight = where(links.heard, standing * noise.penalty(level, error), 0)
+        fit.learn(links, error, leverage.limit(node, links, shape, weight), rate, level.typical)
+
+        age = fit.age.value + 1 if rounds else forgetting.automatic_age(node, links, fit, pulls)
+        fit.age.set(age, when=links.any_heard)
+        believed = noise.belief(level) * bias.belief(pulls)
+        node.remember("reading doubt", per_link=True).average(1 - believed, 0.1, when=links.heard)
+        return fusion.to_send(node, fit)
+
+    def believe(node: View) -> Value:
+        of_readings = node.remember("reading doubt", per_link=True).value
+        return (1 - of_readings) * (1 - node.remember("estimate doubt", per_link=True).value)
+
+    return Method(adapt, fusion.combine, believe)
+
+
+def _rounds(memory: float | str) -> float | None:
+    if isinstance(memory, str) and memory == "auto":
+        return None
+    try:
+        if (rounds := float(memory)) >= 2:
+            return rounds
+    except (TypeError, ValueError):
+        pass
+    raise TruefuseError(f"memory must be 2 rounds or more, inf or 'auto', not {memory!r}")

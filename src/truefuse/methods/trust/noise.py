@@ -1,0 +1,53 @@
+"""How noisy each link is, and how far one reading may stray."""
+
+from typing import NamedTuple
+
+from truefuse.maths import Value, clip, lower_median, maximum, minimum, sqrt
+from truefuse.methods.base import View, running_rate
+from truefuse.methods.gains import gc_penalty
+from truefuse.methods.trust.screening import NEGLIGIBLE, Links
+
+
+class Level(NamedTuple):
+    """Running mean squares of the error: each link's, and the majority's."""
+
+    of_link: Value
+    typical: Value
+
+    def clipped(self, error: Value) -> Value:
+        """The error in typical deviations, at most two."""
+        return clip(error * (1 / sqrt(self.typical)), -2, 2)
+
+
+def track(node: View, links: Links, error: Value, rounding: Value) -> Level:
+    square = error * error + rounding * rounding + NEGLIGIBLE
+    now = lower_median(square, links.heard)
+    running = node.remember("noise", per_link=True)
+    # One reading can raise a link's level only so far, unless the majority's rises with it.
+    sample = minimum(square, 9 * maximum(running.value, now))
+    running.average(sample, running_rate(links.count, 0.05), when=links.heard)
+    typical = maximum(lower_median(running.value, links.active), NEGLIGIBLE)
+
+    # After a start or a jump the errors fall faster than an average can follow.
+    recent = node.remember("recent noise")
+    recent.set(maximum(now, 0.5 * recent.value), when=links.any_heard)
+    fall = minimum(30 * recent.value / typical, 1)
+    # The ceiling lets a link that mends be forgiven, however wild it was.
+    running.set(minimum(running.value, 1000 * typical) * fall)
+    return Level(running.value, maximum(typical * fall, NEGLIGIBLE))
+
+
+def precision(level: Level) -> Value:
+    """Weight in inverse proportion to the noise. A link cannot gain much by looking too good."""
+    return level.typical / maximum(level.of_link, 0.5 * level.typical)
+
+
+def penalty(level: Level, error: Value) -> Value:
+    """The paper's GC penalty, with a width of six of the link's deviations."""
+    variance = clip(level.of_link, level.typical, 4 * level.typical)
+    return gc_penalty(error / sqrt(variance), a=6, b=3)
+
+
+def belief(level: Level) -> Value:
+    """One half for a link with three times the typical deviation."""
+    return 1 / (1 + (level.of_link / (9 * level.typical)) ** 2)
