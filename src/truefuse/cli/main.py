@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from truefuse.cli import fit, network, node, reproduce, simulate
+from truefuse.cli import arena, fit, network, node, reproduce, simulate
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(simulate.simulate)
 app.command()(reproduce.reproduce)
+app.command()(arena.arena)
 app.command()(fit.fit)
 app.command()(node.node)
 app.add_typer(network.app, name="network")

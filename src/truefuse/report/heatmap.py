@@ -14,6 +14,7 @@ def draw_heat(
     values: Floats,
     marks: Sequence[Sequence[str]] | None = None,
     limits: tuple[float, float] | None = None,
+    most: float = np.inf,
 ) -> AxesImage:
     """Darker is worse, in colour and in greyscale. Each cell shows its figure, then its mark."""
     finite = values[np.isfinite(values)]
@@ -22,6 +23,7 @@ def draw_heat(
     image = axes.imshow(shades, cmap="YlOrBr", vmin=low, vmax=high, aspect="auto")
     for (row, column), value in np.ndenumerate(values):
         text = f"{round(value)}".replace("-", "−") if np.isfinite(value) else "∞"
+        text = f">{most:g}" if most < value < np.inf else text
         colour = "white" if shades[row, column] > low + 0.62 * (high - low) else "black"
         text += marks[row][column] if marks else ""
         axes.text(

@@ -1,6 +1,6 @@
 """Where AU-DLMS stops working: figures that the paper does not have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def limit_plates(results: Results) -> Iterator[Plate]:
 
 @styled()
 def _map(
-    name: str, caption: str, up: str, column: str, rows: dict[float, Sequence[MethodResult]]
+    name: str, caption: str, up: str, column: str, rows: dict[float, list[MethodResult]]
 ) -> Plate:
     figure = new_figure(height=2.8)
     axes = figure.subplots()

@@ -22,7 +22,7 @@ def assumptions(study: Study) -> list[tuple[str, str]]:
     """What the paper leaves open, as it was in this run."""
     result = study.results[ALWAYS]
     scenario, setting, attack = result.scenario, result.setting, result.scenario.attack[0]
-    network = "given" if scenario.network.links else scenario.network.kind or "standard"
+    network: str = "given" if scenario.network.links else scenario.network.kind or "standard"
     if network == "standard":
         network = "random geometric"
     majority = "not every" if len(setting.outvoted) else "every"
@@ -56,13 +56,13 @@ def assumptions(study: Study) -> list[tuple[str, str]]:
         (
             "Probabilities",
             "Whether a captured node lies is drawn anew in each round. The paper's second "
-            f"experiment is read in both ways: one p for each captured node ({_listed(list(mixed))}), "
-            "and one p for each experiment.",
+            "experiment is read in both ways: one p for each captured node "
+            f"({_listed(list(mixed))}), and one p for each experiment.",
         ),
         (
             "Runs",
             f"{scenario.runs:,} of {scenario.rounds:,} rounds, from seed {scenario.seed}. They "
-            "share the network, the variances, x° and d; methods and experiments share their draws.",
+            "share the network, the variances, x° and d; all methods get the same draws.",
         ),
         (
             "Steady figures",

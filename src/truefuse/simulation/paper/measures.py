@@ -62,7 +62,7 @@ class Check:
 
     @property
     def verdict(self) -> Verdict:
-        """It holds if every interval is wholly on the right side, and fails if one is wholly not."""
+        """Holds if every interval is wholly on the right side; fails if one is wholly not."""
         rooms = [(self._room(gap.low), self._room(gap.high)) for gap in self.cases.values()]
         if all(min(ends) > 0 for ends in rooms):
             return "holds"

@@ -1,0 +1,1 @@
+"""Methods against attacks, each pair at the attack's worst size and probability."""

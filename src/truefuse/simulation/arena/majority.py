@@ -1,0 +1,97 @@
+"""What happens as the share of liars grows past an honest majority."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truefuse.common.errors import TruefuseError
+from truefuse.methods import MethodSpec
+from truefuse.simulation.arena.contenders import Contender, grid
+from truefuse.simulation.arena.search import OVERFLOW_DB, Referee, method_entry, whole
+from truefuse.simulation.arena.tournament import (
+    CHAMPION,
+    ROUNDS,
+    SEEDS,
+    chosen_rows,
+    field_of,
+    grounds,
+)
+from truefuse.simulation.result import decibels
+from truefuse.simulation.scenario import ORACLE, AttackEntry, Scenario
+from truefuse.simulation.setting import draw_setting
+
+LIARS = range(0, 25, 3)  # of 30 nodes
+ATTACKS = ("inject", "constant")  # of size 1 and always on: the liars all tell the same story
+RIGHT_DB = -20.0  # an error of a tenth of the lie
+
+_ROBUST = {"readings": "shared", "gain": "gc", "a": 0.6}
+_RIVALS = [
+    Contender("au-dlms", "au-dlms", grid(a=0.6)),
+    Contender("median", "diffusion", grid(combiner="median", **_ROBUST)),
+    Contender("loss-weights", "diffusion", grid(combiner="loss-weights", **_ROBUST)),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Majority:
+    """`table` has a row for each attack, number of liars and method, with means over the seeds.
+
+    Among the honest nodes, `right` is the share that end below −20 dB, `in_majority` the share
+    whose neighbourhood has an honest majority, and `msd_db` their steady MSD.
+    """
+
+    table: pd.DataFrame
+    seeds: int
+    rounds: int
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {"seeds": self.seeds, "rounds": self.rounds, "rows": self.table.to_dict("records")}
+
+
+def past_the_majority(
+    add: Sequence[MethodSpec | Mapping[str, Any]] = (),
+    seeds: int = SEEDS,
+    rounds: int = ROUNDS,
+    threads: int | None = None,
+    advance: Callable[[float], object] | None = None,
+) -> Majority:
+    """Capture ever more nodes at random, with one run for each seed and one setting a method."""
+    places = grounds(1, whole("seeds", seeds), rounds)
+    contenders = field_of([*chosen_rows([ORACLE, CHAMPION]), *_RIVALS], add, places[0])
+    for contender in contenders:
+        if len(contender.settings) > 1:
+            raise TruefuseError(
+                f"{contender.label} must have one setting here: nothing is searched"
+            )
+    referee = Referee(threads, advance)
+
+    def run(job: tuple[str, int, int]) -> list[dict[str, Any]]:
+        kind, liars, seed = job
+        attack = [AttackEntry(kind=kind, nodes=liars, placement="random", options={"size": 1.0})]
+        setting = draw_setting(Scenario(seed=seed, attack=attack))
+        methods = [method_entry(c, c.settings[0], setting) for c in contenders]
+        scenario = Scenario(seed=seed, runs=1, rounds=rounds, attack=attack, method=methods)
+        honest = ~setting.is_liar
+        in_majority = ~setting.among([setting.outvoted])
+        return [
+            {
+                "attack": kind,
+                "liars": liars,
+                "share": liars / setting.nodes,
+                "method": method.label,
+                "msd_db": np.fmin(decibels(method.msd.honest_runs[0]), OVERFLOW_DB),
+                "right": np.mean(method.msd.nodes_db[honest] < RIGHT_DB),
+                "in_majority": in_majority[honest].mean(),
+            }
+            for method in referee.run(scenario, setting)
+        ]
+
+    done = referee.each(run, list(product(ATTACKS, LIARS, range(1, seeds + 1))))
+    rows = pd.DataFrame([row for part in done for row in part])
+    means = rows.groupby(["attack", "liars", "share", "method"], sort=False, as_index=False).mean()
+    return Majority(means, seeds, rounds)
