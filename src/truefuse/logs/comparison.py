@@ -43,13 +43,13 @@ class Comparison:
         self.difference = np.empty(len(log.y), dtype=np.float32)
         windows = int(self.window[-1]) + 1
         self._shared, self._spread = np.empty((2, windows), dtype=np.float32)
-        cuts = np.unique(np.searchsorted(self.window, self.window[::PIECE_ROWS]))
-        for start, end in zip(cuts, [*cuts[1:], len(log.y)], strict=True):
-            self._compare(slice(start, end))
-        self.calibrate(np.ones(len(log.names), dtype=bool))
+        self.rely_on(np.ones(len(log.names), dtype=bool))
 
-    def calibrate(self, healthy: Bools) -> None:
-        """Learn from these nodes how large a difference is usual."""
+    def rely_on(self, healthy: Bools) -> None:
+        """Compare every reading with these nodes', and learn from them what difference is usual."""
+        cuts = np.unique(np.searchsorted(self.window, self.window[::PIECE_ROWS]))
+        for start, end in zip(cuts, [*cuts[1:], len(self.window)], strict=True):
+            self._compare(slice(start, end), healthy)
         rows = sample_rows(len(self.difference), 100_000)
         rows = rows[healthy[self.log.node[rows]]] if healthy[self.log.node[rows]].any() else rows
         self.noise = noise_curve(
@@ -69,21 +69,26 @@ class Comparison:
         """What the model and the other nodes say that these rows should read."""
         return self.predicted[rows] + self.unit * self._shared[self.window[rows]].astype(float)
 
-    def _compare(self, rows: slice) -> None:
+    def _compare(self, rows: slice, healthy: Bools) -> None:
         residuals = singles((self.log.y[rows] - self.predicted[rows]) / self.unit)
         first = self.window[rows.start]
         groups = self.window[rows] - first
-        counts = np.bincount(groups)
+        voters = slice(None) if healthy.all() else np.flatnonzero(healthy[self.log.node[rows]])
+        counts = np.bincount(groups[voters], minlength=groups[-1] + 1)
         starts = np.cumsum(counts) - counts
-        ordered = sort_within(residuals, groups)
-        low, high = ordered[starts + (counts - 1) // 2], ordered[starts + counts // 2]
+        lower, upper = starts + (counts - 1) // 2, starts + counts // 2
+
+        def ordered(values: Singles) -> Singles:
+            return np.append(sort_within(values[voters], groups[voters]), np.float32(0))
+
         # The model casts the deciding vote in a tie, and is the only witness to a lone reading.
-        shared = np.where(counts > 1, np.clip(0, low, high), 0).astype(np.float32)
+        ranked = ordered(residuals)
+        shared = np.clip(np.float32(0), ranked[lower], ranked[upper]) * (counts > 1)
         self.difference[rows] = residuals - shared[groups]
-        sizes = sort_within(np.abs(self.difference[rows]), groups)
         windows = slice(first, first + len(counts))
         self._shared[windows] = shared
-        self._spread[windows] = MAD_TO_DEVIATION * sizes[starts + (counts - 1) // 2] * (counts > 2)
+        spread = ordered(np.abs(self.difference[rows]))[lower]
+        self._spread[windows] = MAD_TO_DEVIATION * spread * (counts > 2)
 
 
 def noise_curve(

@@ -52,8 +52,20 @@ def block_means(sizes: Singles) -> Singles:
     return np.asarray(np.clip(sizes[:whole], -OFF, OFF).reshape(-1, BLOCK).mean(axis=1))
 
 
-def find_spells(sizes: Singles, times: Floats, mild: float) -> list[Spell]:
-    """The spells of one node. `mild` is the size from which a block's mean is off."""
+def find_spells(comparison: Comparison, rows: Ints, sizes: Singles, mild: float) -> list[Spell]:
+    """The spells among one node's rows. `mild` is the size from which a block's mean is off."""
+    times = comparison.log.times[comparison.log.round[rows]]
+    means = block_means(sizes)
+    strong = _merge(_clusters(sizes, times), times)
+    spells = _merge([_sharpen(comparison, rows, spell) for spell in strong], times)
+    covered = _cover(spells, len(rows))
+    for start, stop in BLOCK * np.vstack([_runs(means > mild), _runs(means < -mild)]):
+        if np.count_nonzero(~covered[start:stop]) >= 3 * BLOCK:
+            spells.append(_sharpen(comparison, rows, Spell(start, stop)))
+    return _merge(spells, times)
+
+
+def _clusters(sizes: Singles, times: Floats) -> list[Spell]:
     spells = []
     off = np.flatnonzero(np.abs(sizes) > OFF)
     if len(off) >= LEAST_ROWS:
@@ -70,10 +82,7 @@ def find_spells(sizes: Singles, times: Floats, mild: float) -> list[Spell]:
         for start, stop, count in zip(starts, stops, counts[strong], strict=True):
             if _surprise(count, stop - start, scattered) > np.log(100 * len(sizes)):
                 spells.append(Spell(start, stop))
-    means = block_means(sizes)
-    for sign in (1, -1):
-        spells += [Spell(a * BLOCK, b * BLOCK) for a, b in _runs(sign * means > mild) if b - a >= 3]
-    return _merge([_sharpen(sizes, spell) for spell in _merge(spells, times)], times)
+    return spells
 
 
 def split_off(absurd: Ints, spells: list[Spell], times: Floats) -> list[Spell]:
@@ -83,13 +92,17 @@ def split_off(absurd: Ints, spells: list[Spell], times: Floats) -> list[Spell]:
     own = _merge([Spell(run[0], run[-1] + 1) for run in dense], times)
     if not own:
         return spells
-    rest = np.zeros(len(times), dtype=bool)
-    for value, chosen in ((True, spells), (False, own)):
-        for start, stop in chosen:
-            rest[start:stop] = value
+    rest = _cover(spells, len(times)) & ~_cover(own, len(times))
     return sorted(
         [*own, *(Spell(a, b) for a, b in _runs(rest) if b - a > LONGEST_LULL or (a, b) in spells)]
     )
+
+
+def _cover(spells: list[Spell], rows: int) -> Bools:
+    covered = np.zeros(rows, dtype=bool)
+    for start, stop in spells:
+        covered[start:stop] = True
+    return covered
 
 
 def _runs(flags: Bools) -> Ints:
@@ -125,20 +138,26 @@ def _merge(spells: list[Spell], times: Floats) -> list[Spell]:
     return merged
 
 
-def _sharpen(sizes: Singles, spell: Spell) -> Spell:
-    """Move the ends to where rows begin and cease to look like those inside."""
-    inside = sizes[spell.start : spell.stop]
-    level = middle(inside)
-    reach = min(len(inside) // 2, 2 * BLOCK)
-    start, stop = max(spell.start - reach, 0), spell.stop + reach
-    around = sizes[start:stop]
-    if np.mean(inside * np.sign(level) > abs(level) / 2) > 0.75 and abs(level) > BLOCK_OFF:
-        half = min(abs(level) / 2, OFF)
-        votes = np.clip(around * np.sign(level) - half, -1, 1)
-    else:
-        votes = np.where(np.abs(around) > OFF, 1.0, -0.3 * np.mean(np.abs(inside) > OFF))
-    totals = np.append(0, np.cumsum(votes, dtype=float))
-    centre = (spell.start + spell.stop) // 2 - start
-    first = centre - int(np.argmin(totals[: centre + 1][::-1]))
+def _sharpen(comparison: Comparison, rows: Ints, spell: Spell) -> Spell:
+    """Move the ends to where rows begin and cease to share the offset or gain of those inside."""
+    length = spell.stop - spell.start
+    start = max(spell.start - length, 0)
+    around = rows[start : spell.stop + length]
+    inside = slice(spell.start - start, spell.stop - start)
+    misses = comparison.difference[around]
+    expected = comparison.expected(around)
+    shapes = [np.ones(len(around)), np.where(expected == 0, 1e-30, expected)]
+    shift = min(
+        (shape * middle(misses[inside] / shape[inside]) for shape in shapes),
+        key=lambda shift: float(np.abs(misses - shift)[inside].sum()),
+    )
+    # From −1 for a row that is right to 1 for one with the whole shift; less if that is faint.
+    noise = comparison.noise.at(comparison.predicted[around])
+    votes = (np.abs(misses) - np.abs(misses - shift)) / np.maximum(np.abs(shift), 2 * noise)
+    if np.mean(votes[inside] > 0) < 0.7 or middle((np.abs(shift) / noise)[inside]) < BLOCK_OFF:
+        return spell
+    totals = np.append(0, np.cumsum(votes - 0.02))
+    centre = inside.start + length // 2
+    first = int(np.argmin(totals[: centre + 1]))
     last = centre + 1 + int(np.argmax(totals[centre + 1 :]))
-    return Spell(start + first, start + last) if last - first >= LEAST_ROWS else spell
+    return Spell(start + first, start + last) if last - first >= length / 3 else spell

@@ -108,17 +108,19 @@ class Estimator:
     def _settling_rounds(self) -> int:
         """How long the method takes to forget where it started. If it never does, it has
         stalled, and its result would only be the first estimate."""
-        away = PROBE * np.cos(np.arange(self._dim) + 0.5)
-        streams = [self._stream(), self._stream(PROBE * away / np.linalg.norm(away))]
+        away = np.cos(np.arange(self._dim) + 0.5)
+        # On both sides, as two camps of nodes can hold a sound method at either of two models.
+        streams = [self._stream(side * PROBE * away / np.linalg.norm(away)) for side in (0, 1, -1)]
         slots = self._feeder.shuffled(max(2 * len(self._feeder), 20 * self._least_rounds), seed=0)
         done = 0
         while done < len(slots):
             part = slots[done : done + min(max(done, 32), self._feeder.chunk)]
-            one, other = (self._consensus(self._feed(s, part)).mean(axis=0) for s in streams)
+            ends = np.array([self._consensus(self._feed(s, part)).mean(axis=0) for s in streams])
+            apart = np.linalg.norm(ends[1:] - ends[0], axis=1).min()
             done += len(part)
-            if np.linalg.norm(one - other) < PROBE / 4:
+            if apart < PROBE / 4:
                 return done
-        if np.linalg.norm(one - other) > 2 * PROBE:
+        if apart > 2 * PROBE:
             raise self._diverged()
         hints = [f"a of about {WIDTH * self._scaling.scale:.3g}"] if "a" in self._takes else []
         hints += [f"a step of about {STEP / self._dim:.2g}"] if "step" in self._takes else []

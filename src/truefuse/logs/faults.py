@@ -17,14 +17,15 @@ class Fault(NamedTuple):
 
 
 def diagnose(comparison: Comparison, rows: Ints) -> Fault:
-    """Describe the fault in these rows of one node, of which at least a quarter or so are wrong."""
+    """Describe the fault in these rows of one node, not all of which need be wrong."""
     log = comparison.log
     rows = rows[sample_rows(len(rows), 4000)]
     y, expected = log.y[rows], comparison.expected(rows)
     noise = comparison.unit * comparison.noise.at(comparison.predicted[rows])
     misses = y - expected
     sizes = np.abs(misses) / noise
-    worst = np.argsort(-sizes, kind="stable")[: max((sizes > 3).sum(), len(rows) // 4, 1)]
+    off = int((sizes > 3).sum())
+    worst = np.argsort(-sizes, kind="stable")[: off if 25 * off > len(rows) else len(rows) // 4 + 1]
 
     if len(log.wild.rows):
         found = np.minimum(np.searchsorted(log.wild.rows, rows), len(log.wild.rows) - 1)
@@ -80,18 +81,19 @@ def amount(value: float) -> str:
 
 def _shift(misses: Floats, shape: Floats, noise: Floats, wrong: Ints) -> tuple[float, float, float]:
     """Explain misses as either 0 or `size × shape`: the size, the share of rows, the misfit."""
-    size = 0.0
+    # A gain cannot show where next to nothing is expected.
+    telling = np.abs(shape) > 0.5 * middle(np.abs(shape[wrong]))
+    if not telling.any():
+        return 0.0, 0.0, np.inf
+    wrong = wrong[telling[wrong]]
     for _ in range(4):
-        usable = wrong[shape[wrong] != 0]
-        if not len(usable):
-            return 0.0, 0.0, np.inf
-        size = middle(misses[usable] / shape[usable])
-        shifted = np.abs(misses - size * shape) < np.abs(misses)
+        size = middle(misses[wrong] / shape[wrong])
+        shifted = telling & (np.abs(misses - size * shape) < np.abs(misses))
+        share = float(shifted.sum() / telling.sum())
         # Rows that are nearer to right may be only the tail of those that are wrong.
-        wrong = np.flatnonzero(shifted) if shifted.mean() < 0.7 else np.arange(len(misses))
+        wrong = np.flatnonzero(shifted if 0 < share < 0.7 else telling)
     misfit = np.minimum(np.abs(misses - size * shape), np.abs(misses)) / noise
-    telling = np.abs(shape) / noise >= middle(np.abs(shape) / noise)
-    return size, float(shifted[telling].mean()), float(np.minimum(misfit, 20).mean())
+    return size, share, float(np.minimum(misfit, 20).mean())
 
 
 def _share(share: float) -> str:

@@ -33,6 +33,11 @@ class Feeder:
         misses = np.abs(log.y[wild] - log.u[wild] @ scaling.origin) / scaling.scale
         withheld = wild[misses > IMPOSSIBLE]
         self.rows[self.slot[withheld], log.node[withheld]] = -1
+        if not in_order:
+            # What all nodes do at once, as in a storm, would outvote the model in its rounds.
+            # Drawn from different times, the readings of a round make that a minority.
+            for node, shift in enumerate(np.random.default_rng(3).integers(len(self), size=nodes)):
+                self.rows[:, node] = np.roll(self.rows[:, node], shift)
         self.chunk = max(1, CHUNK_CELLS // nodes)
 
     def __len__(self) -> int:

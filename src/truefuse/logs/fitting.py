@@ -1,4 +1,4 @@
-"""`fit`: from a sensor log to the true model, the nodes not to believe, and when they went wrong."""
+"""`fit`: from a log to the true model, the nodes not to believe, and when they went wrong."""
 
 import math
 import os
@@ -20,7 +20,7 @@ from truefuse.logs.intervals import half_widths
 from truefuse.logs.model import Model
 from truefuse.logs.reading import read_log
 from truefuse.logs.result import FitResult
-from truefuse.logs.scaling import scale_log, typical_rows
+from truefuse.logs.scaling import changes_in_time, scale_log, typical_rows
 from truefuse.logs.verdicts import examine
 from truefuse.methods import MethodSpec, make_method
 
@@ -96,6 +96,8 @@ def fit(
     notes = [*log.notes, *map(_collinear_note, collinear)]
     for group in collinear:
         warnings.warn(_collinear_note(group), CollinearWarning, stacklevel=2)
+    if rounds_kept == math.inf and changes_in_time(log, scaling):
+        notes.append("The model seems to change over time. --memory N would follow it.")
     if findings.unlisted:
         notes.append(f"{findings.unlisted:,} less serious episodes are not listed.")
     model = Model(

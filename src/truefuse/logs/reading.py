@@ -22,7 +22,7 @@ PIECE_ROWS = 1 << 18
 MAX_LEVELS = 200
 MAX_TERMS = 300
 MAX_ROUND_CELLS = 200_000_000
-LARGEST = 1e100  # squares of anything larger overflow
+LARGEST = 1e99  # squares of anything larger overflow
 
 
 @dataclass
@@ -63,7 +63,7 @@ def read_rounds(table: Tables, formula: str, *, node: str, time: str, **options:
     shape = len(log.times), len(log.names), log.u.shape[1]
     if np.prod(shape, dtype=float) > MAX_ROUND_CELLS:
         raise TruefuseError(
-            f"{shape[0]:,} rounds of {shape[1]:,} nodes are too many to hold; use --every or --where"
+            f"{shape[0]:,} rounds of {shape[1]:,} nodes are too many; use --every or --where"
         )
     u, y = np.full(shape, np.nan), np.full(shape[:2], np.nan)
     u[log.round, log.node], y[log.round, log.node] = log.u, log.y
@@ -97,9 +97,10 @@ def read_log(
     levels = _trim_levels(values)
     u, y = _evaluate(model, values)
     if not all(part.min() > -LARGEST and part.max() < LARGEST for part in (u, y)):
-        finite = (np.abs(y) < LARGEST) & ((u < LARGEST) & (u > -LARGEST)).all(axis=1)
+        finite = np.isfinite(y) & np.isfinite(u).all(axis=1)
         ledger.skip("the formula gives no finite value", row[~finite])
         u, y, row, node_of = u[finite], y[finite], row[finite], node_of[finite]
+        u, y = (np.clip(part, -LARGEST, LARGEST, out=part) for part in (u, y))
         _require_rows(row, ledger)
         round_of, times = clock.number_rounds(times[round_of[finite]])
         values = {name: column[finite] for name, column in values.items()}

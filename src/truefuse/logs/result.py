@@ -87,7 +87,7 @@ class FitResult:
 
     @cached_property
     def node_coefficients(self) -> pd.DataFrame:
-        """Each node's own estimate. They differ only with links, or a method that does not share."""
+        """Each node's own estimate. They differ with links, or if the method does not share."""
         index = pd.Index(self.log.names, name="node")
         return pd.DataFrame(self._estimate.by_node, index, list(self.coefficients))
 

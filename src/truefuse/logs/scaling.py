@@ -70,6 +70,18 @@ def typical_rows(log: Log, size: int) -> Ints:
     return kept if len(kept) >= 5 * log.u.shape[1] else rows
 
 
+def changes_in_time(log: Log, scaling: Scaling) -> bool:
+    """Whether most stretches of the log have a far better model of their own."""
+    rows, dim = typical_rows(log, 3000), scaling.basis.shape[1]
+    if len(rows) < 100 * dim or len(log.times) < 50:
+        return False
+    deviations = []
+    for part in np.array_split(rows, 5):
+        u, y = log.u[part] @ scaling.basis, log.y[part] - log.u[part] @ scaling.origin
+        deviations.append(_deviation(y - u @ refine(u, y, np.zeros(dim), rounds=5), dim))
+    return bool(3 * max(np.median(deviations), scaling.resolution) < scaling.scale)
+
+
 def tukey_weights(residuals: Floats) -> Floats:
     """Of residuals in scales."""
     return (1 - np.minimum(np.abs(residuals) / TUKEY, 1) ** 2) ** 2

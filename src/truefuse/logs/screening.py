@@ -132,13 +132,13 @@ class _Screener:
 
     def formula_column(self, name: str, cells: Cells, formula: Formula) -> Any:
         only_text = bool(cells.texts) and not np.isfinite(cells.values).any()
-        if only_text and (name not in formula.inputs or name not in formula.categories):
-            if name not in formula.inputs or len(cells.texts) > MAX_BARE_LEVELS:
-                row = int(np.argmax(columns.is_text(cells)))
-                raise TruefuseError(
-                    f"{self.read.place(row)}: column {name!r} holds no numbers, "
-                    f"only text such as {columns.text_at(cells, row)!r}"
-                )
+        may_be_text = name in formula.categories or len(cells.texts) <= MAX_BARE_LEVELS
+        if only_text and not (may_be_text and name in formula.inputs):
+            row = int(np.argmax(columns.is_text(cells)))
+            raise TruefuseError(
+                f"{self.read.place(row)}: column {name!r} holds no numbers, "
+                f"only text such as {columns.text_at(cells, row)!r}"
+            )
         if only_text or name in formula.categories:
             categories = columns.as_categories(cells)
             self.ledger.skip(f"no value in {name}", categories.codes < 0)

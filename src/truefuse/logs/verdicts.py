@@ -55,13 +55,13 @@ def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Find
     judged = [node for node, rows in enumerate(by_node) if len(rows) >= LEAST_ROWS]
     doubt = _doubt(log, scaling, predicted, [by_node[node] for node in judged])
 
-    # Faulty nodes swell the noise that was learnt from all, so look again without them.
+    # Faulty nodes pull on the medians and swell the noise, so look again without them.
     healthy = np.ones(len(by_node), dtype=bool)
     if not doubt:
         glimpses = [by_node[node][:: len(by_node[node]) // 1000 + 1] for node in judged]
         healthy[judged] = ~_stand_out([comparison.sizes(rows) for rows in glimpses], *LASTING)[1]
-        if not healthy.all():
-            comparison.calibrate(healthy)
+        if healthy.mean() < 0.97:
+            comparison.rely_on(healthy)
 
     sizes = [comparison.sizes(rows) for rows in by_node]
     absurd = episodes.absurd_rows(comparison)
@@ -126,7 +126,7 @@ def _search(
     spells, found = [], []
     for node, (rows, own) in enumerate(zip(by_node, departures, strict=True)):
         times = log.times[log.round[rows]]
-        spells.append(episodes.find_spells(own, times, mild))
+        spells.append(episodes.find_spells(comparison, rows, own, mild))
         spells[-1] = episodes.split_off(np.flatnonzero(absurd[rows]), spells[-1], times)
         for start, stop in spells[-1]:
             found.append((float(np.abs(own[start:stop]).sum()), node, rows[start:stop]))
@@ -173,8 +173,8 @@ def _stand_out(nodes: list[Singles], share: float, factor: float) -> tuple[Float
         surely = share - 2 * np.sqrt(share * (1 - share) / count)
         ranks = [int(share * (count - 1)), int(surely * (count - 1))]
         quantiles[node] = np.partition(np.abs(sizes), ranks)[ranks]
-    typical = max(lower_median(quantiles[:, 0]), 0.5)
-    scores, least = quantiles.T / typical
+    typical = min(np.median(quantiles[:, 0]), 1.25 * lower_median(quantiles[:, 0]))
+    scores, least = quantiles.T / max(typical, 0.5)
     # Where healthy nodes differ much, as precise ones with rough calibrations do, allow more.
-    lowest = float(np.quantile(scores, 0.25))
-    return scores, least > max(factor, 1 + 8 * (min(1, lower_median(scores)) - lowest))
+    evenness = np.quantile(quantiles[:, 0], 0.25) / (typical or 1)
+    return scores, least > max(factor, max(evenness, 0.4) ** -2 if typical > 0.5 else 0)
