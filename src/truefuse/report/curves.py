@@ -82,9 +82,9 @@ def nodes_figure(result: Result, metric: str = "msd", theory: bool = False) -> F
 def network_figure(setting: Setting) -> Figure:
     """The links, with the captured nodes and the neighbourhoods that they outvote."""
     figure = new_figure(height=COLUMN_WIDTH)
-    axes, places = figure.subplots(), _places(setting)
-    axes.add_collection(LineCollection(list(places[setting.layout.edges]), color="#BBBBBB", lw=0.5))
     few = setting.nodes <= 60
+    axes, places = figure.subplots(), _apart(_places(setting)) if few else _places(setting)
+    axes.add_collection(LineCollection(list(places[setting.layout.edges]), color="#BBBBBB", lw=0.5))
     size = 90 if few else 3000 / setting.nodes
     groups: list[tuple[str, Floats, dict[str, Any]]] = [
         ("honest", places[~setting.is_liar], {"s": size, "fc": "white", "ec": "#333333"}),
@@ -113,6 +113,17 @@ def _places(setting: Setting) -> Floats:
 
     places = nx.spring_layout(setting.graph, seed=0)
     return np.array([places[node] for node in range(setting.nodes)], dtype=np.float64)
+
+
+def _apart(places: Floats) -> Floats:
+    """Nudge nodes that would hide each other."""
+    width = 0.055 * np.ptp(places, axis=0).max()
+    for _ in range(30):
+        gaps = places[:, None] - places
+        distance = np.linalg.norm(gaps, axis=2, keepdims=True)
+        overlap = np.maximum(width - distance, 0)
+        places = places + (gaps * overlap / np.maximum(distance, 1e-12)).sum(axis=1) / 3
+    return places
 
 
 def _frame(result: Result, across: str, up: str) -> tuple[Figure, Axes]:

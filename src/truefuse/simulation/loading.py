@@ -75,6 +75,8 @@ def _convert(given: dict[str, Any], folder: Path) -> Scenario:
     version = given.get("version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise TruefuseError(f"version {version} is newer than this truefuse reads; upgrade it")
+    if "sweep" in given:
+        raise TruefuseError("this scenario has a [sweep]; run it with truefuse.sweep")
     for key, kind in _ENTRIES.items():
         if key in given:
             entries = given[key] if isinstance(given[key], list) else [given[key]]
@@ -84,7 +86,7 @@ def _convert(given: dict[str, Any], folder: Path) -> Scenario:
     network = given.get("network")
     if isinstance(network, dict) and isinstance(network.get("links"), str):
         network["links"] = str((folder / network["links"]).absolute())
-    _check_names(given, _SCHEMA, "")
+    given = _tidy(given, _SCHEMA, "")
     try:
         scenario = msgspec.convert(given, Scenario)
     except msgspec.ValidationError as error:
@@ -98,27 +100,33 @@ def _entry(given: Any, kind: type[Struct], folder: Path) -> dict[str, Any]:
     main, *others = (key for key in kind.__struct_fields__ if key != "options")
     options = dict(given) if isinstance(given, dict) else {main: given}
     entry = {key: options.pop(key) for key in (main, *others) if key in options}
-    if isinstance(name := entry.get(main), str):
+    name = entry.get(main, "")
+    if isinstance(name, dict | list | int | float):
+        raise TruefuseError(f"{main} must be one name, not {name!r:.60}")
+    if name and isinstance(name, str):
         entry[main] = str((folder / name).absolute()) if names_a_file(name) else name.casefold()
     return entry | {"options": options}
 
 
-def _check_names(given: Any, schema: inspect.Type, where: str) -> None:
-    """msgspec finds a misspelt key or choice too, but does not offer the nearest."""
+def _tidy(given: Any, schema: inspect.Type, where: str) -> Any:
+    """Takes 1e3 for 1000 and a choice in any letter case. Offers the nearest for a misspelling."""
     if isinstance(schema, inspect.UnionType):
         for option in schema.types:
-            _check_names(given, option, where)
-    elif isinstance(schema, inspect.LiteralType) and given not in (*schema.values, None):
-        raise unknown_name(where, given, schema.values)
+            given = _tidy(given, option, where)
+    elif isinstance(schema, inspect.IntType) and isinstance(given, float) and given.is_integer():
+        return int(given)
+    elif isinstance(schema, inspect.LiteralType) and given is not None:
+        if str(given).casefold() not in schema.values:
+            raise unknown_name(where, given, schema.values)
+        return given.casefold()
     elif isinstance(schema, inspect.ListType) and isinstance(given, list):
-        for item in given:
-            _check_names(item, schema.item_type, where)
+        return [_tidy(item, schema.item_type, where) for item in given]
     elif isinstance(schema, inspect.StructType) and isinstance(given, dict):
         fields = {field.name: field.type for field in schema.fields}
-        for key, item in given.items():
-            if key not in fields:
-                raise _unknown_key(key, where, list(fields))
-            _check_names(item, fields[key], f"{where} {key}".strip())
+        if unknown := [key for key in given if key not in fields]:
+            raise _unknown_key(unknown[0], where, list(fields))
+        return {k: _tidy(item, fields[k], f"{where} {k}".strip()) for k, item in given.items()}
+    return given
 
 
 def _unknown_key(key: str, section: str, valid: list[str]) -> TruefuseError:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Layout:
     """Nodes 0 to V−1, with the user's `names` for them and, if they have any, their positions."""
 
     names: Sequence[Hashable]
-    edges: Ints
+    edges: Ints  # pairs; a repeat or a loop adds nothing
     positions: Floats | None = None
 
     @cached_property
@@ -138,7 +139,7 @@ def _mend(positions: Floats, tree: KDTree, edges: Ints, lonely: Ints) -> Ints:
         best = shortest[np.unique(part[strays[row[shortest]]], return_index=True)[1]]
         edges = np.vstack([edges, np.column_stack([strays[row], near[row, column]])[best]])
         count *= 2
-    return np.unique(np.sort(edges, axis=1), axis=0)
+    return edges
 
 
 def _ring(nodes: int, degree: float) -> Layout:
@@ -178,6 +179,8 @@ def _given(links: Any) -> Layout:
 
     from truefuse.common.links import read_links
 
+    if isinstance(links, str) and not Path(links).is_file():
+        raise TruefuseError(f"{links}: no such links file")
     graph = read_links(links) if isinstance(links, str) else links
     if isinstance(links, list):
         for pair in links:

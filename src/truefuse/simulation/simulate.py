@@ -18,6 +18,7 @@ def simulate(
     threads: int | None = None,
     advance: Advance | None = None,
     diagnose: bool = True,
+    scheduler: Any = None,
     **changes: Any,
 ) -> Result:
     """Run a scenario: a TOML file, a dict of the same form, or a `Scenario`.
@@ -26,9 +27,15 @@ def simulate(
     by default, and does not change the digits. `advance` is called with each amount of work done,
     out of runs × rounds. Without `diagnose` there is no advice, and the only bad status is
     `diverged` for an error that overflows: that saves time in a search over many small scenarios.
+    `scheduler` is a Dask scheduler's address, or `"local"`.
     """
     loaded = load_scenario({} if scenario is None else scenario)
-    experiment = Experiment(load_scenario(as_dict(loaded) | changes) if changes else loaded)
+    loaded = load_scenario(as_dict(loaded) | changes) if changes else loaded
+    if scheduler is not None:
+        from truefuse.simulation.cluster import simulate_on
+
+        return simulate_on(scheduler, loaded, threads, advance, diagnose)
+    experiment = Experiment(loaded)
     return conclude(experiment, run_packs(experiment, threads=threads, advance=advance), diagnose)
 
 

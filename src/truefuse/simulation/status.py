@@ -63,11 +63,11 @@ def notes_on(setting: Setting) -> list[str]:
             "with each other cannot be told from the truth."
         )
     edges, honest = setting.layout.edges, ~setting.is_liar
-    parts = len(np.unique(components(setting.nodes, edges)))
+    parts = components(setting.nodes, edges).max() + 1
     if parts > 1:
         notes.append(f"The network is in {parts:,} parts that do not hear each other.")
     among_honest = components(setting.nodes, edges[honest[edges].all(axis=1)])
-    if (cut := len(np.unique(among_honest[honest]))) > parts:
+    if (cut := np.count_nonzero(np.bincount(among_honest[honest]))) > parts:
         notes.append(f"The liars cut the honest nodes into {cut:,} groups.")
     return notes
 
