@@ -37,6 +37,13 @@ def test_a_restart_never_repeats_a_recent_round_and_names_a_clock_set_back(at, c
     assert "clock is 4900 s earlier" in capsys.readouterr().err
 
 
+def test_a_device_that_booted_without_the_time_says_so(site, monkeypatch, capsys):
+    network = site.create("a")["a"].network
+    monkeypatch.setattr(time, "time", lambda: 0.0)
+    Schedule(network, Notices()).first(0)
+    assert "earlier than when the network was made" in capsys.readouterr().err
+
+
 def test_a_slow_network_does_not_wait_long_for_the_dead():
     assert [clock_limit(period) for period in (0.05, 1, 600)] == [0.0125, 0.25, 5]
 
@@ -47,7 +54,9 @@ def test_a_backlog_is_not_taken_for_a_wrong_clock(capsys):
     for offset in [-9, -8, -7, -6, -5, -4, 0.01]:
         watch.note("thawed", offset)
     for now in range(10):
+        watch.note("wrong", 0.1, unread=0.2)
         watch.note("wrong", 0.3)
+        watch.note("unread", -3.0, unread=3.0)
         watch.note("jittery", -0.3 * (now % 3))
     watch.report(Notices())
     (warning,) = capsys.readouterr().err.splitlines()

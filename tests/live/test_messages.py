@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -91,8 +89,8 @@ def inbox_at(nodes, round):
     return inbox
 
 
-def collect(inbox, round, seconds=0):
-    return inbox.collect(round, Phase.ESTIMATE, time.monotonic() + seconds, lambda: False)
+def collect(inbox, round):
+    return inbox.collect(round, Phase.ESTIMATE)
 
 
 def counted(inbox):
@@ -125,8 +123,9 @@ def test_the_first_message_of_an_exchange_stands(nodes):
 def test_an_exchange_closes_once_everyone_is_heard(nodes):
     inbox = inbox_at(nodes, 5)
     for name in "bc":
+        assert not inbox.complete(5, Phase.ESTIMATE)
         inbox.deliver(estimate(nodes[name]))
-    assert set(collect(inbox, 5, seconds=1e6)) == {"b", "c"}
+    assert inbox.complete(5, Phase.ESTIMATE)
 
 
 def test_replays_are_refused_after_a_restart_even_with_the_clock_set_back(nodes):

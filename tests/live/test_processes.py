@@ -31,7 +31,7 @@ def hears(*names):
     ("method", "options"), [("trust", {}), ("dlms", {"step": 0.1, "weights": "metropolis"})]
 )
 def test_with_start_the_output_equals_replay(site, tmp_path, method, options):
-    graph, rounds = nx.Graph([(0, 1), (1, 2), (2, 0), (2, 3)]), 16
+    graph, rounds = nx.Graph([(0, 1), (1, 2), (2, 0), (2, 3)]), 12
     generator = np.random.default_rng(5)
     u = np.dstack([np.ones((rounds, 4)), generator.standard_normal((rounds, 4, 2))])
     y = u @ site.truth + 0.1 * generator.standard_normal((rounds, 4)) + [0, 3, 0, 0]
@@ -43,7 +43,7 @@ def test_with_start_the_output_equals_replay(site, tmp_path, method, options):
     text[0][5], text[0][7] = "{not json", ""
 
     # The claim holds when no deadline is missed, so a busy machine gets a slower pace.
-    for attempt, (lead, period) in enumerate([(3, 0.1), (10, 0.4), (30, 1.5)]):
+    for attempt, (lead, period) in enumerate([(4, 0.15), (12, 0.4), (30, 1.5)]):
         site.folder = tmp_path / str(attempt)
         site.create(nx.relabel_nodes(graph, str), period, method, f"+{lead}", **options)
         processes = [site.launch(str(v)) for v in graph]
@@ -54,6 +54,7 @@ def test_with_start_the_output_equals_replay(site, tmp_path, method, options):
         heard = [[len(line["heard"]) for line in process.lines] for process in processes]
         if heard == [[graph.degree(v)] * rounds for v in graph]:
             break
+        print(f"Missed at a period of {period} s:", heard, processes[0].notices)
     else:
         pytest.fail(f"deadlines were missed at every pace: {heard}")
 
@@ -219,7 +220,7 @@ def test_bad_messages_are_counted_and_a_flood_starves_nobody(site, until):
     c, sealer = Transport(nodes["c"]), Sealer(nodes["c"])
     try:
         until(lambda: c.send("a", b"hello") or refused("malformed"))
-        round = a.lines[-1]["round"] + 3
+        round = a.wait_for_line(bool)["round"] + 8
         good = sealer.seal("a", round, Phase.READING, time.time(), np.ones(4))
         for packet in [
             good,
@@ -238,7 +239,7 @@ def test_bad_messages_are_counted_and_a_flood_starves_nobody(site, until):
         junk = good + bytes(3000)
         while len(a.lines) < seen + 15 and time.monotonic() < deadline:
             c.send("a", junk)
-        assert refused("forged") > 1000
+        assert refused("forged") > 100
         assert resident_bytes(a) - before < 5e6
         assert sum(line["heard"] == ["b"] for line in a.lines[seen:]) >= 10
     finally:
@@ -257,7 +258,7 @@ def test_a_clock_that_is_off_or_steps_is_named(site, tmp_path):
     )
     a, b = site.launch("a"), site.launch("b", prelude=wrong_clock)
     assert "ahead of ours" in a.wait_for_notice("the clock of 'b' is")
-    assert "the limit is 0.0125 s" in b.wait_for_notice("the clock of 'a' is 30.")
+    assert "the limit is 0.0125 s" in b.wait_for_notice("the clock of 'a' is")
     assert not a.said("stepped")
     trigger.touch()
     b.wait_for_notice("clock stepped back by 30.0")

@@ -9,8 +9,6 @@ from truefuse.live.settings import Network
 
 # A node that falls this many rounds behind still runs them all; beyond that it skips to the clock.
 CATCH_UP = 10
-# The longest that any wait goes without looking at the clock and the stop request.
-POLL = 0.2
 # A slow network need not wait minutes for a dead neighbour: a round's exchanges fit in this.
 _LONGEST_SPAN = 20.0
 # A step back of up to this many seconds is waited out, so that no round runs twice.
@@ -30,8 +28,12 @@ class Schedule:
     def __init__(self, network: Network, notices: Notices) -> None:
         self._period = network.period
         self._epoch = network.epoch.timestamp()
+        self._chosen_start = network.numbered_lines
         self._notices = notices
         self._lead = _wall_lead()[0]
+        # How long the node sleeps between looks at its messages. Taking them in batches on one
+        # thread costs far less than waking a second thread for each.
+        self.glance = min(exchange_span(self._period) / 25, 0.02)
 
     def time_of(self, round: int) -> float:
         return self._epoch + round * self._period
@@ -44,7 +46,13 @@ class Schedule:
         """Where a starting node joins, given the last round that it ran before."""
         upcoming = self.upcoming()
         round = self.nearest(max(last_run + 1, upcoming))
-        if round <= last_run:
+        if (early := self._epoch - time.time()) > 5 and not self._chosen_start:
+            self._notices.warn(
+                "step",
+                f"this device's clock is {early:.0f} s earlier than when the network was made; "
+                "no round runs until it is set",
+            )
+        elif round <= last_run:
             self._notices.warn(
                 "step",
                 f"this device's clock is {self.time_of(last_run) - time.time():.0f} s earlier than "
@@ -65,7 +73,7 @@ class Schedule:
         self._look_for_step()
         left = self.time_of(round) - time.time()
         if left > 0:
-            time.sleep(min(left, POLL))
+            time.sleep(min(left, 5 * self.glance))
         return left <= 0
 
     def deadline(self, round: int, phase: int) -> float:
@@ -116,10 +124,14 @@ class SkewWatch:
         self._off: dict[str, float] = {}
         self.offsets: dict[str, float] = {}
 
-    def note(self, neighbour: str, offset: float) -> None:
+    def note(self, neighbour: str, offset: float, unread: float = 0.0) -> None:
+        """`offset` is the time in a message less ours, after it lay here for up to `unread`."""
+        low, high = offset, offset + unread
+        if -self._limit <= low and high <= self._limit:
+            self._streaks.pop(neighbour, None)
+        offset = min(max(0.0, low), high)
         self.offsets[neighbour] = offset
         if abs(offset) <= self._limit:
-            self._streaks.pop(neighbour, None)
             return
         since, count = self._streaks.get(neighbour, (self._now(), 0))
         self._streaks[neighbour] = since, count + 1

@@ -1,19 +1,16 @@
 """Messages that wait for their exchange: at most one for each neighbour, round and phase."""
 
-import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from truefuse.common.arrays import Floats
-from truefuse.live.clock import CATCH_UP, POLL, SkewWatch
+from truefuse.live.clock import CATCH_UP, SkewWatch
 from truefuse.live.messages import Message, Phase, Reason, RefusedError, Sealer
 
 Exchange = tuple[int, int]  # round, phase
 
 
 class Inbox:
-    """The transport's thread delivers; the node's thread collects."""
-
     def __init__(self, sealer: Sealer, neighbours: Iterable[str], skew: SkewWatch) -> None:
         self._sealer = sealer
         self._skew = skew
@@ -22,27 +19,22 @@ class Inbox:
         self.refused = dict.fromkeys(Reason, 0)
         self._open: Exchange = (1, Phase.READING)
         self._waiting: dict[Exchange, dict[str, Floats]] = {}
-        self._complete = threading.Condition()
 
     def resume(self, newest: Mapping[str, Exchange]) -> None:
         self.newest.update(newest)
 
     def begin(self, round: int) -> None:
         """`round` is the next to run: forget what belongs to neither it nor those just after."""
-        with self._complete:
-            self._open = (round, Phase.READING)
-            self._waiting = {
-                exchange: arrived
-                for exchange, arrived in self._waiting.items()
-                if round <= exchange[0] <= round + CATCH_UP
-            }
+        self._open = (round, Phase.READING)
+        for exchange in [e for e in self._waiting if not round <= e[0] <= round + CATCH_UP]:
+            del self._waiting[exchange]
 
-    def deliver(self, packet: bytes) -> None:
+    def deliver(self, packet: bytes, unread: float = 0.0) -> None:
+        """Keep or count a packet, which arrived at most `unread` seconds ago."""
         try:
             message = self._sealer.open(packet)
-            self._skew.note(message.sender, message.sent - time.time())
-            with self._complete:
-                self._keep(message)
+            self._skew.note(message.sender, message.sent - time.time(), unread)
+            self._keep(message)
         except RefusedError as refusal:
             self.refused[refusal.reason] += 1
 
@@ -56,20 +48,12 @@ class Inbox:
         self.newest[message.sender] = exchange
         if exchange < self._open:
             raise RefusedError(Reason.LATE)
-        arrived = self._waiting.setdefault(exchange, {})
-        arrived[message.sender] = message.values
-        if len(arrived) == len(self.newest):
-            self._complete.notify()
+        self._waiting.setdefault(exchange, {})[message.sender] = message.values
 
-    def collect(
-        self, round: int, phase: Phase, deadline: float, stopping: Callable[[], bool]
-    ) -> dict[str, Floats]:
-        """What has arrived when everyone is heard, or at `deadline` on the monotonic clock."""
-        with self._complete:
-            arrived = self._waiting.setdefault((round, phase), {})
-            while len(arrived) < len(self.newest) and not stopping():
-                if (left := deadline - time.monotonic()) <= 0:
-                    break
-                self._complete.wait(min(left, POLL))
-            self._open = (round, phase + 1)
-            return self._waiting.pop((round, phase))
+    def complete(self, round: int, phase: Phase) -> bool:
+        return len(self._waiting.get((round, phase), ())) == len(self.newest)
+
+    def collect(self, round: int, phase: Phase) -> dict[str, Floats]:
+        """Close an exchange, and return what has arrived for it."""
+        self._open = (round, phase + 1)
+        return self._waiting.pop((round, phase), {})

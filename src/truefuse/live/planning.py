@@ -7,11 +7,12 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from truefuse.common.errors import TruefuseError
+from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.plugins import names_a_file
 from truefuse.engine.node import Node
 from truefuse.live.modelling import compile_design
 from truefuse.live.settings import METHOD_FILE, Network, Options, check_period
+from truefuse.methods import method_options
 
 
 def plan(
@@ -20,6 +21,8 @@ def plan(
     """The shared settings and, for a method in a file, the source that each node gets."""
     check_period(period)
     design = compile_design(formula)
+    for option in options.keys() - method_options(method).keys():
+        raise unknown_name(f"{method} option", option, method_options(method))
     # This tries the method, and leaves its kernel in the cache for nodes on this machine.
     Node(0, [1], len(design.coefficients), method, {1: 2}, **options)
     source = None

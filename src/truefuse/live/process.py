@@ -67,6 +67,7 @@ class LiveNode:
         self.trust: dict[str, float] = {}
         self.coefficients: dict[str, float | None] = {}
         self.input_counts: dict[str, int] = {}
+        self._looked = time.monotonic()
         self._reported = dict.fromkeys(Reason, 0)
 
     def run(self, source: BinaryIO, sink: BinaryIO) -> None:
@@ -89,7 +90,6 @@ class LiveNode:
         self.input_counts = readings.counts
         round = schedule.first(self.round)
         self.inbox.begin(round)
-        self._transport.listen(self.inbox.deliver)
         readings.start(round)
         self._notices.tell(
             f"ready: {self.settings.name} listens on {self.settings.address}; "
@@ -107,6 +107,7 @@ class LiveNode:
                 round += 1
             round = self._keep_to_clock(round)
             self.inbox.begin(round)
+            self._receive()
             self._report()
 
     def _keep_to_clock(self, round: int) -> int:
@@ -149,10 +150,22 @@ class LiveNode:
         for name in self.settings.links:
             self._transport.send(name, self._sealer.seal(name, round, phase, time.time(), values))
         deadline = self._schedule.deadline(round, phase)
-        arrived = self.inbox.collect(round, phase, deadline, lambda: self.stopping)
+        while True:
+            # Taken before the last look, so that being preempted loses nothing that came in time.
+            left = deadline - time.monotonic()
+            self._receive()
+            if left <= 0 or self.stopping or self.inbox.complete(round, phase):
+                break
+            time.sleep(min(left, self._schedule.glance))
+        arrived = self.inbox.collect(round, phase)
         for name in self.settings.links.keys() - arrived.keys():
             self.deadlines_missed[name] += 1
         return arrived
+
+    def _receive(self) -> None:
+        before, self._looked = self._looked, time.monotonic()
+        for packet in self._transport.receive():
+            self.inbox.deliver(packet, time.monotonic() - before)
 
     def _resume(self) -> None:
         if not (saved := self._store.load()):

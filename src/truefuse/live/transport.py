@@ -4,8 +4,8 @@ import errno
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable
-from itertools import cycle
+from collections.abc import Iterator
+from itertools import cycle, islice
 from typing import Any
 
 import zenoh
@@ -18,6 +18,7 @@ from truefuse.live.settings import FILE, Settings
 # Zenoh can space out each connection's messages on a key, but allows no burst. So a sender takes
 # the keys of the receiver's topic in turn, which lets a backlog of that many through at once.
 SLOTS, SLOT_HERTZ = 32, 50
+_BACKLOG = 128
 
 
 def topic(settings: Settings, receiver: str) -> str:
@@ -49,7 +50,7 @@ def zenoh_config(settings: Settings) -> zenoh.Config:
             "link": {
                 "protocols": ["tcp"],
                 # The default would let any peer make us hold a gigabyte.
-                "rx": {"max_message_size": 4 << 20},
+                "rx": {"max_message_size": (1 << 20) + 4096},
                 "tx": {
                     "lease": 5000,
                     # A link is read a batch at a time, so small ones let others past a flood.
@@ -89,12 +90,13 @@ class Transport:
     """Carries packets. It vouches for nothing: anyone who reaches the port can send any bytes."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
         try:
             self._session = zenoh.open(zenoh_config(settings))
         except zenoh.ZError as error:
             raise TruefuseError(_why_not(settings.address, str(error))) from None
-        self._subscriber: zenoh.Subscriber[Any] | None = None
+        self._subscriber = self._session.declare_subscriber(
+            f"{topic(settings, settings.name)}/*", zenoh.handlers.FifoChannel(_BACKLOG)
+        )
         self._publishers = {
             name: cycle([self._publisher(key) for key in slots(settings, name)])
             for name in settings.links
@@ -104,28 +106,17 @@ class Transport:
         drop = zenoh.CongestionControl.DROP
         return self._session.declare_publisher(key, congestion_control=drop, express=True)
 
-    def listen(self, deliver: Callable[[bytes], None]) -> None:
-        """Call `deliver` for each packet, on a thread of its own."""
-        self._subscriber = subscriber = self._session.declare_subscriber(
-            f"{topic(self._settings, self._settings.name)}/*", zenoh.handlers.FifoChannel(64)
-        )
-
-        # Not a Zenoh callback, which enters Python afresh for each message at many times the cost.
-        def receive(samples: Iterable[zenoh.Sample]) -> None:
-            for sample in samples:
-                deliver(sample.payload.to_bytes())
-
-        self._receiver = threading.Thread(target=receive, args=[subscriber.handler], daemon=True)
-        self._receiver.start()
+    def receive(self) -> Iterator[bytes]:
+        """The packets that have arrived, without waiting; a flood cannot make it endless."""
+        for sample in islice(iter(self._subscriber.try_recv, None), _BACKLOG):
+            yield sample.payload.to_bytes()
 
     def send(self, receiver: str, packet: bytes) -> None:
         """Drops the packet rather than wait for a neighbour that does not read."""
         next(self._publishers[receiver]).put(packet)
 
     def close(self) -> None:
-        if self._subscriber:
-            self._subscriber.undeclare()  # type: ignore[no-untyped-call]
-            self._receiver.join(0.5)
+        self._subscriber.undeclare()  # type: ignore[no-untyped-call]
         # Zenoh would sit out a handshake with a frozen neighbour.
         closing = threading.Thread(target=self._session.close, daemon=True)
         closing.start()
