@@ -28,13 +28,14 @@ def trust(memory: float | str = "auto") -> Method:
         fit.forget(rate, usual.size)
 
         error = fit.error(links)
-        level = noise.track(node, links, error, fit.rounding(links))
-        shape = leverage.measure(links, fit.factor, usual)
+        shape = leverage.measure(node, links, fit.factor, usual)
+        surprise = leverage.studentised(error, shape, rate)
+        level = noise.track(node, links, surprise, fit.rounding(links))
         pulls = bias.track(
-            node, links, shape.direction, level.clipped(error), fit.age.value, rounds
+            node, links, shape.direction, level.clipped(surprise), fit.age.value, rounds
         )
         standing = noise.precision(level) * bias.agreement(pulls)
-        weight = where(links.heard, standing * noise.penalty(level, error), 0)
+        weight = where(links.heard, standing * noise.penalty(level, surprise), 0)
         fit.learn(links, error, leverage.limit(node, links, shape, weight), rate, level.typical)
 
         age = fit.age.value + 1 if rounds else forgetting.automatic_age(node, links, fit, pulls)

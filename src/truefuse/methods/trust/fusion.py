@@ -25,9 +25,8 @@ def combine(node: View, phi: Estimates) -> Value:
     distance = metric.square_length(gap)
     typical = maximum(lower_median(distance, node.size > 0), chance)
     weight = usable * closeness(distance, typical)
-    node.remember("estimate doubt", per_link=True).average(
-        1 - closeness(distance, maximum(typical, fit.noise.value * total(usable))), 0.1, phi.heard
-    )
+    believed = usable * closeness(distance, maximum(typical, fit.noise.value * node.size))
+    node.remember("estimate doubt", per_link=True).average(1 - believed, 0.1, when=phi.heard)
     borrowed = phi.own + mean(gap, weight) - fit.coefficients.value
     borrowed = where(_unseen(fit), _hearsay(node, phi, usable, fit), borrowed)
     # What is far beyond chance serves this node, but is not passed on.

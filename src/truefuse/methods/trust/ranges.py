@@ -36,7 +36,7 @@ def misled(node: View, usual: Range, factor: Factor) -> Value:
     moved = node.remember("moved", usual.width.shape)
     first_move = (usual.width > 0) & ~moved.value
     moved.set(1, when=first_move)
-    return (first_move & (factor.pivots > (10 * usual.width) ** 2)).sum() > 0
+    return (first_move & (factor.pivots > usual.width**2)).sum() > 0
 
 
 def shrank(node: View, usual: Range) -> Value:
