@@ -1,0 +1,62 @@
+"""The files of `simulate --out` for a sweep."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from truefuse.common.output import csv_bytes
+from truefuse.common.tables.database import connect, literal
+from truefuse.report.pages import render_page
+from truefuse.report.style import COLUMN_WIDTH, data_url, render
+from truefuse.report.sweep_figures import curve_figure, heat_figure, varying
+from truefuse.report.sweep_text import describe, digest
+from truefuse.simulation.result import METRICS
+from truefuse.simulation.sweep import SweepResult
+
+__all__ = ["curve_figure", "heat_figure", "sweep_files"]
+
+TABLE_VERSION = 1
+_MOST_ON_PAGE = 2000
+_CAPTIONS = {
+    "curves": "Steady {}, with 95% intervals over runs.",
+    "heat": "Steady {}; darker is worse.",
+}
+
+
+def sweep_files(result: SweepResult) -> dict[str, bytes]:
+    drawers = {"curves": curve_figure} | ({"heat": heat_figure} if varying(result)[1:] else {})
+    files, shown = {}, []
+    for metric in METRICS:
+        for name, draw in drawers.items():
+            figure, stem = draw(result, metric), f"{metric}-{name}"
+            files |= {f"{stem}.{kind}": render(figure, kind) for kind in ("png", "pdf")}
+            caption = _CAPTIONS[name].format(metric.upper())
+            wide = figure.get_figwidth() > COLUMN_WIDTH
+            shown.append((data_url(files[f"{stem}.png"]), caption, wide))
+    page = render_page(
+        "sweep.html",
+        title=result.scenario(0).title or "Sweep",
+        description=describe(result),
+        digest=digest(result, _MOST_ON_PAGE),
+        figures=shown,
+    )
+    table, summary = result.table(), {"version": TABLE_VERSION, **result.summary()}
+    return files | {
+        "sweep.csv": csv_bytes(table),
+        "sweep.parquet": _parquet_bytes(table),
+        "summary.json": json.dumps(summary, indent=1, allow_nan=False).encode(),
+        "index.html": page,
+    }
+
+
+def _parquet_bytes(table: pd.DataFrame) -> bytes:
+    with connect("sweep.parquet") as db, TemporaryDirectory(prefix="truefuse-") as folder:
+        path = Path(folder) / "sweep.parquet"
+        db.register("sweep", table)
+        db.execute(
+            f"COPY sweep TO {literal(str(path))} "
+            f"(FORMAT parquet, KV_METADATA {{truefuse_version: '{TABLE_VERSION}'}})"
+        )
+        return path.read_bytes()

@@ -1,0 +1,101 @@
+"""A sweep's result in words and as a table, for the terminal and for the page."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from truefuse.simulation.sweep import SweepResult
+from truefuse.simulation.sweep.store import Row
+
+_MOST_PRINTED = 100
+
+
+class Digest(NamedTuple):
+    """The steady MSD, with a row for each point and a column for each method."""
+
+    header: list[str]
+    rows: list[list[str]]
+    remarks: list[str]
+
+
+def describe(result: SweepResult) -> str:
+    sizes = " × ".join(f"{len(axis.values):,} of {axis.name}" for axis in result.axes)
+    return f"Points: {len(result.points):,} ({sizes}). Steady MSD in dB, with 95% intervals."
+
+
+def cell_text(cell: Any) -> str:
+    return f"{cell:g}" if isinstance(cell, float) else str(cell)
+
+
+def digest(result: SweepResult, most: int) -> Digest:
+    labels = list(dict.fromkeys(row.label for point in result.points for row in point.rows))
+    rows = []
+    for point, finished in enumerate(result.points[:most]):
+        figures = {row.label: _figure(row) for row in finished.rows}
+        rows.append([*_values(result, point), *(figures.get(label, "") for label in labels)])
+    remarks = _remarks(result)
+    if len(result.points) > most:
+        remarks.insert(0, f"These are the first {most:,} points; sweep.csv in --out has them all.")
+    return Digest([*(axis.column for axis in result.axes), *labels], rows, remarks)
+
+
+def print_sweep(result: SweepResult) -> None:
+    header, rows, remarks = digest(result, _MOST_PRINTED)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for name in header:
+        table.add_column(_text(name), justify="right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_text, row))
+    console = Console(highlight=False)
+    if not console.is_terminal:  # a file has no edge to fold at
+        console.width = 10_000
+    console.print(_text(f"{result.scenario(0).title} {describe(result)}".strip()), "", sep="\n")
+    console.print(table)
+    for remark in remarks:
+        console.print()
+        console.print(_text(remark), soft_wrap=True)
+
+
+def _values(result: SweepResult, point: int) -> list[str]:
+    position = zip(result.axes, result.grid.position(point), strict=True)
+    return [cell_text(axis.cells[index]) for axis, index in position]
+
+
+def _figure(row: Row) -> str:
+    if row.msd_db is None:
+        return row.status
+    if row.status != "ok":
+        return f"{row.msd_db:.1f} {row.status}"
+    spread = "" if row.msd_high_db is None else f" ± {row.msd_high_db - row.msd_db:.1f}"
+    return f"{row.msd_db:.1f}{spread}"
+
+
+def _remarks(result: SweepResult) -> list[str]:
+    """Each kind once, with the number of its points and the first of them."""
+    counts: Counter[object] = Counter()
+    first: dict[object, tuple[int, str]] = {}
+    for point, finished in enumerate(result.points):
+        found: dict[object, str] = {
+            (row.label, row.status): f"{row.label}: {row.advice}"
+            for row in finished.rows
+            if row.advice
+        }
+        found |= {tuple(note.split()[:3]): note for note in finished.notes}
+        counts.update(found.keys())
+        for kind, text in found.items():
+            first.setdefault(kind, (point, text))
+    remarks = []
+    for kind, (point, text) in first.items():
+        values = zip(result.axes, _values(result, point), strict=True)
+        where = ", ".join(f"{axis.name} = {value}" for axis, value in values)
+        others = f" (and likewise at {counts[kind] - 1:,} more)" if counts[kind] > 1 else ""
+        remarks.append(f"At {where}{others}: {text}")
+    return remarks
+
+
+def _text(users: str) -> Text:
+    return Text("".join(letter if letter.isprintable() else " " for letter in users))

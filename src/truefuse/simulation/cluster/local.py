@@ -1,0 +1,102 @@
+"""A cluster on this machine: loopback only, with no dashboard. As a program, one of its workers.
+
+Dask's own way to start workers imports the user's main script again in each, and shares Ctrl-C
+with them. These are plain processes, which end when their standard input closes.
+"""
+
+import asyncio
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any
+
+import dask
+from distributed import LocalCluster, Worker
+
+from truefuse.common.errors import TruefuseError
+
+_HOST = "127.0.0.1"
+# Dask always opens an HTTP port. This one is on loopback, and serves nothing.
+_HTTP = f"{_HOST}:0"
+_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+_MOST_DEATHS = 10  # for each worker
+
+
+class LocalWorkers:
+    def __init__(self, address: str, count: int, folder: str) -> None:
+        self.count, self._deaths = count, 0
+        self._command = [sys.executable, "-P", "-m", __name__, address, folder]
+        self._processes: list[subprocess.Popen[bytes]] = []
+
+    def replace_dead(self) -> None:
+        for process in [p for p in self._processes if p.poll() is not None]:
+            self._deaths += 1
+            self._processes.remove(process)
+            process.communicate()
+        if self._deaths > _MOST_DEATHS * self.count:
+            raise TruefuseError("the local workers keep dying; is memory short?")
+        while len(self._processes) < self.count:
+            self._processes.append(
+                subprocess.Popen(
+                    self._command,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            )
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.communicate()
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[tuple[str, LocalWorkers]]:
+    """The scheduler's address, and its workers of one thread each."""
+    with (
+        dask.config.set(_SETTINGS),
+        TemporaryDirectory(prefix="truefuse-", ignore_cleanup_errors=True) as folder,
+        LocalCluster(
+            n_workers=0,
+            host=_HOST,
+            protocol="tcp",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": _HTTP},
+            silence_logs=False,
+        ) as cluster,
+    ):
+        local = LocalWorkers(cluster.scheduler_address, workers, folder)
+        try:
+            local.replace_dead()
+            yield cluster.scheduler_address, local
+        finally:
+            local.close()
+
+
+async def _serve(address: str, folder: str) -> None:
+    options: dict[str, Any] = {"dashboard": False, "dashboard_address": _HTTP, "memory_limit": 0}
+    async with Worker(address, host=_HOST, nthreads=1, local_directory=folder, **options) as worker:
+        await worker.finished()
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    Thread(target=_end_with_parent, daemon=True).start()
+    logging.disable()
+    dask.config.set(_SETTINGS)
+    asyncio.run(_serve(*sys.argv[1:]))

@@ -1,0 +1,75 @@
+"""Sending scenarios and jobs to workers that have truefuse, but none of the user's files."""
+
+import pickle
+import site
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+from distributed import get_worker
+
+from truefuse.common.errors import TruefuseError
+from truefuse.simulation.workers import Desk
+
+_DESKS: dict[str, Desk] = {}  # on a worker: those of the latest commands
+_MOST_DESKS = 2
+_LOCK = Lock()
+
+
+def pack(value: object) -> bytes:
+    """Functions from modules that are not installed travel whole, with all that they refer to."""
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [module for module in _users_modules() if module.__name__ not in registered]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (pickle.PicklingError, TypeError, ValueError, AttributeError) as error:
+        raise TruefuseError(f"a method or an attack cannot be sent to workers: {error}") from None
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def entry_point() -> Callable[[str, bytes, bytes], Any]:
+    """A nested function travels whole, so the scheduler, which unpacks it, needs no truefuse."""
+
+    def truefuse_job(token: str, scenarios: bytes, job: bytes) -> Any:
+        from truefuse.simulation.cluster.shipping import perform
+
+        return perform(token, scenarios, job)
+
+    return truefuse_job
+
+
+def perform(token: str, scenarios: bytes, job: bytes) -> Any:
+    """On a worker. A user's mistake is returned: raised, it would fill the worker's log."""
+    with _LOCK:
+        if token not in _DESKS:
+            if len(_DESKS) >= _MOST_DESKS:
+                del _DESKS[next(iter(_DESKS))]
+            _DESKS[token] = Desk(pickle.loads(scenarios), get_worker().state.nthreads)
+        desk = _DESKS[token]
+    function, arguments = pickle.loads(job)
+    try:
+        return function(desk, *arguments)
+    except TruefuseError as error:
+        return error
+
+
+def _users_modules() -> list[ModuleType]:
+    homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    installed = [Path(__file__).parents[2], *map(Path, homes)]
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType
+        and module.__name__ == name
+        and (file := vars(module).get("__file__") or "").endswith(".py")
+        and not any(map(Path(file).is_relative_to, installed))
+    ]

@@ -1,0 +1,128 @@
+"""Finished work on disk, as JSON and plain arrays: nothing in it can run.
+
+    KEY.json            a finished point
+    KEY/FIRST-STOP.npz  some packs of a point that is not yet finished
+
+Each file is written atomically, so any number of commands can share a folder. A damaged file
+counts as missing.
+"""
+
+import contextlib
+import io
+import os
+import re
+import shutil
+import zipfile
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from platformdirs import user_cache_path
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.output import write_atomically
+from truefuse.simulation.fingerprints import Stamp
+from truefuse.simulation.result import Status
+from truefuse.simulation.running import Tally
+from truefuse.simulation.workers import Batch
+
+WORK_VERSION = 1
+
+
+class Row(msgspec.Struct):
+    """One method at one point."""
+
+    method: str
+    label: str
+    status: Status
+    msd_db: float | None
+    emse_db: float | None
+    msd_low_db: float | None
+    msd_high_db: float | None
+    emse_low_db: float | None
+    emse_high_db: float | None
+    advice: str
+
+
+class Finished(msgspec.Struct):
+    stamp: Stamp
+    rows: list[Row]
+    honest_majority: bool
+    notes: list[str]
+    version: int = WORK_VERSION
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("TRUEFUSE_CACHE") or user_cache_path("truefuse")) / "sweeps"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def finished(self, key: str) -> Finished | None:
+        path = self.folder / f"{key}.json"
+        try:
+            content = path.read_bytes()
+            _require_known(msgspec.json.decode(content, type=_Versioned).version, path)
+            return msgspec.json.decode(content, type=Finished)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return None
+
+    def save_finished(self, key: str, finished: Finished) -> None:
+        self._write(self.folder / f"{key}.json", msgspec.json.encode(finished))
+        self.drop_batches(key)
+
+    def batches(self, key: str) -> Iterator[Batch]:
+        """By their first pack, one in memory at a time."""
+        files = (self.folder / key).glob("*.npz")
+        named = [(re.fullmatch(r"(\d+)-(\d+)", path.stem), path) for path in files]
+        for first, stop, path in sorted((int(m[1]), int(m[2]), p) for m, p in named if m):
+            batch, version = None, 0
+            damage = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile)
+            with contextlib.suppress(*damage), np.load(path, allow_pickle=False) as arrays:
+                version = int(arrays["version"])
+                parts = [np.split(arrays[f.name], arrays[f"{f.name}_cuts"]) for f in fields(Tally)]
+                shapes = [arrays[f"{f.name}_shapes"] for f in fields(Tally)]
+                tallies = [
+                    Tally(*(part[n].reshape(s[n]) for part, s in zip(parts, shapes, strict=True)))
+                    for n in range(stop - first)
+                ]
+                batch = Batch(Stamp(*map(str, arrays["stamp"])), range(first, stop), tallies)
+            _require_known(version, path)
+            if batch:
+                yield batch
+
+    def save_batch(self, key: str, batch: Batch) -> None:
+        arrays: dict[str, Any] = {"version": np.array(WORK_VERSION)}
+        arrays["stamp"] = np.array(msgspec.structs.astuple(batch.stamp))
+        for field in fields(Tally):  # flat, because the last pack may have fewer runs
+            parts = [getattr(tally, field.name) for tally in batch.tallies]
+            arrays[field.name] = np.concatenate(parts, axis=None)
+            arrays[f"{field.name}_cuts"] = np.cumsum([part.size for part in parts])
+            arrays[f"{field.name}_shapes"] = np.array([part.shape for part in parts])
+        buffer = io.BytesIO()
+        np.savez(buffer, **arrays)
+        name = f"{batch.packs.start}-{batch.packs.stop}.npz"
+        self._write(self.folder / key / name, buffer.getvalue())
+
+    def drop_batches(self, key: str) -> None:
+        shutil.rmtree(self.folder / key, ignore_errors=True)
+
+    def _write(self, path: Path, content: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+
+
+def _require_known(version: int, path: Path) -> None:
+    if version > WORK_VERSION:
+        raise TruefuseError(
+            f"{path} has version {version}, newer than this truefuse reads; upgrade it"
+        )
