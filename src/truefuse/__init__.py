@@ -7,17 +7,37 @@ if TYPE_CHECKING:
     from truefuse.common.errors import TruefuseError as TruefuseError
     from truefuse.engine.node import Node as Node
     from truefuse.engine.stream import replay as replay
+    from truefuse.logs.fitting import fit as fit
+    from truefuse.logs.model import load_model as load_model
+    from truefuse.logs.reading import read_rounds as read_rounds
+    from truefuse.simulation import theory as theory
+    from truefuse.simulation.simulate import simulate as simulate
+    from truefuse.simulation.storage import load_result as load_result
+    from truefuse.simulation.storage import save_result as save_result
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Node": "truefuse.engine.node",
     "TruefuseError": "truefuse.common.errors",
+    "fit": "truefuse.logs.fitting",
+    "load_model": "truefuse.logs.model",
+    "load_result": "truefuse.simulation.storage",
+    "read_rounds": "truefuse.logs.reading",
     "replay": "truefuse.engine.stream",
+    "save_result": "truefuse.simulation.storage",
+    "simulate": "truefuse.simulation.simulate",
 }
-__all__ = list(_HOMES)
+_MODULES = {
+    "maths": "truefuse.maths",
+    "methods": "truefuse.methods",
+    "theory": "truefuse.simulation.theory",
+}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(_MODULES[name])
     if name not in _HOMES:
         raise AttributeError(f"module 'truefuse' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

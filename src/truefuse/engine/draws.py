@@ -22,6 +22,7 @@ class Draws:
     run: Operand
     place: Operand
     round: Operand | None = None  # another round's draws, if given
+    owner: str = ""  # two owners get different numbers for the same purpose
 
     def uniform(self, purpose: str, count: int | None = None) -> Value:
         """A number, or a vector of `count`, strictly between 0 and 1."""
@@ -33,7 +34,8 @@ class Draws:
         return _first(stack(*cos_sin(pairs[1])) * sqrt(-2 * log(pairs[0])), count)
 
     def _pairs(self, purpose: str, count: int | None) -> Value:
-        key = np.random.SeedSequence([self.seed, zlib.crc32(purpose.encode())]).generate_state(2)
+        name = zlib.crc32((self.owner + purpose).encode())
+        key = np.random.SeedSequence([self.seed, name]).generate_state(2)
         when = index("round") if self.round is None else self.round
         counter = stack(self.run, self.place, when, 0)
         shape = (2, ceil((count or 1) / 2))

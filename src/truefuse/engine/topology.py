@@ -33,7 +33,8 @@ class Topology:
         own = np.arange(nodes)
         receiver = np.concatenate([own, ends[:, 0], ends[:, 1]])
         sender = np.concatenate([own, ends[:, 1], ends[:, 0]])
-        keys = np.unique(receiver * (nodes + 1) + np.where(sender == receiver, 0, sender + 1))
+        keys = np.sort(receiver * (nodes + 1) + np.where(sender == receiver, 0, sender + 1))
+        keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is far slower here
         receiver, rank = np.divmod(keys, nodes + 1)
         sizes = np.bincount(receiver, minlength=nodes)
         return cls(np.append(0, sizes.cumsum()), np.where(rank == 0, receiver, rank - 1), sizes)

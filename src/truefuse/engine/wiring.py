@@ -22,6 +22,7 @@ class Inbox(NamedTuple):
     y: Value
     own_u: Value
     own_y: Value
+    complete: bool = False  # a promise that all are finite, which saves checking each link
 
     @classmethod
     def from_nodes(cls, u: Table, y: Table) -> "Inbox":
@@ -110,6 +111,7 @@ class _View:
         return Table.fixed("node", numbers).here()
 
     def _reading(self, u: Value, y: Value) -> Reading:
-        heard = is_finite(u) & is_finite(y)
+        always = Value("literal", per_link=y.per_link, detail=1.0)
+        heard = always if self._inbox.complete else is_finite(u) & is_finite(y)
         error = where(heard, y - u @ self.x, 0)
         return Reading(where(heard, u, 0), where(heard, y, 0), error, heard)

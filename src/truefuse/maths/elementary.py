@@ -43,7 +43,7 @@ def floor(x: Operand) -> Value:
 
 def is_finite(x: Value) -> Value:
     """Whether a number, or every entry of a vector, is finite."""
-    return (x * 0).sum() == 0
+    return (x - x).sum() == 0  # not x * 0: the multipliers are the busier units
 
 
 def exp(x: Value) -> Value:

@@ -1,6 +1,6 @@
 """Adapt steps: from the estimate x and the readings to φ."""
 
-from truefuse.maths import Value, mean
+from truefuse.maths import Value, total, where
 from truefuse.methods.base import Adapt, View
 from truefuse.methods.checks import number
 from truefuse.methods.gains import Gain
@@ -24,6 +24,7 @@ def shared_readings(step: float, gain: Gain, weights: str = "uniform") -> Adapt:
 
     def adapt(node: View) -> Value:
         u, _, e, heard = node.readings
-        return node.x + step * mean(gain(e) * u, weights=rule(node) * heard)
+        c = where(heard, rule(node), 0)
+        return node.x + where(total(c) > 0, step / total(c), 0) * total(c * gain(e) * u)
 
     return adapt

@@ -42,7 +42,7 @@ def trust(memory: float | str = "auto") -> Method:
         fit.age.set(age, when=links.any_heard)
         believed = noise.belief(level) * bias.belief(pulls)
         node.remember("reading doubt", per_link=True).average(1 - believed, 0.1, when=links.heard)
-        return fusion.to_send(node, fit)
+        return ranges.modest(fit.coefficients.value, links, usual) + fusion.passed_on(node, fit)
 
     def believe(node: View) -> Value:
         of_readings = node.remember("reading doubt", per_link=True).value

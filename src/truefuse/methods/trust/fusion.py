@@ -10,10 +10,9 @@ from truefuse.methods.trust.screening import LARGEST, NEGLIGIBLE
 PASSED_ON = 0.6
 
 
-def to_send(node: View, fit: LocalFit) -> Value:
-    """φ: the node's own fit, and a share of what it borrowed in the last round."""
-    borrowed = node.remember("borrowed", node.x.shape).value
-    return fit.coefficients.value + where(_unseen(fit), borrowed, PASSED_ON * borrowed)
+def passed_on(node: View, fit: LocalFit) -> Value:
+    """What φ adds to the node's own fit: a share of what it borrowed in the last round."""
+    return node.remember("borrowed", node.x.shape).value * where(_unseen(fit), 1, PASSED_ON)
 
 
 def combine(node: View, phi: Estimates) -> Value:

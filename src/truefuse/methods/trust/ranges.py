@@ -2,7 +2,17 @@
 
 from typing import NamedTuple
 
-from truefuse.maths import Factor, Value, lower_median, maximum, minimum, where
+from truefuse.maths import (
+    Factor,
+    Value,
+    lower_median,
+    maximum,
+    minimum,
+    sqrt,
+    square_norm,
+    total,
+    where,
+)
 from truefuse.methods.base import View
 from truefuse.methods.trust.screening import Links
 
@@ -26,6 +36,12 @@ def majority_range(node: View, links: Links) -> Range:
     width = lower_median(high.value - low.value, known)
     size_of_y = lower_median(peak.set(maximum(peak.value, abs(links.y))), known)
     return Range(middle, width, abs(middle) + 0.5 * width, size_of_y)
+
+
+def modest(x: Value, links: Links, usual: Range) -> Value:
+    """With hardly more readings than unknowns a fit can be wild: hold it to the size of y."""
+    limit = 2 * usual.size_of_y / sqrt(square_norm(x * usual.size))
+    return x * where(total(links.count) < 5 * x.size, minimum(limit, 1), 1)
 
 
 def misled(node: View, usual: Range, factor: Factor) -> Value:
