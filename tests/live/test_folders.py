@@ -143,6 +143,8 @@ def test_addresses_from_a_table(tmp_path):
     }
     with pytest.raises(TruefuseError, match="no address for 'e'"):
         read_addresses(table, "ae")
+    table.write_text("port,node,address\n7009,a,pi\n,b,pi\n")
+    assert read_addresses(table, "ab") == {"a": "pi:7009", "b": "pi"}
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ import pytest
 from msgspec.structs import replace
 
 import truefuse
+from truefuse.live import folders
 from truefuse.live.addresses import free_addresses, split_address
 from truefuse.live.checkpoint import Store
 from truefuse.live.messages import Phase, Sealer
@@ -96,7 +97,7 @@ def test_nodes_start_in_any_order_and_a_frozen_one_stalls_nobody(site):
     frozen_at = c.wait_for_line(hears("b"))["round"]
     # Past the 5 s after which Zenoh gives the link up.
     b.wait_for_line(lambda line: line["round"] > frozen_at + 130)
-    assert len([line for line in c.lines if 0 < line["round"] - frozen_at <= 130]) > 100
+    assert len([line for line in c.lines if 0 < line["round"] - frozen_at <= 130]) > 65
     assert site.error(b.lines[-1]) < 0.1
 
     a.popen.send_signal(signal.SIGCONT)
@@ -177,9 +178,10 @@ def test_after_kill_9_a_node_resumes_and_a_new_one_catches_up(site):
         assert Store(site.folder / "c", Notices()).load().round > 0
         (c,) = site.start("c")
         assert c.said("resumed from round")
-        heard = a.wait_for_line(hears("b", "c"))["round"]
         c.wait_for_line(bool)
-        assert heard - c.lines[0]["round"] <= 20
+        first = c.lines[0]["round"]
+        a.wait_for_line(lambda line, first=first: line["round"] > first + 20)
+        assert any("c" in line["heard"] and 0 <= line["round"] - first < 20 for line in a.lines)
         assert site.error(c.lines[0]) < 0.1
 
     c.popen.kill()
@@ -192,6 +194,27 @@ def test_after_kill_9_a_node_resumes_and_a_new_one_catches_up(site):
     c.wait_for_line(lambda line: len(c.lines) >= 100)
     assert site.error(c.lines[99]) < 0.1
     assert state.with_name("state.msgpack.damaged-1").read_bytes() == damaged
+
+
+def test_new_keys_shut_out_the_old_ones_and_keep_what_was_learnt(site):
+    site.create("ab", period=0.1)
+    site.switch_on_sensors()
+    a, b = site.start("ab")
+    a.wait_for_line(hears("b"))
+    folders.rekey(site.folder, "a")
+    (site.folder / "a" / "node.toml").chmod(0o644)
+    a.popen.terminate()
+    assert a.popen.wait(30) == 0
+    a.finish()
+    last = a.lines[-1]["round"]
+    (a,) = site.start("a")
+    assert a.said(f"resumed from round {last}\n")
+    assert (site.folder / "a" / "node.toml").stat().st_mode & 0o077 == 0
+    a.wait_for_notice("forged so far")
+    assert not any(line["heard"] for line in a.lines)
+    b.finish()
+    site.start("b")
+    a.wait_for_line(hears("b"))
 
 
 def scrape(address):

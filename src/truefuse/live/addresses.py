@@ -71,11 +71,15 @@ def free_addresses(count: int) -> list[str]:
 
 
 def read_addresses(path: Path, names: Iterable[str]) -> dict[str, str]:
-    """Each node's entry in a table with the columns `node` and `address`."""
+    """Each node's entry in a table with the columns `node`, `address` and perhaps `port`."""
     from truefuse.common.tables import read_table
 
+    table = read_table(path, ["node", "address"])
+    with suppress(TruefuseError):
+        table = read_table(path, ["node", "address", "port"])
     listed: dict[str, str] = {}
-    for name, address in zip(*read_table(path, ["node", "address"]).values(), strict=True):
+    for name, host, *port in zip(*table.values(), strict=True):
+        address = f"{host}:{port[0]}" if host and any(port) else host
         if address and listed.setdefault(name, address) != address:
             raise TruefuseError(f"{path} gives {name!r} two addresses")
     addresses = {}

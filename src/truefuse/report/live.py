@@ -62,7 +62,9 @@ def view(
         table.add_row("truth", *map(_number, truth[: len(shown)]), style="cyan")
     notes = ["trusted: by its honest neighbours; heard: share of its neighbours in time"]
     if len(shown) < len(names):
-        notes.append(f"{len(names) - len(shown)} more coefficients: widen the window or use --json")
+        notes.append(
+            f"{len(shown)} of {len(names)} coefficients fit; widen the window or use --json"
+        )
     warnings = [f"{m.name}: {m.notices[-1]}" for m in run.members if m.notices][:5]
     return Group(
         Text(f"{run.design.formula}, round {run.rounds_done}", "bold"),
