@@ -106,6 +106,11 @@ def test_what_is_not_finite_is_left_out(kind, size):
     assert result[0].msd_db < -30
 
 
+def test_lies_that_overflow_together_are_left_out():
+    attacks = [{"kind": "gain", "size": 1e25}] * 13
+    assert simulate(runs=8, rounds=400, attack=attacks, method="dlms")[0].msd_db < -30
+
+
 def test_huge_forgeries_defeat_an_average_but_not_a_median():
     methods = ["dlms", {"name": "diffusion", "combiner": "median"}]
     result = simulate(runs=8, rounds=400, attack="garbage", method=methods)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,25 +11,21 @@ import numpy as np
 from truefuse.common.arrays import Bools, Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.common.plugins import users_error
-from truefuse.engine.draws import Draws
 from truefuse.engine.tables import Stage, Table, Write, index
 from truefuse.engine.wiring import Wiring
 from truefuse.maths import Operand, Value, as_value, position, where
 from truefuse.methods import Memory
-from truefuse.simulation.attacks import Knowledge, Sensor, Victim, make_attack
+from truefuse.simulation.attacks import (
+    ATTACKS,
+    Knowledge,
+    Sensor,
+    Victim,
+    attack_options,
+    make_attack,
+)
 from truefuse.simulation.scenario import AttackEntry, Scenario
 from truefuse.simulation.setting import Setting
 from truefuse.simulation.world import World, datum
-
-
-@dataclass(frozen=True, eq=False)
-class _OwnDraws(Draws):
-    """Two attacks that ask for the same purpose still get different numbers."""
-
-    owner: str = ""
-
-    def _pairs(self, purpose: str, count: int | None) -> Value:
-        return super()._pairs(f"{self.owner}: {purpose}", count)
 
 
 class Adversary:
@@ -53,6 +49,7 @@ class Adversary:
                 self._forgeries.append((name, lying, attack.estimate))
                 forgers.append(nodes)
         self.is_forger: Bools = setting.among(forgers)
+        self.always_finite = _always_finite(scenario.attack)
         self._forgers = Table.fixed("node", self.is_forger)
 
     def forge(self, wiring: Wiring, sent: Value, told: bool) -> tuple[Value, list[Stage]]:
@@ -107,7 +104,7 @@ class Adversary:
 
         world = self._world
         place = index("link" if lying.per_link else "node")
-        draws = _OwnDraws(world.seed, world.run.here(), place, owner=name)
+        draws = replace(world.draws(place), owner=f"{name}: ")
         direction = as_value(self._setting.direction)
         known = Knowledge(world.truth, direction, index("round"), lying, draws, remember)
         stage: Stage = []
@@ -116,6 +113,14 @@ class Adversary:
         except Exception as error:
             raise users_error(error, name) from error
         stage += [Write(table, memory.value) for table, memory in memories.values()]
+
+
+def _always_finite(attacks: list[AttackEntry]) -> bool:
+    """Whether no reading can be NaN or overflow. Nothing is known of a user's own attack."""
+    if any(attack.kind not in ATTACKS for attack in attacks):
+        return False
+    sizes = [size for a in attacks for size in (attack_options(a.kind) | a.options).values()]
+    return bool(math.prod(1.0 + abs(size) for size in sizes) < 1e30)
 
 
 def _fitting(lie: Value, truthful: Value) -> Value:

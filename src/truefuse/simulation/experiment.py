@@ -62,7 +62,8 @@ class Experiment:
         inboxes = {}
         for told in sorted({entrant.told for entrant in self.entrants}):
             readings = (world.u, adversary.untampered) if told else (adversary.u, adversary.y)
-            inboxes[told], carrying = links.inbox(*readings)
+            finite = not scenario.attack if told else adversary.always_finite
+            inboxes[told], carrying = links.inbox(*readings, finite)
             stages += carrying
 
         scored = Table.fixed("node", self.scored).here()

@@ -34,11 +34,11 @@ class Links:
             )
             self.stages.append([Write(self._fate, fate)])
 
-    def inbox(self, u: Table, y: Table) -> tuple[Inbox, list[Stage]]:
+    def inbox(self, u: Table, y: Table, finite: bool) -> tuple[Inbox, list[Stage]]:
         """The readings that arrive. A NaN in y is enough to mark one as missing."""
         heard_y, stages = self.carry(y.across(), READING)
         heard_u, more = self.carry(u.across(), READING) if self._faults.late else (u.across(), [])
-        return Inbox(heard_u, heard_y, u.here(), y.here()), stages + more
+        return Inbox(heard_u, heard_y, u.here(), y.here(), finite and self._perfect), stages + more
 
     def carry(self, sent: Value, message: int) -> tuple[Value, list[Stage]]:
         """What arrives on each link: this round's message, or else a late one, or else NaN."""

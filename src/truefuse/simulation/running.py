@@ -1,7 +1,7 @@
 """Running packs of runs on threads, and adding them up in an order that never changes."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event, local
@@ -49,7 +49,7 @@ def run_packs(
     packs: range | None = None,
     threads: int | None = None,
     advance: Advance | None = None,
-) -> Iterator[Tally]:
+) -> Generator[Tally, None, None]:
     """Each pack's tally, in order. It depends on the scenario and the pack's number alone."""
     if threads is not None and (not isinstance(threads, int) or not 1 <= threads <= 1024):
         raise TruefuseError(f"threads must be a whole number from 1 to 1024, not {threads!r}")

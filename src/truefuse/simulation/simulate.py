@@ -1,6 +1,7 @@
 """`simulate`: from a scenario to its result."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ def simulate(
 
         return simulate_on(scheduler, loaded, threads, advance, diagnose)
     experiment = Experiment(loaded)
-    return conclude(experiment, run_packs(experiment, threads=threads, advance=advance), diagnose)
+    with closing(run_packs(experiment, threads=threads, advance=advance)) as tallies:
+        return conclude(experiment, tallies, diagnose)
 
 
 def conclude(experiment: Experiment, tallies: Iterable[Tally], diagnose: bool = True) -> Result:

@@ -125,7 +125,8 @@ def _stalled_advice(method: Method, scenario: Scenario, setting: Setting, arriva
             f"{left}: errors of about {error:.2g} are far beyond a = {width:g}, so the penalty "
             f"discards them; a = {error:.2g} would suit"
         )
-    return f"{left}; give it more rounds" + (" or a larger step" * ("step" in method.options))
+    cures = {"step": " or a larger step", "memory": " or a shorter memory"}
+    return f"{left}; give it more rounds" + "".join(cures.get(key, "") for key in method.options)
 
 
 def _unsettled(window: Floats) -> str:
