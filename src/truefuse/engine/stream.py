@@ -27,7 +27,7 @@ class Rounds(NamedTuple):
 
 
 class Stream:
-    """Runs a method on readings that come in pieces. `graph` may be a number of nodes, all linked."""
+    """Runs a method on readings that come in pieces. A number for `graph` links that many nodes."""
 
     def __init__(
         self, graph: "nx.Graph[Any] | int", dim: int, method: Method, start: ArrayLike | None = None
@@ -56,7 +56,7 @@ class Stream:
             self._machine[wiring.x][..., 0] = as_floats("start", start, (dim,))
 
     def feed(self, u: ArrayLike, y: ArrayLike) -> Rounds:
-        """Run more rounds. `u` is (rounds, nodes, dim), `y` is (rounds, nodes); NaN is no reading."""
+        """Run more rounds, given as in `replay`."""
         nodes, receivers, (dim,) = self._topology.nodes, self._topology.receivers, self._u.shape
         u = as_floats("u", u)
         if u.shape[1:] != (nodes, dim):

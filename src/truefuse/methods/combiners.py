@@ -111,7 +111,7 @@ def scissor(liars: int | Sequence[int] = 1, weights: str = "uniform") -> Combine
 
 
 def blend(node: View, phi: Estimates, weights: Value) -> Value:
-    """The weighted mean of the estimates. With no weight left, φ_v, or x_v if that is not finite."""
+    """The weighted mean of the estimates. With no weight left: φ_v if it is finite, else x_v."""
     return mean(phi.received, weights, otherwise=where(maths.is_finite(phi.own), phi.own, node.x))
 
 

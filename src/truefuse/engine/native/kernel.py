@@ -1,6 +1,6 @@
 """A plan as an LLVM function: a loop over nodes around a few passes over each node's links."""
 
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -12,7 +12,7 @@ from truefuse.maths.value import row_strides
 
 # kernel(context, round, slot)
 SIGNATURE = ir.FunctionType(ir.VoidType(), [WORD.as_pointer(), WORD, WORD])
-_FOLDS = {"total": ("add", 0.0), "lowest": ("minimum", "inf"), "highest": ("maximum", "-inf")}
+_FOLDS = {"total": ("add", 0.0), "lowest": ("minimum", inf), "highest": ("maximum", -inf)}
 _ON_STACK = 49  # packs; larger values would overflow a thread's stack
 
 
@@ -162,7 +162,7 @@ class Kernel:
         if step.op == "ascending":
             return
         out = self._cells[number] = self._room(prod(step.shape))
-        start = packs.number(float(_FOLDS[step.op][1]) if step.op in _FOLDS else 0)
+        start = packs.number(_FOLDS[step.op][1] if step.op in _FOLDS else 0)
         for k in packs.span(0, prod(step.shape)):
             packs.store(start, out, k)
         if step.op == "absorb":

@@ -37,7 +37,7 @@ def track(
     node: View, links: Links, direction: Value, error: Value, age: Value, rounds: float | None
 ) -> Pulls:
     """A quick mean catches a lie that starts or turns; a slow one catches a small lie."""
-    pull, young = direction * error, 2 / (links.count + 3)
+    pull, young = direction * error, 2 / (links.readings + 3)
     lasting = minimum(2 / (age + 3), 0.005) if rounds is None else 0.1 / rounds
     quick = _compare(node, "quick pull", links, pull, maximum(young, 0.05))
     slow = _compare(node, "slow pull", links, pull, maximum(young, lasting))
@@ -48,10 +48,10 @@ def _redness(node: View, links: Links, error: Value) -> Value:
     """(1 + ρ)/(1 − ρ), with ρ the majority's correlation between one error and the next."""
     last, products = node.remember("last error", per_link=True), node.remember("lag", (2,), True)
     sample = stack(error * last.value, error * error)
-    lagged = products.average(sample, maximum(1 / (links.count + 1), 0.001), when=links.heard)
+    lagged = products.average(sample, maximum(1 / (links.readings + 1), 0.001), when=links.heard)
     last.set(error, when=links.heard)
     # Shrunk toward zero while there are few readings to judge by.
-    rho = lagged[0] / maximum(lagged[1], 0.1) * links.count / (links.count + 50)
+    rho = lagged[0] / maximum(lagged[1], 0.1) * links.readings / (links.readings + 50)
     rho = clip(lower_median(rho, links.active), 0, 0.9)
     return (1 + rho) / (1 - rho)
 

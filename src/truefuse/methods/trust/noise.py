@@ -25,7 +25,7 @@ def track(node: View, links: Links, error: Value, rounding: Value) -> Level:
     running = node.remember("noise", per_link=True)
     # One reading can raise a link's level only so far, unless the majority's rises with it.
     sample = minimum(square, 9 * maximum(running.value, now))
-    running.average(sample, running_rate(links.count, 0.05), when=links.heard)
+    running.average(sample, running_rate(links.readings, 0.05), when=links.heard)
     typical = maximum(lower_median(running.value, links.active), NEGLIGIBLE)
 
     # After a start or a jump the errors fall faster than an average can follow.

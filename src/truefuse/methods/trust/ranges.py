@@ -28,7 +28,7 @@ class Range(NamedTuple):
 
 def majority_range(node: View, links: Links) -> Range:
     low, high = (node.remember(end, links.u.shape, per_link=True) for end in ("low", "high"))
-    first, known = links.count == 1, links.count > 0
+    first, known = links.readings == 1, links.readings > 0
     low.set(where(first, links.u, minimum(low.value, links.u)), when=links.heard)
     high.set(where(first, links.u, maximum(high.value, links.u)), when=links.heard)
     peak = node.remember("largest y", per_link=True)
@@ -41,7 +41,7 @@ def majority_range(node: View, links: Links) -> Range:
 def modest(x: Value, links: Links, usual: Range) -> Value:
     """With hardly more readings than unknowns a fit can be wild: hold it to the size of y."""
     limit = 2 * usual.size_of_y / sqrt(square_norm(x * usual.size))
-    return x * where(total(links.count) < 5 * x.size, minimum(limit, 1), 1)
+    return x * where(total(links.readings) < 5 * x.size, minimum(limit, 1), 1)
 
 
 def misled(node: View, usual: Range, factor: Factor) -> Value:

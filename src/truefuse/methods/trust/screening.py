@@ -14,7 +14,7 @@ class Links(NamedTuple):
     u: Value
     y: Value
     heard: Value  # it has a usable reading in this round
-    count: Value  # of its usable readings so far
+    readings: Value  # how many it has had so far
     active: Value  # it has had one lately
     any_heard: Value
 
