@@ -9,9 +9,9 @@ from truefuse.logs.groups import (
     MAD_TO_DEVIATION,
     Singles,
     group_quantiles,
+    middle_pairs,
     sample_rows,
     singles,
-    sort_within,
 )
 from truefuse.logs.reading import Log
 
@@ -75,19 +75,12 @@ class Comparison:
         groups = self.window[rows] - first
         voters = slice(None) if healthy.all() else np.flatnonzero(healthy[self.log.node[rows]])
         counts = np.bincount(groups[voters], minlength=groups[-1] + 1)
-        starts = np.cumsum(counts) - counts
-        lower, upper = starts + (counts - 1) // 2, starts + counts // 2
-
-        def ordered(values: Singles) -> Singles:
-            return np.append(sort_within(values[voters], groups[voters]), np.float32(0))
-
         # The model casts the deciding vote in a tie, and is the only witness to a lone reading.
-        ranked = ordered(residuals)
-        shared = np.clip(np.float32(0), ranked[lower], ranked[upper]) * (counts > 1)
+        shared = np.clip(np.float32(0), *middle_pairs(residuals[voters], counts)) * (counts > 1)
         self.difference[rows] = residuals - shared[groups]
         windows = slice(first, first + len(counts))
         self._shared[windows] = shared
-        spread = ordered(np.abs(self.difference[rows]))[lower]
+        spread, _ = middle_pairs(np.abs(self.difference[rows][voters]), counts)
         self._spread[windows] = MAD_TO_DEVIATION * spread * (counts > 2)
 
 

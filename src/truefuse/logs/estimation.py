@@ -45,8 +45,8 @@ class Estimator:
         self._reporting = np.flatnonzero(np.bincount(log.node))
         self._follows = memory < math.inf
         self._takes = {} if isinstance(method, Method) else method_options(method)
-        longest = None if "memory" in self._takes else 25.0 * self._dim
-        self._feeder = Feeder(log, scaling, nodes, self._follows, longest)
+        self._unit_free = method == "trust"
+        self._feeder = Feeder(log, scaling, nodes, self._follows, self._unit_free)
         self._memory = max(2.0, memory * len(self._feeder) / len(log.times))
         self.method = make_method(method, **self._scaled_options(options))
         self._least_rounds = int(np.clip(200_000 // nodes, 100, 4000))
@@ -65,7 +65,7 @@ class Estimator:
         """The times at which stretches of the log begin, and the mean trust in each node in each
         (NaN where it is silent). This takes one more pass, in order of time."""
         log, nodes = self._log, len(self._log.names)
-        feeder = Feeder(log, self._scaling, self._feeder.rows.shape[1], True, None)
+        feeder = Feeder(log, self._scaling, self._feeder.rows.shape[1], True, self._unit_free)
         stream = self._stream()
         stream.feed(*feeder.rounds(np.arange(min(len(feeder), feeder.chunk, 500))[::-1]))
         span = (log.times[-1] - log.times[0]) or 1.0
@@ -90,15 +90,16 @@ class Estimator:
         return options
 
     def _stream(self, start: Floats | None = None) -> Stream:
+        start = None if start is None else start @ self._feeder.from_white
         return Stream(self._graph, self._dim, self.method, start)
 
     def _feed(self, stream: Stream, slots: Ints) -> Floats:
         """The estimates after each slot: of one node only, if all have the same."""
         estimates = stream.feed(*self._feeder.rounds(slots)).estimates
         estimates = estimates[:, :1] if estimates.strides[1] == 0 else estimates
-        if not np.abs(estimates).max() < 1e120:
+        if not np.abs(estimates).max() < 1e150:
             raise self._diverged()
-        return estimates
+        return estimates @ self._feeder.to_white
 
     def _consensus(self, estimates: Floats) -> Floats:
         if estimates.shape[-2] == 1:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from truefuse.common.arrays import Floats, Ints
+from truefuse.engine.machine import LANES
 from truefuse.logs.groups import rows_by_group
 from truefuse.logs.reading import Log
 from truefuse.logs.scaling import Scaling
@@ -13,19 +15,26 @@ CHUNK_CELLS = 1 << 16
 SPARSE = 4  # cells of rounds × nodes for each reading, above which rounds are merged
 SPARSEST = 16
 SMALL = 1 << 20  # cells that cost too little to be worth merging
+LONGEST = 5  # times the usual length of a white regressor
 IMPOSSIBLE = 6  # scales by which a row with a wild input must miss, to be withheld
 
 
 class Feeder:
     """`rows[slot, node]` is a row of the log, or −1. A slot is a round, or several sparse ones.
 
-    `longest` caps the square length of a scaled regressor, which keeps a fixed step stable.
+    A method gets white regressors, the rare long ones shortened to keep a fixed step stable.
+    One that is `unit_free` gets them as they are, so that exact zeros and constants stay exact.
     """
 
     def __init__(
-        self, log: Log, scaling: Scaling, nodes: int, in_order: bool, longest: float | None
+        self, log: Log, scaling: Scaling, nodes: int, in_order: bool, unit_free: bool
     ) -> None:
-        self._log, self._scaling, self._longest = log, scaling, longest
+        self._log, self._scaling, self._unit_free = log, scaling, unit_free
+        self._decided = np.flatnonzero(scaling.basis.any(axis=1))
+        # These turn an estimate on white regressors into the method's, and back.
+        square = scaling.basis[self._decided].T
+        self.from_white = square if unit_free else np.eye(len(square))
+        self.to_white = solve_triangular(self.from_white, np.eye(len(square)), lower=True)
         self.slot = _slots(log, nodes, in_order)
         self.rows = np.full((int(self.slot.max()) + 1, nodes), -1, dtype=np.int32)
         self.rows[self.slot, log.node] = np.arange(len(log.y), dtype=np.int32)
@@ -38,7 +47,7 @@ class Feeder:
             # Drawn from different times, the readings of a round make that a minority.
             for node, shift in enumerate(np.random.default_rng(3).integers(len(self), size=nodes)):
                 self.rows[:, node] = np.roll(self.rows[:, node], shift)
-        self.chunk = max(1, CHUNK_CELLS // nodes)
+        self.chunk = LANES * max(1, CHUNK_CELLS // (LANES * nodes))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,10 +55,12 @@ class Feeder:
     def rounds(self, slots: Ints) -> tuple[Floats, Floats]:
         rows, scaling = self.rows[slots], self._scaling
         raw = self._log.u.take(rows.ravel(), axis=0)
-        u = raw @ scaling.basis
         y = (self._log.y.take(rows.ravel()) - raw @ scaling.origin) / scaling.scale
-        if self._longest:
-            shrink = np.sqrt(self._longest / np.maximum(np.einsum("ij,ij->i", u, u), self._longest))
+        if self._unit_free:
+            u = raw[:, self._decided] if scaling.collinear else raw
+        else:
+            u = raw @ scaling.basis
+            shrink = 1 / np.maximum(np.sqrt(np.mean(u * u, axis=1)) / LONGEST, 1)
             u, y = u * shrink[:, None], y * shrink
         y[rows.ravel() < 0] = np.nan
         return u.reshape(*rows.shape, -1), y.reshape(rows.shape)

@@ -34,10 +34,14 @@ def disagreement(log: Log, scaling: Scaling, predicted: Floats, nodes: list[Ints
     # From a sample of the nodes, only a clear majority counts as one.
     needed = len(nodes) // 2 if count == len(nodes) else int(0.6 * len(nodes))
     reach = float(distances[:, needed].min())
-    close = lower_median(distances[:, max(1, len(nodes) // 5)]) if count > 2 else 0.0
+    # How tight the camps are, if there are two and if there are three.
+    halves, thirds = (
+        middle(distances[:, max(int(share * len(nodes)) - 1, 0)])
+        for share in ((0.5, 0.34) if count < 20 else (0.4, 0.25))
+    )
     noise = max(lower_median(np.array(noises)), scaling.resolution)
     signal = float(np.std(predicted[sample_rows(len(predicted), 2000)]))
-    in_camps = reach > 1.5 * noise and reach > 4 * close
+    in_camps = reach > 1.5 * noise and (reach > 3 * halves or reach > 10 * thirds > 0)
     scattered = reach > 3 * noise and reach > 0.5 * signal > 0
     if not (in_camps or scattered):
         return None

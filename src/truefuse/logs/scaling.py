@@ -23,6 +23,7 @@ class Scaling:
     origin: Floats
     scale: float
     resolution: float  # residuals below this are rounding
+    rare_terms: bool  # whether a few rows decide some coefficient
     collinear: list[list[int]]  # groups of terms; the last of each follows from the others
 
     def coefficients(self, estimate: Floats) -> Floats:
@@ -32,6 +33,7 @@ class Scaling:
 def scale_log(log: Log) -> Scaling:
     rows = typical_rows(log, SAMPLE_ROWS)
     basis, null = _whiten(log.u[rows])
+    seen = basis.shape[1]
     for _ in range(null.shape[1]):
         # A term may vary in so few rows that the sample has none of them.
         if not len(missed := np.setdiff1d(_rows_outside(log.u, null), rows)):
@@ -51,7 +53,8 @@ def scale_log(log: Log) -> Scaling:
         np.flatnonzero((lengths * np.abs(v) > 1e-7 * (lengths @ np.abs(v))) | (v == 1)).tolist()
         for v in null.T
     ]
-    return Scaling(basis, origin, scale, resolution, collinear)
+    rare = basis.shape[1] > seen or np.square(u @ basis).sum(axis=1).max() > len(rows) / 20
+    return Scaling(basis, origin, scale, resolution, bool(rare), collinear)
 
 
 def typical_rows(log: Log, size: int) -> Ints:

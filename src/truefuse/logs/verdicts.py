@@ -10,7 +10,14 @@ from truefuse.logs import episodes
 from truefuse.logs.comparison import Comparison
 from truefuse.logs.episodes import Spell
 from truefuse.logs.faults import Fault, amount, diagnose
-from truefuse.logs.groups import MAD_TO_DEVIATION, Singles, lower_median, middle, rows_by_group
+from truefuse.logs.groups import (
+    MAD_TO_DEVIATION,
+    Singles,
+    lower_median,
+    middle,
+    rows_by_group,
+    sample_rows,
+)
 from truefuse.logs.majority import disagreement
 from truefuse.logs.reading import Log
 from truefuse.logs.scaling import Scaling
@@ -22,6 +29,9 @@ OUTLIER = 5.0
 # A quantile of a node's sizes, and how many times the typical node's makes it faulty.
 LASTING = 0.75, 1.9
 SPORADIC = 0.95, 3.5
+# Precise nodes may differ by several times their typical lasting difference, up to a share of
+# the signal.
+CALIBRATION = 8, 0.1
 
 
 class Verdict(NamedTuple):
@@ -59,7 +69,11 @@ def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Find
     healthy = np.ones(len(by_node), dtype=bool)
     if not doubt:
         glimpses = [by_node[node][:: len(by_node[node]) // 1000 + 1] for node in judged]
-        healthy[judged] = ~_stand_out([comparison.sizes(rows) for rows in glimpses], *LASTING)[1]
+        healthy[judged] = ~_stand_out(
+            [comparison.sizes(rows) for rows in glimpses],
+            *LASTING,
+            _calibration(comparison, glimpses),
+        )[1]
         if healthy.mean() < 0.97:
             comparison.rely_on(healthy)
 
@@ -117,7 +131,7 @@ def _search(
         usual = MAD_TO_DEVIATION * middle(np.abs(own[:: len(own) // 2000 + 1])) if len(own) else 1
         departures.append(
             episodes.departures(
-                comparison, rows, own / np.float32(np.clip(usual, 1, 2) if is_healthy else 1)
+                comparison, rows, own / np.float32(np.clip(usual, 1, 5) if is_healthy else 1)
             )
         )
         departures[-1][absurd[rows]] = episodes.LARGEST
@@ -146,8 +160,9 @@ def _judge(comparison: Comparison, nodes: list[tuple[Ints, Singles, list[Spell]]
                 passing = spell
         lasting.append(np.delete(sizes, slice(*passing)))
         between.append(sizes[quiet] if quiet.sum() >= LEAST_ROWS else lasting[-1])
-    scores, faulty = _stand_out(lasting, *LASTING)
-    faulty |= _stand_out(between, *SPORADIC)[1]
+    calibration = _calibration(comparison, [rows for rows, _, _ in nodes])
+    scores, faulty = _stand_out(lasting, *LASTING, calibration)
+    faulty |= _stand_out(between, *SPORADIC, 2 * calibration)[1]
     verdicts = []
     for (rows, _, spells), score, is_faulty in zip(nodes, scores, faulty, strict=True):
         if is_faulty:
@@ -164,7 +179,22 @@ def _judge(comparison: Comparison, nodes: list[tuple[Ints, Singles, list[Spell]]
     return verdicts
 
 
-def _stand_out(nodes: list[Singles], share: float, factor: float) -> tuple[Floats, Bools]:
+def _calibration(comparison: Comparison, nodes: list[Ints]) -> float:
+    """The size of difference that the scatter of the nodes' calibrations explains."""
+    lasting = []
+    for node in sample_rows(len(nodes), 100):
+        rows = nodes[node][:: len(nodes[node]) // 1000 + 1]
+        sizes = comparison.sizes(rows[np.argsort(comparison.predicted[rows], kind="stable")])
+        lasting.append(np.mean([abs(middle(half)) for half in np.array_split(sizes, 2)]))
+    typical = min(np.median(lasting), 2 * lower_median(np.array(lasting)))
+    predicted = comparison.predicted[sample_rows(len(comparison.predicted), 2000)]
+    signal = middle(np.abs(predicted) / comparison.noise.at(predicted)) / comparison.unit
+    return float(min(CALIBRATION[0] * typical, CALIBRATION[1] * signal))
+
+
+def _stand_out(
+    nodes: list[Singles], share: float, factor: float, calibration: float
+) -> tuple[Floats, Bools]:
     """Each node's quantile over the typical node's, and whether it is surely too large."""
     quantiles = np.empty((len(nodes), 2))
     for node, sizes in enumerate(nodes):
@@ -174,7 +204,8 @@ def _stand_out(nodes: list[Singles], share: float, factor: float) -> tuple[Float
         ranks = [int(share * (count - 1)), int(surely * (count - 1))]
         quantiles[node] = np.partition(np.abs(sizes), ranks)[ranks]
     typical = min(np.median(quantiles[:, 0]), 1.25 * lower_median(quantiles[:, 0]))
-    scores, least = quantiles.T / max(typical, 0.5)
-    # Where healthy nodes differ much, as precise ones with rough calibrations do, allow more.
-    evenness = np.quantile(quantiles[:, 0], 0.25) / (typical or 1)
-    return scores, least > max(factor, max(evenness, 0.4) ** -2 if typical > 0.5 else 0)
+    # Allow more where healthy nodes differ much in their noise, or in their calibration.
+    evenness = np.quantile(quantiles[:, 0], 0.25) / typical if typical > 0.5 else 1
+    typical = max(typical, 0.5)
+    allowed = max(factor * typical, max(evenness, 0.5) ** -2 * typical, calibration)
+    return quantiles[:, 0] / typical, quantiles[:, 1] > allowed
