@@ -27,10 +27,19 @@ class Rounds(NamedTuple):
 
 
 class Stream:
-    """Runs a method on readings that come in pieces. A number for `graph` links that many nodes."""
+    """Runs a method on readings that come in pieces. A number for `graph` links that many nodes.
+
+    With `lanes=LANES`, that many separate networks run side by side on the vector unit. They take
+    the rounds in turn, so each piece must hold a multiple of `lanes` rounds.
+    """
 
     def __init__(
-        self, graph: "nx.Graph[Any] | int", dim: int, method: Method, start: ArrayLike | None = None
+        self,
+        graph: "nx.Graph[Any] | int",
+        dim: int,
+        method: Method,
+        start: ArrayLike | None = None,
+        lanes: int = 1,
     ) -> None:
         self._u = Table("node", (dim,), per_round=True)
         self._y = Table("node", per_round=True)
@@ -47,13 +56,13 @@ class Stream:
         stages = [wiring.adapt(inbox), wiring.trust(inbox, self._trust)]
         stages.append(wiring.combine(inbox, received))
         stages.append([Write(self._estimates, wiring.x.here())])
-        self._topology = topology
-        self._chunk = max(1, _LINKS_PER_CHUNK // len(topology.neighbours))
-        self._machine = Machine(Program(topology, stages, slots=self._chunk))
+        self._topology, self._lanes = topology, lanes
+        self._chunk = max(1, _LINKS_PER_CHUNK // (lanes * len(topology.neighbours)))
+        self._machine = Machine(Program(topology, stages, lanes, slots=self._chunk))
         self._by_sender = np.argsort(topology.neighbours, kind="stable")
         self._hearers = np.bincount(topology.neighbours)
         if start is not None:
-            self._machine[wiring.x][..., 0] = as_floats("start", start, (dim,))
+            self._machine[wiring.x][:] = as_floats("start", start, (dim,))[:, None]
 
     def feed(self, u: ArrayLike, y: ArrayLike) -> Rounds:
         """Run more rounds, given as in `replay`."""
@@ -64,16 +73,20 @@ class Stream:
         y = as_floats("y", y, u.shape[:2])
         estimates, trust = np.empty((len(u), receivers, dim)), np.empty(y.shape)
         firsts = self._hearers.cumsum() - self._hearers
-        machine = self._machine
-        for start in range(0, len(u), self._chunk):
-            count = min(self._chunk, len(u) - start)
+        machine, lanes = self._machine, self._lanes
+        u_in, y_in, estimates_out, trust_out = (
+            np.moveaxis(array.reshape(len(u) // lanes, lanes, *array.shape[1:]), 1, -1)
+            for array in (u, y, estimates, trust)
+        )
+        for start in range(0, len(u_in), self._chunk):
+            count = min(self._chunk, len(u_in) - start)
             part = slice(start, start + count)
-            machine[self._u][:count, ..., 0] = u[part]
-            machine[self._y][:count, ..., 0] = y[part]
+            machine[self._u][:count] = u_in[part]
+            machine[self._y][:count] = y_in[part]
             machine.run(0, count)
-            estimates[part] = machine[self._estimates][:count, :receivers, :, 0]
-            by_sender = machine[self._trust][:count, self._by_sender, 0]
-            trust[part] = np.add.reduceat(by_sender, firsts, axis=1) / self._hearers
+            estimates_out[part] = machine[self._estimates][:count, :receivers]
+            by_sender = machine[self._trust][:count, self._by_sender]
+            trust_out[part] = np.add.reduceat(by_sender, firsts, axis=1) / self._hearers[:, None]
         return Rounds(
             estimates if receivers == nodes else np.broadcast_to(estimates, u.shape), trust
         )
