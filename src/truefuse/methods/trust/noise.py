@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from truefuse.maths import Value, clip, lower_median, maximum, minimum, sqrt
+from truefuse.maths import Value, clip, lower_median, maximum, minimum, sqrt, stack, where
 from truefuse.methods.base import View, running_rate
 from truefuse.methods.gains import gc_penalty
 from truefuse.methods.trust.screening import NEGLIGIBLE, Links
@@ -23,8 +23,8 @@ def track(node: View, links: Links, error: Value, rounding: Value) -> Level:
     square = error * error + rounding * rounding + NEGLIGIBLE
     now = lower_median(square, links.heard)
     running = node.remember("noise", per_link=True)
-    # One reading can raise a link's level only so far, unless the majority's rises with it.
-    sample = minimum(square, 9 * maximum(running.value, now))
+    # One reading can raise a link's level only so far, unless the majority's has risen to stay.
+    sample = minimum(square, 9 * maximum(running.value, lasting(node, links, now)))
     running.average(sample, running_rate(links.readings, 0.05), when=links.heard)
     typical = maximum(lower_median(running.value, links.active), NEGLIGIBLE)
 
@@ -35,6 +35,14 @@ def track(node: View, links: Links, error: Value, rounding: Value) -> Level:
     # The ceiling lets a link that mends be forgiven, however wild it was.
     running.set(minimum(running.value, 1000 * typical) * fall)
     return Level(running.value, maximum(typical * fall, NEGLIGIBLE))
+
+
+def lasting(node: View, links: Links, now: Value) -> Value:
+    """The least of the last three rounds: a blip that hits every sensor at once is an outlier."""
+    earlier = node.remember("earlier noise", (2,))
+    last, before = earlier.value[0], earlier.value[1]
+    earlier.set(stack(now, last), when=links.any_heard)
+    return where(links.readings > 2, minimum(now, minimum(last, before)), now)
 
 
 def precision(level: Level) -> Value:
