@@ -4,37 +4,31 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from truefuse.cli.shared import AsJson, Out, Threads, progress, require_folder
 from truefuse.common.errors import TruefuseError
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 WORK_FOLDER = "work"
 
 
 def simulate(
     scenario: Annotated[Path, typer.Argument(metavar="SCENARIO.toml", show_default=False)],
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", help="Cores to use here; all by default.")
-    ] = None,
+    threads: Threads = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="ADDRESS|local", help="Run on this Dask cluster, or start one here."),
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write figures and tables here.")
-    ] = None,
+    out: Out = None,
     theory: Annotated[
         bool, typer.Option("--theory", help="Draw theory over the curves, where it applies.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run all of a sweep again, whatever is saved.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run a Monte Carlo experiment: methods against attacks on a network.
 
@@ -45,8 +39,7 @@ def simulate(
 
     if theory and not out:
         raise TruefuseError("--theory draws on the figures, so it needs --out DIR")
-    if out and out.exists() and not out.is_dir():
-        raise TruefuseError(f"{out} is a file; --out needs a folder")
+    require_folder(out)
     is_sweep = "sweep" in read_toml(scenario)
     if theory and is_sweep:
         raise TruefuseError("--theory draws on the curves of one scenario, not on a sweep")
@@ -70,22 +63,12 @@ def _single(
     path: Path, threads: int | None, scheduler: str | None, draw: bool, theory: bool, as_json: bool
 ) -> dict[str, bytes]:
     from truefuse.report.summary import print_summary
-    from truefuse.simulation import simulate as simulation
     from truefuse.simulation.loading import load_scenario
+    from truefuse.simulation.simulate import simulate as run
 
     loaded = load_scenario(path)
-    with _progress_bar() as bar:
-        task = bar.add_task("Simulating", total=loaded.runs * loaded.rounds)
-
-        def advance(done: int) -> None:
-            bar.advance(task, done)
-
-        if scheduler is None:
-            result = simulation.simulate(loaded, threads, advance)
-        else:
-            from truefuse.simulation.cluster import simulate_on
-
-            result = simulate_on(scheduler, loaded, threads, advance)
+    with progress("Simulating", loaded.runs * loaded.rounds) as advance:
+        result = run(loaded, threads, advance, scheduler=scheduler)
     if as_json:
         print(json.dumps(result.summary(), allow_nan=False))
     else:
@@ -108,22 +91,22 @@ def _sweep(
     from truefuse.report.sweep_text import print_sweep
     from truefuse.simulation.sweep import sweep
 
-    with _progress_bar() as bar:
-        task, tenths = bar.add_task("Sweeping", total=None), None
+    with progress("Sweeping") as advance:
+        reached = None
 
-        def progress(done: float, total: int) -> None:
-            nonlocal tenths
-            bar.update(task, completed=done, total=total)
-            before, tenths = tenths, int(10 * done / total + 1e-9)
+        def report(done: float, total: int) -> None:
+            nonlocal reached
+            before, reached = reached, done / total + 1e-12
+            advance(reached - (before or 0))
             if before is None:
-                saved = f", {done / total:.0%} already done" if done else ""
-                bar.console.print(f"A sweep of {total:,} points{saved}.", highlight=False)
-            elif tenths > before and bar.disable:  # a batch job's log has no bar
-                bar.console.print(f"{done / total:.0%} done", highlight=False)
+                saved = f", {reached:.0%} already done" if done else ""
+                print(f"A sweep of {total:,} point{'s' * (total > 1)}{saved}.", file=sys.stderr)
+            elif int(10 * reached) > int(10 * before) and not sys.stderr.isatty():
+                print(f"{reached:.0%} done", file=sys.stderr)  # a batch job's log has no bar
 
         work = out / WORK_FOLDER if out else None
         result = sweep(
-            path, threads=threads, scheduler=scheduler, work=work, fresh=fresh, progress=progress
+            path, threads=threads, scheduler=scheduler, work=work, fresh=fresh, progress=report
         )
     if as_json:
         print(json.dumps(result.summary(), allow_nan=False))
@@ -134,11 +117,3 @@ def _sweep(
     from truefuse.report.sweep import sweep_files
 
     return sweep_files(result)
-
-
-def _progress_bar() -> "Progress":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    errors = Console(stderr=True)
-    return Progress(console=errors, transient=True, disable=not errors.is_terminal)

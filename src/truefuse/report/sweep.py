@@ -27,7 +27,8 @@ _CAPTIONS = {
 
 def sweep_files(result: SweepResult) -> dict[str, bytes]:
     drawers = {"curves": curve_figure} | ({"heat": heat_figure} if varying(result)[1:] else {})
-    files, shown = {}, []
+    files: dict[str, bytes] = {}
+    shown = []
     for metric in METRICS:
         for name, draw in drawers.items():
             figure, stem = draw(result, metric), f"{metric}-{name}"

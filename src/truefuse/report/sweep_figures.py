@@ -79,7 +79,7 @@ def heat_figure(
         for title, part in _slices(table, others)
         for label, rows in part.groupby("label", sort=False)
     ]
-    wanted = max(len(maps), _count(others) * len(table["label"].unique()) * (len(maps) > 23))
+    wanted = len(table[["label", *(axis.column for axis in others)]].drop_duplicates())
     figure, panels = _panels(len(maps[:MOST_PANELS]), wanted, 2.1, sharey=False)
     figures = table[f"{metric}_db"].dropna()
     low, high = (figures.min(), figures.max()) if len(figures) else (0, 1)
@@ -98,7 +98,7 @@ def heat_figure(
                 axes.text(column, row, text, ha="center", va="center", color=ink, size=6)
         else:
             stalled = (rows["status"] == "stalled").to_numpy()
-            axes.scatter(where[1][stalled], where[0][stalled], 2, "black", "*", linewidths=0)
+            axes.scatter(where[1][stalled], where[0][stalled], 6, "black", marker="*", lw=0)
         _name_ticks(axes.xaxis, x)
         _name_ticks(axes.yaxis, y)
         axes.set(title=title, xlabel=x.name)
@@ -190,7 +190,7 @@ def _draw_line(
         axes.plot(x, y, markerfacecolor="white", markevery=1 + len(x) // 30, **look)
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     else:
-        axes.plot(x, y, markerfacecolor="white", **look | {"linestyle": "none"})
+        axes.plot(x, y, marker=look["marker"], color=colour, mfc="white", linestyle="none")
         axes.vlines(x, low, high, color=colour, linewidth=0.6)
     axes.plot(x[status == "stalled"], y[status == "stalled"], "o", ms=7, mfc="none", mec=_DIVERGED)
     lost = x[status == "diverged"]
@@ -225,7 +225,7 @@ def _name_ticks(side: Any, axis: Axis) -> None:
     cells = list(_ranks(axis))
     shown = range(0, len(cells), -(-len(cells) // (_MOST_TICKS if axis.is_numeric else 20)))
     labels = [_short(cells[n]) for n in shown]
-    crowded = side.axis_name == "x" and len(labels) * (max(map(len, labels)) + 1) > 32
+    crowded = side.axis_name == "x" and len(labels) * (max(map(len, labels)) + 1) > 36
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     side.set_ticks(shown, labels, fontsize=7, **slant)
 

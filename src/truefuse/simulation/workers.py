@@ -58,8 +58,7 @@ class Desk:
     def run(self, experiment: Experiment, packs: range, threads: int) -> list[Tally]:
         """The first of the packs: as many as fit the time, and at least one."""
         tallies, deadline = [], time.monotonic() + BATCH_SECONDS
-        running: Any = run_packs(experiment, packs, threads, self._check)
-        with closing(running):
+        with closing(run_packs(experiment, packs, threads, self._check)) as running:
             for tally in running:
                 tallies.append(tally)
                 if time.monotonic() > deadline:

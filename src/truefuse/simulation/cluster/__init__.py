@@ -52,7 +52,7 @@ def open_cluster(
 
 
 def require_reachable(scheduler: Any) -> None:
-    """Dask itself takes a second to import, and then keeps knocking at a closed port."""
+    """Dask is slow to import, keeps knocking at a closed port, and waits forever at a mute one."""
     if not find_spec("distributed"):
         raise TruefuseError('a scheduler needs the cluster extra: pip install "truefuse[cluster]"')
     if not isinstance(scheduler, str) or scheduler == LOCAL:
@@ -62,7 +62,10 @@ def require_reachable(scheduler: Any) -> None:
         host, port = parts.hostname, parts.port
         if not host or not port:
             raise ValueError
-        socket.create_connection((host, port), CONNECT_SECONDS).close()
+        with socket.create_connection((host, port), CONNECT_SECONDS) as connection:
+            # A scheduler speaks first, with the 64-bit length of a short greeting.
+            if parts.scheme == "tcp" and connection.recv(8, socket.MSG_WAITALL)[4:] != bytes(4):
+                raise OSError("something else answers there")
     except ValueError:
         raise TruefuseError(
             f"a scheduler is {LOCAL!r} or an address such as tcp://host:8786, not {scheduler!r}"

@@ -67,7 +67,7 @@ def local_cluster(workers: int) -> Iterator[tuple[str, LocalWorkers]]:
     with (
         dask.config.set(_SETTINGS),
         TemporaryDirectory(prefix="truefuse-", ignore_cleanup_errors=True) as folder,
-        LocalCluster(
+        LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=0,
             host=_HOST,
             protocol="tcp",

@@ -61,7 +61,10 @@ class DaskPool:
         done = {future for future in futures if self._sent[future].done()}
         for future in done:
             outcome = self._outcome(self._sent.pop(future))
-            (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)  # type: ignore[arg-type]
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)
         if not done:
             self._require_scheduler()
         if self._local:
@@ -115,7 +118,7 @@ def open_pool(
 
 def _connect(scheduler: Any) -> Any:
     try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, ImportError, RuntimeError) as error:
         cause = str(error).partition("\n")[0] or "it does not answer"
         raise TruefuseError(f"cannot join a Dask scheduler at {scheduler}: {cause}") from None

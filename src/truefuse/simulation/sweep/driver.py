@@ -111,6 +111,10 @@ class Driver:
         key = self.keys[point]
         if outcome.stamp.build != this_build() and not self._is_current(point, outcome.stamp):
             raise other_build()
+        if any(stamp.arithmetic != outcome.stamp.arithmetic for stamp in self._stamps[point]):
+            raise self.grid.blame(
+                point, "a method or an attack computes differently each time that it is built"
+            )
         if isinstance(outcome, Finished):
             self.store.save_finished(key, outcome)
             self.finished[key] = outcome

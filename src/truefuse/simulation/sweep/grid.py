@@ -114,6 +114,8 @@ class Grid:
         picked = _pick(entries, section, ".".join(which)) if which else entries
         if which and section == "method" and key != "label":
             _require_labels(picked, entries)
+        if key == _MAIN_KEY[section]:
+            self._keys(section, value)  # refuses an unknown one
         taken = False
         for entry in picked:
             keys = self._keys(section, entry[_MAIN_KEY[section]])
