@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from truefuse.cli import arena, fit, network, node, reproduce, simulate
+from truefuse.cli import arena, demo, fit, network, node, reproduce, simulate
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(simulate.simulate)
 app.command()(reproduce.reproduce)
 app.command()(arena.arena)
