@@ -117,7 +117,9 @@ def _stalled_advice(method: Method, scenario: Scenario, setting: Setting, arriva
         after = -truth if scenario.truth.jump_to is None else np.array(scenario.truth.jump_to)
         distance = max(distance, (after - truth) @ (after - truth))
     error = math.sqrt(distance * setting.regressor_variance.mean() + setting.noise_variance.mean())
-    left = f"{1 - along / square_truth:.0%} of ‖x°‖ short after {scenario.rounds:,} rounds"
+    left = (
+        f"it is still {1 - along / square_truth:.0%} short of x° after {scenario.rounds:,} rounds"
+    )
     width = method.options.get("a")
     widthless = method.options.get("gain") in ("linear", "sign", "least-power")
     if isinstance(width, int | float) and not widthless and width < 0.8 * error:
