@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from truefuse.cli.shared import AsJson, progress, require_folder
+
 
 def fit(
     files: Annotated[
@@ -40,29 +42,26 @@ def fit(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the report, tables and model here.")
     ] = None,
-    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    json: AsJson = False,
 ) -> None:
     """Find a log's true model, the sensors not to believe, and when they went wrong."""
     import sys
     import warnings
 
     import msgspec
-    from rich.console import Console
 
-    from truefuse.common.errors import TruefuseError
     from truefuse.common.output import write_folder
     from truefuse.logs import fitting
     from truefuse.methods import make_method
     from truefuse.report.fit_text import print_fit
 
-    if out is not None and out.exists() and not out.is_dir():
-        raise TruefuseError(f"--out {out} is a file, not a folder")
+    require_folder(out)
     options = dict(map(_name_and_value, option or []))
     options |= {name: value for name, value in (("step", step), ("a", a)) if value is not None}
     make_method(method, **options)  # so that no option can pose as an argument of fit
     # The result's notes say the same.
     warnings.simplefilter("ignore", fitting.CollinearWarning)
-    with Console(stderr=True).status("Fitting") as status:
+    with progress("Fitting", total=None):
         result = fitting.fit(
             files,
             model,
@@ -81,7 +80,6 @@ def fit(
         if out is not None:
             from truefuse.report.fit import fit_files
 
-            status.update("Writing the report")
             write_folder(out, fit_files(result))
     if json:
         print(msgspec.json.format(msgspec.json.encode(result.to_dict())).decode())

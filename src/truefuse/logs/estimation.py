@@ -9,6 +9,7 @@ import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.engine.machine import LANES
 from truefuse.engine.stream import Stream
 from truefuse.logs.feeding import Feeder
 from truefuse.logs.groups import middle
@@ -49,10 +50,11 @@ class Estimator:
         self._feeder = Feeder(log, scaling, nodes, self._follows, self._unit_free)
         self._memory = max(2.0, memory * len(self._feeder) / len(log.times))
         self.method = make_method(method, **self._scaled_options(options))
-        self._least_rounds = int(np.clip(200_000 // nodes, 100, 4000))
+        self._least_rounds = int(np.clip(50_000 // nodes, 50, 3000))
 
     def run(self) -> Estimate:
-        settling = self._settling_rounds()
+        # trust solves for its fit, and has no step or width that could make it stall.
+        settling = 0 if self._unit_free else self._settling_rounds()
         by_node, predicted = self._follow() if self._follows else (self._average(settling), None)
         by_node = self._scaling.coefficients(by_node[: len(self._log.names)])
         coefficients = np.median(by_node[self._reporting], axis=0)
@@ -89,9 +91,9 @@ class Estimator:
             options["a"] = given["a"] / self._scaling.scale
         return options
 
-    def _stream(self, start: Floats | None = None) -> Stream:
+    def _stream(self, start: Floats | None = None, lanes: int = 1) -> Stream:
         start = None if start is None else start @ self._feeder.from_white
-        return Stream(self._graph, self._dim, self.method, start)
+        return Stream(self._graph, self._dim, self.method, start, lanes)
 
     def _feed(self, stream: Stream, slots: Ints) -> Floats:
         """The estimates after each slot: of one node only, if all have the same."""
@@ -112,7 +114,9 @@ class Estimator:
         away = np.cos(np.arange(self._dim) + 0.5)
         # On both sides, as two camps of nodes can hold a sound method at either of two models.
         streams = [self._stream(side * PROBE * away / np.linalg.norm(away)) for side in (0, 1, -1)]
-        slots = self._feeder.shuffled(max(2 * len(self._feeder), 20 * self._least_rounds), seed=0)
+        slots = self._feeder.shuffled(
+            max(2 * len(self._feeder), 5000, 20 * self._least_rounds), seed=0
+        )
         done = 0
         while done < len(slots):
             part = slots[done : done + min(max(done, 32), self._feeder.chunk)]
@@ -131,20 +135,26 @@ class Estimator:
         )
 
     def _average(self, settling: int) -> Floats:
-        """One model for the whole log: the mean of the iterates over shuffled passes."""
-        feeder, stream = self._feeder, self._stream()
-        for slots in feeder.in_chunks(feeder.shuffled(3 * settling, seed=1)):
+        """One model for the whole log: the mean of the iterates over shuffled passes.
+
+        Several runs share the passes, side by side on the vector unit. Each takes whole passes
+        if a share would be too short to settle on, or might lack the few rows of a rare term.
+        """
+        feeder, stream = self._feeder, self._stream(lanes=LANES)
+        passes = -(-LANES * self._least_rounds // len(feeder))
+        if passes > LANES or self._scaling.rare_terms:
+            passes = LANES * -(-passes // LANES)
+        each = -(-passes * len(feeder) // LANES)
+        order = feeder.shuffled(LANES * each, seed=2).reshape(LANES, each).T
+        if "memory" in self._takes:
+            # Its later iterates already hold the earlier rounds.
+            warming, counted = order[: each * 3 // 4].ravel(), order[each * 3 // 4 :].ravel()
+        else:
+            warming, counted = feeder.shuffled(3 * LANES * settling, seed=1), order.ravel()
+        for slots in feeder.in_chunks(warming):
             self._feed(stream, slots)
-        passes = -(-self._least_rounds // len(feeder))
-        order = feeder.shuffled(passes * len(feeder), seed=2)
-        # A method with its own long memory has already averaged the first half.
-        skipped = len(order) // 2 if "memory" in self._takes else 0
-        for slots in feeder.in_chunks(order[:skipped]):
-            self._feed(stream, slots)
-        parts = (
-            self._feed(stream, slots).sum(axis=0) for slots in feeder.in_chunks(order[skipped:])
-        )
-        mean = sum(parts, np.zeros(self._dim)) / (len(order) - skipped)
+        parts = (self._feed(stream, slots).sum(axis=0) for slots in feeder.in_chunks(counted))
+        mean = sum(parts, np.zeros(self._dim)) / len(counted)
         return np.broadcast_to(mean, (feeder.rows.shape[1], self._dim))
 
     def _follow(self) -> tuple[Floats, Floats]:

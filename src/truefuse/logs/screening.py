@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,7 @@ def screen(
     )
     ledger = screener.ledger
     screener.skip_damaged()
+    screener.note_lookalikes(nodes.categories.tolist())
     dated = screener.skip_untimed(" and ".join(time_key), read.cells[time_key])
     ledger.skip(f"no value in {node}", nodes.codes < 0)
 
@@ -108,6 +110,13 @@ class _Screener:
                     "is a comma both the separator and the decimal mark?"
                 )
             self.notes.append(f"{_rows(rows)} more cells than the header; the first: {first}.")
+
+    def note_lookalikes(self, names: list[str]) -> None:
+        seen: dict[str, str] = {}
+        for name in names:
+            if (other := seen.setdefault(fold(normalize("NFKC", name)), name)) != name:
+                self.notes.append(f"{other!r} and {name!r} are taken as different nodes.")
+                return
 
     def skip_untimed(self, name: str, cells: Cells) -> bool:
         dated = columns.is_dated(cells)

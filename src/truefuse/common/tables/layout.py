@@ -73,7 +73,7 @@ def text_rows(path: Path, separator: str, limit: int | None, encoding: str = "ut
     with open_text(path, encoding) as file:
         lines = (line.removeprefix("\ufeff") for line in file)
         rows = csv.reader(islice(lines, limit), delimiter=separator, skipinitialspace=True)
-        return [[cell.strip() for cell in row] for row in rows]
+        return [[cell_text(cell) for cell in row] for row in rows]
 
 
 def sheets(path: Path) -> dict[str, list[list[object]]]:
@@ -93,7 +93,7 @@ def sheets(path: Path) -> dict[str, list[list[object]]]:
 def cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return "" if cell is None else str(cell).strip()
+    return "" if cell is None else str(cell).rstrip("\0").strip()
 
 
 def find_layout(path: Path, parts: dict[str, Rows], wanted: Sequence[str]) -> Layout:

@@ -26,13 +26,18 @@ _MISSING = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '-', 
 
 # A lone mark is read as a decimal mark here; `decimal_mark` says when that must be undone.
 MACROS = rf"""
+CREATE MACRO signed(x) AS CASE WHEN x LIKE '(%)' THEN '-' || x[2:-2]
+    WHEN x LIKE '%-' THEN '-' || x[:-2] ELSE replace(x, '−', '-') END;
 CREATE MACRO ungrouped(x) AS
-    regexp_replace(replace(trim(x), '−', '-'), '(\d)[ ''’\x{{a0}}\x{{202f}}](\d\d\d)', '\1\2', 'g');
+    regexp_replace(signed(trim(x)), '(\d)[ ''’\x{{a0}}\x{{202f}}](\d\d\d)', '\1\2', 'g');
 CREATE MACRO marked_form(x) AS CASE
     WHEN regexp_full_match(x, '[+-]?[1-9]\d{{0,2}},\d{{3}}') THEN {Form.COMMA_OR_THOUSANDS}
     WHEN regexp_full_match(x, '[+-]?((\d*|\d{{1,3}}(\.\d{{3}})+),\d+([eE][+-]?\d+)?'
                               || '|\d{{1,3}}(\.\d{{3}}){{2,}})') THEN {Form.COMMA}
-    WHEN regexp_full_match(x, '[+-]?(\d+|\d{{1,3}}(,\d{{3}})+)(\.\d*)?') THEN {Form.POINT}
+    WHEN regexp_full_match(x, '[+-]?\d+') THEN {Form.NUMBER}
+    WHEN regexp_full_match(x, '[+-]?[1-9]\d{{0,2}}\.\d{{3}}') THEN {Form.POINT_OR_THOUSANDS}
+    WHEN regexp_full_match(x, '[+-]?(\d+|\d{{1,3}}(,\d{{3}})+)(\.\d*)?([eE][+-]?\d+)?')
+        THEN {Form.POINT}
     ELSE {Form.TEXT} END;
 CREATE MACRO cell_form(x, plain) AS (CASE
     WHEN isnan(plain) OR x IS NULL THEN {Form.MISSING}
@@ -47,7 +52,8 @@ CREATE MACRO cell_form(x, plain) AS (CASE
 CREATE MACRO cell_value(x, plain, form) AS coalesce(CASE
     WHEN form >= {Form.MISSING} THEN NULL
     WHEN plain IS NOT NULL THEN plain
-    WHEN form = {Form.POINT} THEN try_cast(replace(ungrouped(x), ',', '') AS DOUBLE)
+    WHEN form IN ({Form.POINT}, {Form.POINT_OR_THOUSANDS})
+        THEN try_cast(replace(ungrouped(x), ',', '') AS DOUBLE)
     ELSE try_cast(replace(replace(ungrouped(x), '.', ''), ',', '.') AS DOUBLE) END, 'nan'::DOUBLE);
 """
 
