@@ -4,6 +4,7 @@ import pytest
 
 from truefuse import TruefuseError, replay
 from truefuse.simulation import theory
+from truefuse.simulation.simulate import simulate
 
 TRUTH = np.array([0.6, -0.8, 0.0])
 KITE = nx.Graph([(0, 1), (1, 2), (2, 0), (2, 3)])
@@ -149,3 +150,22 @@ def test_bad_input_is_named(change, message):
     given = {"regressor_variance": 1, "noise_variance": 0.1, "truth": TRUTH, "rounds": 5}
     with pytest.raises(TruefuseError, match=message):
         theory.transient_msd(KITE, **given | change)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [{"kind": "standard"}, {"kind": "ring", "nodes": 12}, {"kind": "grid", "nodes": 20}],
+    ids=lambda network: network["kind"],
+)
+def test_theory_is_within_three_tenths_of_a_decibel_of_2000_runs(network):
+    methods = ["nc-lms", "dlms", {"name": "dlms", "weights": "metropolis"}]
+    result = simulate({"runs": 2000, "rounds": 300, "network": network, "method": methods})
+    setting = result.setting
+    world = (setting.graph, setting.regressor_variance, setting.noise_variance)
+    for method in result:
+        curve = theory.transient_msd(
+            *world, setting.truth, 300, method=method.name, **method.options
+        )
+        steady = theory.steady_msd(*world, 3, method=method.name, **method.options)
+        assert abs(decibels(curve.mean(1)) - method.msd.curve_db).max() < 0.3
+        assert abs(decibels(steady) - method.msd.nodes_db).max() < 0.3

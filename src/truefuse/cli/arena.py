@@ -24,7 +24,7 @@ def arena(
     attacks: Annotated[
         str | None, typer.Option(metavar="A,B", help="Only these attacks, or file.py:function.")
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Networks to score on.")] = 20,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Networks to score on.")] = 10,
     search_seeds: Annotated[
         int, typer.Option(metavar="N", help="Other networks, to find settings and worst cases on.")
     ] = 2,

@@ -16,17 +16,18 @@ from rich.table import Table
 from truefuse.common.output import csv_bytes
 from truefuse.report.heatmap import draw_heat
 from truefuse.report.style import PAGE_WIDTH, method_look, new_figure, render, styled
-from truefuse.simulation.arena.majority import RIGHT_DB, Majority
-from truefuse.simulation.arena.search import HOPELESS_DB, Cell
+from truefuse.simulation.arena.majority import Majority
+from truefuse.simulation.arena.search import HOPELESS_DB, RIGHT_DB, Cell
 from truefuse.simulation.arena.tournament import CHAMPION, Arena
 
-_SCALE = (-45.0, HOPELESS_DB)
+_SCALE = (-50.0, HOPELESS_DB)
 _LOSS = "#0072B2"
 
 
 def arena_files(arena: Arena) -> dict[str, bytes]:
     rows = [cell.summary() | {"options": _options(cell)} for cell in arena.cells.values()]
-    return _files("arena", arena_figure(arena), pd.DataFrame(rows), arena.summary())
+    table = pd.DataFrame(rows).astype({"start_rounds": "Int64"})
+    return _files("arena", arena_figure(arena), table, arena.summary())
 
 
 def majority_files(majority: Majority) -> dict[str, bytes]:
@@ -54,20 +55,20 @@ def _ranking(arena: Arena) -> list[str]:
 def arena_figure(arena: Arena) -> Figure:
     methods, attacks = _ranking(arena), [threat.label for threat in arena.threats]
     cells = [[*(arena[m, a] for a in attacks), arena.worst(m)] for m in methods]
-    width = max(4.5, 1.6 + 0.06 * min(30, max(map(len, methods))) + 0.27 * len(attacks))
-    figure = new_figure(width, 1.7 + 0.19 * len(methods))
+    width = max(4.5, 1.6 + 0.06 * min(30, max(map(len, methods))) + 0.29 * len(attacks))
+    figure = new_figure(width, 1.8 + 0.19 * len(methods))
     axes = figure.subplots()
     values = np.array([[cell.msd_db for cell in row] for row in cells])
     image = draw_heat(axes, values, limits=_SCALE, most=99)
     figure.colorbar(image, label="Steady MSD (dB)", aspect=35, pad=0.015, extend="both")
     for row, line in enumerate(cells):
         for column in (n for n, cell in enumerate(line[:-1]) if arena.beats_champion(cell)):
-            corner = (column - 0.45, row - 0.42)
-            axes.add_patch(Rectangle(corner, 0.9, 0.84, fill=False, ec=_LOSS, linewidth=0.7))
+            corner = (column - 0.42, row - 0.4)
+            axes.add_patch(Rectangle(corner, 0.84, 0.8, fill=False, ec=_LOSS, linewidth=0.7))
     kinds = [(threat.recipe is not None, threat.forges) for threat in arena.threats]
     for column, (left, right) in enumerate(pairwise([*kinds, None])):
         if left != right:
-            axes.axvline(column + 0.5, color="white", linewidth=2.5)
+            axes.axvline(column + 0.5, color="white", linewidth=1.8)
     groups = {"false readings": (True, False), "forged estimates": (True, True)}
     for title, kind in groups.items():
         if len(columns := [n for n, its in enumerate(kinds) if its == kind]) > 2:
@@ -81,7 +82,10 @@ def arena_figure(arena: Arena) -> Figure:
         label.set_fontweight("bold" if method in ours else "normal")
     note = f"Worst case over size and probability; mean of {arena.seeds} seeds. Lower is better."
     if CHAMPION in methods:
-        note += f"\nRivals are tuned for each attack. Boxed: better than {CHAMPION}."
+        note += (
+            "\nRivals are retuned for each attack, and may slow down to gain; trust is not."
+            f"\nBoxed: better than {CHAMPION}, which matches the rivals' step of 0.05."
+        )
     figure.supxlabel(note, fontsize=7)
     return figure
 
@@ -124,11 +128,17 @@ def print_arena(arena: Arena) -> None:
     )
     console.print(ranking)
     if losses := arena.losses():
-        table = _table("Attack", f"{CHAMPION} (dB)", "Beaten by", "MSD (dB)")
+        table = _table("Attack", "trust (dB)", "Start", "Beaten by", "MSD (dB)", "Start")
         for cell in losses:
-            ours = _figure(arena[CHAMPION, cell.attack])
-            table.add_row(_plain(cell.attack), ours, _plain(cell.method), _figure(cell))
-        console.print("\nWhere another method, tuned for that attack, does better:\n")
+            ours, theirs = (
+                (_figure(one), str(one.start_rounds or "never"))
+                for one in (arena[CHAMPION, cell.attack], cell)
+            )
+            table.add_row(_plain(cell.attack), *ours, _plain(cell.method), *theirs)
+        console.print(
+            f"\nWhere a method tuned for that attack beats {CHAMPION}. Start is the rounds that "
+            f"each needs to reach {RIGHT_DB:g} dB with no attack.\n"
+        )
         console.print(table)
 
 
@@ -149,7 +159,7 @@ def _table(*headers: str) -> Table:
     table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False)
     for column, header in zip(table.columns, headers, strict=True):
         column.overflow = "fold"
-        column.justify = "right" if header.endswith(("(dB)", "%")) else "left"
+        column.justify = "right" if header.endswith(("(dB)", "%", "Start")) else "left"
     return table
 
 

@@ -157,7 +157,8 @@ def _each_probability(name: str, results: Results, metric: str, by_node: bool) -
         for method in result:
             figures, look = getattr(method, metric), method_look(method.name)
             values = figures.nodes_db if by_node else figures.curve_db
-            look |= {"markersize": 1.5} if by_node else {"markevery": 0.3, "markerfacecolor": "w"}
+            sparse = {"markevery": len(values) // 4 + 1, "markerfacecolor": "white"}
+            look |= {"markersize": 1.5} if by_node else sparse
             axes.plot(
                 np.arange(len(values)) + (not by_node),
                 values * np.nan if method.status == "diverged" else values,

@@ -18,7 +18,7 @@ from truefuse.simulation.scenario import ORACLE
 Options: TypeAlias = dict[str, Any]
 Role: TypeAlias = Literal["yardstick", "ours", "rival", "guest"]
 
-MOST_SETTINGS = 1000
+MOST_SETTINGS = 200
 # Values of the option `liars`: each node's true count, without and with itself.
 TRUE_COUNT, TRUE_COUNT_WITH_SELF = "true", "true+self"
 
@@ -27,7 +27,7 @@ TRUE_COUNT, TRUE_COUNT_WITH_SELF = "true", "true+self"
 class Contender:
     label: str
     method: MethodSpec
-    settings: Sequence[Options]  # the likeliest first, which shortens the search
+    settings: Sequence[Options]
     role: Role = "rival"
 
 
@@ -47,6 +47,8 @@ def _combiner(name: str, **choices: Any) -> Contender:
     """As published it follows plain LMS; here it may also follow a robust gain on all readings."""
     adapts = [
         *grid(readings="shared", gain="gc", a=[0.6, 1.2]),
+        *grid(readings="shared", gain="geman-mcclure", a=0.4),
+        *grid(readings="shared", gain="cauchy", a=0.2),
         *grid(readings="shared", gain="huber", a=0.05),
         *grid(readings=["shared", "own"], gain="linear"),
     ]

@@ -11,7 +11,7 @@ import pandas as pd
 from truefuse.common.errors import TruefuseError
 from truefuse.methods import MethodSpec
 from truefuse.simulation.arena.contenders import Contender, grid
-from truefuse.simulation.arena.search import OVERFLOW_DB, Referee, method_entry, whole
+from truefuse.simulation.arena.search import OVERFLOW_DB, RIGHT_DB, Referee, method_entry, whole
 from truefuse.simulation.arena.tournament import (
     CHAMPION,
     ROUNDS,
@@ -26,7 +26,6 @@ from truefuse.simulation.setting import draw_setting
 
 LIARS = range(0, 25, 3)  # of 30 nodes
 ATTACKS = ("inject", "constant")  # of size 1 and always on: the liars all tell the same story
-RIGHT_DB = -20.0  # an error of a tenth of the lie
 
 _ROBUST = {"readings": "shared", "gain": "gc", "a": 0.6}
 _RIVALS = [
@@ -74,7 +73,7 @@ def past_the_majority(
         kind, liars, seed = job
         attack = [AttackEntry(kind=kind, nodes=liars, placement="random", options={"size": 1.0})]
         setting = draw_setting(Scenario(seed=seed, attack=attack))
-        methods = [method_entry(c, c.settings[0], setting) for c in contenders]
+        methods = [method_entry(c.method, c.label, c.settings[0], setting) for c in contenders]
         scenario = Scenario(seed=seed, runs=1, rounds=rounds, attack=attack, method=methods)
         honest = ~setting.is_liar
         in_majority = ~setting.among([setting.outvoted])

@@ -8,16 +8,18 @@ from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from msgspec import structs
 from scipy.special import stdtrit
 
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES
+from truefuse.methods import MethodSpec
 from truefuse.simulation.arena.contenders import TRUE_COUNT_WITH_SELF, Contender, Options
-from truefuse.simulation.arena.threats import PROBABILITIES, STRIDE, Threat
+from truefuse.simulation.arena.threats import NO_ATTACK, PROBABILITIES, STRIDE, Threat
 from truefuse.simulation.experiment import Experiment
 from truefuse.simulation.limits import usable_cores
-from truefuse.simulation.result import CONFIDENCE, MethodResult, Result, decibels
+from truefuse.simulation.result import CONFIDENCE, Result, decibels
 from truefuse.simulation.running import run_packs
 from truefuse.simulation.scenario import AttackEntry, MethodEntry, Scenario
 from truefuse.simulation.setting import Setting
@@ -28,6 +30,7 @@ Done = TypeVar("Done")
 MOST_SEEDS = 1000
 OVERFLOW_DB = 1000.0  # stands for an error beyond it, or one that is not a number
 HOPELESS_DB = 0.0  # no better than staying at the start
+RIGHT_DB = -20.0  # an error of a tenth of the starting distance
 
 
 class Ground(NamedTuple):
@@ -48,6 +51,7 @@ class Cell:
     size: float | None
     probability: float | None
     options: Options
+    start_rounds: int | None  # that these options need to reach −20 dB with no attack
 
     def summary(self) -> dict[str, Any]:
         finite = math.isfinite(self.msd_db)
@@ -60,6 +64,7 @@ class Cell:
             "size": self.size,
             "probability": self.probability,
             "options": {k: v if _is_json(v) else str(v) for k, v in self.options.items()},
+            "start_rounds": self.start_rounds,
         }
 
 
@@ -106,7 +111,7 @@ class Match:
         ladder = self._ladder
         first = max(0, min(rung - LANES // 2, len(ladder) - LANES))
         sizes = ladder[first : first + LANES]
-        scores = self._scores(options, probability, sizes, scoring)
+        (scores,) = self._scores([options], probability, sizes, scoring)
         lane = int(scores.mean(axis=0).argmax())
         by_seed = scores[:, lane]
         spread = by_seed.std(ddof=1) / math.sqrt(len(by_seed)) if len(by_seed) > 1 else math.nan
@@ -118,7 +123,14 @@ class Match:
             sizes[lane] if sizes else None,
             probability if self.threat.recipe else None,
             options,
+            self._start_rounds(options, scoring[0]),
         )
+
+    def _start_rounds(self, options: Options, ground: Ground) -> int | None:
+        """A setting can buy a low steady error by being slow; this shows when it has."""
+        (calm,) = replace(self, threat=NO_ATTACK)._bout([options], 0, (), ground)
+        there = np.flatnonzero(calm.msd.curve_db < RIGHT_DB)
+        return int(there[0]) + 1 if len(there) else None
 
     @property
     def _ladder(self) -> Sequence[float]:
@@ -126,43 +138,40 @@ class Match:
         return () if self.contender.role == "yardstick" else self.threat.sizes
 
     def _search(self, grounds: Sequence[Ground]) -> tuple[Options, float, int]:
-        """The setting whose worst case is least bad, with that case's probability and size."""
-        probabilities = list(PROBABILITIES if self.threat.recipe else PROBABILITIES[:1])
-        least, best = math.inf, (self.contender.settings[0], probabilities[0], 0)
-        for options in self.contender.settings:
-            worst, case = -math.inf, best
-            for probability in probabilities:
-                scores = self._scores(options, probability, self._ladder[::STRIDE], grounds)
-                by_size = scores.mean(axis=0)
-                if by_size.max() > worst:
-                    worst, case = by_size.max(), (options, probability, STRIDE * by_size.argmax())
-                if worst >= least:  # this setting can no longer be the best
-                    break
-            if worst < least:
-                least, best = worst, case
-            # What hurt this setting most is likeliest to rule out the next one at once.
-            probabilities.insert(0, probabilities.pop(probabilities.index(case[1])))
-        return best
+        """The setting whose worst case is least bad, with that case's probability and size.
+
+        More cases can only make a setting's worst worse, so only the leader is tried further.
+        """
+        settings, sizes = self.contender.settings, self._ladder[::STRIDE]
+        first, *others = PROBABILITIES if self.threat.recipe else PROBABILITIES[:1]
+
+        def cases(among: Sequence[Options], probability: float) -> list[tuple[float, float, int]]:
+            means = self._scores(among, probability, sizes, grounds).mean(axis=1)
+            return [(row.max(), probability, STRIDE * int(row.argmax())) for row in means]
+
+        worst, untried = cases(settings, first), [list(others) for _ in settings]
+        while untried[leader := int(np.argmin([case[0] for case in worst]))]:
+            (case,) = cases([settings[leader]], untried[leader].pop(0))
+            worst[leader] = max(worst[leader], case)
+        return settings[leader], *worst[leader][1:]
 
     def _scores(
         self,
-        options: Options,
+        settings: Sequence[Options],
         probability: float,
         sizes: Sequence[float],
         grounds: Iterable[Ground],
     ) -> Floats:
-        """Steady MSD in dB, (seeds, sizes). Without sizes, the mean of a pack's runs."""
-        found = []
-        for ground in grounds:
-            runs = self._bout(options, probability, sizes, ground).msd.runs
-            with np.errstate(over="ignore"):
-                found.append(runs if sizes else runs.mean(keepdims=True))
-        return np.fmin(decibels(found), OVERFLOW_DB)
+        """Steady MSD in dB, (settings, seeds, sizes). Without sizes, the mean of a pack's runs."""
+        bouts = [self._bout(settings, probability, sizes, ground) for ground in grounds]
+        runs = np.array([[method.msd.runs for method in bout] for bout in bouts]).swapaxes(0, 1)
+        with np.errstate(over="ignore"):
+            return np.fmin(decibels(runs if sizes else runs.mean(2, keepdims=True)), OVERFLOW_DB)
 
     def _bout(
-        self, options: Options, probability: float, sizes: Sequence[float], ground: Ground
-    ) -> MethodResult:
-        scenario, setting = ground
+        self, settings: Sequence[Options], probability: float, sizes: Sequence[float], on: Ground
+    ) -> Result:
+        scenario, setting = on
         attacks = []
         if self.threat.recipe:
             start = scenario.rounds - scenario.steady_rounds if self.threat.late else 0
@@ -170,17 +179,18 @@ class Match:
             attacks.append(AttackEntry(kind=kind, probability=probability, start=start))
         else:
             setting = replace(setting, captured=[])
-        method = method_entry(self.contender, options, setting)
-        bout = Scenario(
-            seed=scenario.seed, runs=LANES, rounds=scenario.rounds, attack=attacks, method=[method]
-        )
-        return self.referee.run(bout, setting)[0]
+        methods = [
+            method_entry(self.contender.method, str(number), options, setting)
+            for number, options in enumerate(settings)
+        ]
+        bout = structs.replace(scenario, runs=LANES, attack=attacks, method=methods)
+        return self.referee.run(bout, setting)
 
 
-def method_entry(contender: Contender, options: Options, setting: Setting) -> MethodEntry:
+def method_entry(method: MethodSpec, label: str, options: Options, setting: Setting) -> MethodEntry:
     if options.get("liars") == TRUE_COUNT_WITH_SELF:
         options = options | {"liars": setting.lying_neighbours.tolist()}
-    return MethodEntry(name=contender.method, label=contender.label, options=options)
+    return MethodEntry(name=method, label=label, options=options)
 
 
 def whole(name: str, value: object, most: int = MOST_SEEDS, least: int = 1) -> int:

@@ -67,8 +67,9 @@ def _threat(kind: str, sizes: Sequence[float] = ()) -> Threat:
 _GAINS = [-100, -30, -10, -3, -1, -0.3, 0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95]
 _GAINS += [1.05, 1.1, 1.2, 1.4, 2, 3, 10, 30, 100]
 
+NO_ATTACK = Threat("none", None)
 THREATS = [
-    Threat("none", None),
+    NO_ATTACK,
     _threat("inject", _ladder(0.01, 100)),
     _threat("noise", _ladder(0.01, 100)),
     _threat("offset", _ladder(0.01, 100)),

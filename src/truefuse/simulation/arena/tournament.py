@@ -30,9 +30,9 @@ from truefuse.simulation.setting import draw_setting
 
 Entry = TypeVar("Entry", Contender, Threat)
 
-SEEDS, SEARCH_SEEDS, ROUNDS = 20, 2, 1500
+SEEDS, SEARCH_SEEDS, ROUNDS = 10, 2, 1500
 MOST_ROUNDS, FEWEST_ROUNDS = 1_000_000, 30
-CHAMPION = "trust memory=20"  # as quick as the rivals, so it is the one compared with them
+CHAMPION = "trust memory=20"  # it matches the rivals' step, so it is the one compared with them
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +53,13 @@ class Arena:
         return max((self[method, t.label] for t in self.threats), key=lambda cell: cell.msd_db)
 
     def beats_champion(self, cell: Cell) -> bool:
-        """Whether a rival's or a guest's cell is better than that of `trust` at the same speed."""
+        """Whether a rival's or a guest's cell is better than that of `trust` at the same step."""
         champion = self.cells.get((CHAMPION, cell.attack))
         role = next(c.role for c in self.contenders if c.label == cell.method)
         return bool(champion and role in ("rival", "guest") and cell.msd_db < champion.msd_db)
 
     def losses(self) -> list[Cell]:
-        """The best cell of each attack under which `trust` at the rivals' speed is beaten."""
+        """The best cell of each attack under which `trust` at the rivals' step is beaten."""
         winners = [cell for cell in self.cells.values() if self.beats_champion(cell)]
         by_attack = ([cell for cell in winners if cell.attack == t.label] for t in self.threats)
         return [min(cells, key=lambda cell: cell.msd_db) for cells in by_attack if cells]
@@ -123,7 +123,7 @@ def field_of(
     guests = [guest(given) for given in add]
     for contender in guests:
         for options in contender.settings:
-            entry = method_entry(contender, options, ground.setting)
+            entry = method_entry(contender.method, contender.label, options, ground.setting)
             enter_methods(Scenario(method=[entry]), ground.setting)
     return _distinct("methods", [*rows, *guests])
 

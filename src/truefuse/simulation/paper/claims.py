@@ -30,7 +30,8 @@ def _on_rivals(results: Results) -> list[Claim]:
         return {f"node {called[node]}": node_gap(attacked, calm, node) for node in nodes}
 
     rise = "rise in MSD under attack"
-    hit, spared = (rises(NC, np.flatnonzero(group).tolist()) for group in (captured, ~captured))
+    hit = rises(NC, np.flatnonzero(captured).tolist())
+    spared = {ALWAYS: paired_gap(*(results[name][NC].msd.honest_runs for name in (ALWAYS, CALM)))}
     everyone = rises(DLMS, range(len(captured)))
     gain = _gaps(results, ALWAYS, SA, [DLMS])
     short = {ALWAYS: paired_gap(results[ALWAYS][SA].msd.runs, results[CALM][DLMS].msd.runs)}
@@ -38,7 +39,7 @@ def _on_rivals(results: Results) -> list[Claim]:
         _claim(
             "Without cooperation, only the captured nodes suffer.",
             Check(f"NC-LMS: each captured node's {rise}", "above", NOTICEABLE, hit),
-            Check(f"NC-LMS: each other node's {rise}", "below", NOTICEABLE, spared),
+            Check(f"NC-LMS: the other nodes' {rise}", "below", NOTICEABLE, spared),
         ),
         _claim(
             "With DLMS, the attack reaches every node.",

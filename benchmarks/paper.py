@@ -1,0 +1,50 @@
+"""The paper and the theory.
+
+`truefuse reproduce --out` is timed as a whole process on two threads, after a small run has filled
+the kernel cache. The theory is compared with `simulate` over 2,000 runs of 300 rounds, for `nc-lms`
+and `dlms`: the figure is the largest gap in the network's MSD in any round, then in any node's
+steady MSD.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.table import Row
+from truefuse.simulation import theory
+from truefuse.simulation.result import decibels
+from truefuse.simulation.simulate import simulate
+
+NETWORKS = {"standard": 30, "ring": 12, "grid": 20}
+
+
+def measure() -> list[Row]:
+    return [_reproduce(), *(_theory(kind, nodes) for kind, nodes in NETWORKS.items())]
+
+
+def _reproduce() -> Row:
+    command = [sys.executable, "-m", "truefuse", "reproduce", "--threads", "2"]
+    subprocess.run([*command, "--runs", "8"], check=True, capture_output=True)
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        subprocess.run([*command, "--out", folder], check=True, capture_output=True)
+        seconds = time.perf_counter() - start
+    return Row(
+        "`reproduce`, 150 runs, with figures", f"{seconds:.0f} s", "under 60 s", seconds < 60
+    )
+
+
+def _theory(kind: str, nodes: int) -> Row:
+    network = {"kind": kind, "nodes": nodes}
+    result = simulate(runs=2000, rounds=300, network=network, method=["nc-lms", "dlms"])
+    setting = result.setting
+    world = (setting.graph, setting.regressor_variance, setting.noise_variance)
+    along = at_end = 0.0
+    for method in result:
+        curve = theory.transient_msd(*world, setting.truth, 300, method=method.name).mean(axis=1)
+        steady = theory.steady_msd(*world, 3, method=method.name)
+        along = max(along, abs(decibels(curve) - method.msd.curve_db).max())
+        at_end = max(at_end, abs(decibels(steady) - method.msd.nodes_db).max())
+    case, measured = f"Theory, {kind} graph of {nodes} nodes", f"{along:.2f} dB; {at_end:.2f} dB"
+    return Row(case, measured, "within 0.3 dB", max(along, at_end) < 0.3)

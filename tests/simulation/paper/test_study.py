@@ -1,0 +1,93 @@
+import json
+
+import numpy as np
+import pytest
+
+from truefuse import TruefuseError
+from truefuse.simulation import theory
+from truefuse.simulation.paper.experiments import experiments, load_setting
+from truefuse.simulation.paper.study import reproduce
+from truefuse.simulation.setting import draw_setting
+
+
+@pytest.fixture(scope="module")
+def study():
+    return reproduce(runs=16)
+
+
+def verdict(study, words):
+    (found,) = (claim for claim in study.claims if words in claim.claim)
+    return found.verdict
+
+
+def test_the_packaged_setting_is_the_papers():
+    scenario = experiments(load_setting())["p-1"]
+    setting = draw_setting(scenario)
+    assert (scenario.runs, setting.nodes, len(setting.liars), len(setting.truth)) == (150, 30, 5, 3)
+    assert scenario.method[3].options == {"step": 0.05, "weights": "uniform", "a": 0.09, "b": 3}
+
+
+def test_every_experiment_has_the_same_network_and_liars():
+    settings = [draw_setting(scenario) for scenario in experiments(load_setting()).values()]
+    assert len({(s.layout.edges.tobytes(), s.liars.tobytes()) for s in settings}) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("only the captured nodes", "holds"),
+        ("reaches every node", "holds"),
+        ("only in part", "holds"),
+        ("lowest MSD", "holds"),
+        ("lowest EMSE", "holds"),
+        ("still beats DLMS", "holds"),
+        ("barely moves", "holds"),
+        ("as well as the others", "holds"),
+        ("each improve", "fails"),
+        ("bound (27)", "fails"),
+        ("goes to zero", "fails"),
+    ],
+)
+def test_verdicts_in_the_packaged_setting(study, words, expected):
+    assert verdict(study, words) == expected
+    assert study.warnings == []
+
+
+def test_a_measured_figure_agrees_with_theory(study):
+    setting = study.results["p-1"].setting
+    world = (setting.graph, setting.regressor_variance, setting.noise_variance, 3)
+    attacked = theory.steady_msd(*world, shift=setting.direction, probability=1.0 * setting.is_liar)
+    least_rise = 10 * np.log10(attacked / theory.steady_msd(*world)).min()
+    (test,) = study.summary()["claims"][1]["tests"]
+    assert test["measured_db"] == pytest.approx(least_rise, abs=0.4)
+
+
+def test_a_stall_turns_the_claims_about_au_dlms_false():
+    stalled = reproduce(runs=8, rounds=300, steady=100, truth={"norm": 1.0})
+    for words in ("lowest MSD", "lowest EMSE", "still beats", "barely moves", "as well as", "best"):
+        assert verdict(stalled, words) == "fails"
+    assert verdict(stalled, "reaches every node") == "holds"
+    assert stalled.warnings[0].startswith("au-dlms stalled")
+
+
+def test_a_diverged_rival_still_gives_valid_json():
+    methods = [{"name": "nc-lms", "step": 3}, {"name": "dlms", "step": 3}]
+    diverged = reproduce(runs=3, rounds=400, steady=100, method=methods)
+    summary = json.loads(json.dumps(diverged.summary(), allow_nan=False))
+    assert [claim["holds"] for claim in summary["claims"][:2]] == [False, False]
+    assert any("dlms diverged" in warning for warning in summary["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"runs": 1}, "at least 2 runs"),
+        ({"attack": []}, "one \\[\\[attack\\]\\], not 0"),
+        ({"attack": "stuck"}, "has none"),
+        ({"attack": {"nodes": 0}}, "both are needed"),
+        ({"method": {"name": "au-dlms", "aa": 1}}, "did you mean 'a'"),
+    ],
+)
+def test_a_scenario_that_cannot_test_the_claims_is_refused(change, message):
+    with pytest.raises(TruefuseError, match=message):
+        reproduce(**change)
