@@ -45,6 +45,8 @@ def curve_figure(
         for number, (label, look) in enumerate(looks.items()):
             rows = part[part["label"] == label]
             rows = rows.assign(x=rows[x.column].map(place)).sort_values("x")
+            if not x.is_numeric:  # side by side, so that no method hides another
+                rows["x"] += 0.5 * ((number + 0.5) / len(looks) - 0.5)
             _draw_line(axes, rows, metric, look, number, joined=x.is_numeric)
         axes.set_title(title)
     for axes in panels:
@@ -52,7 +54,8 @@ def curve_figure(
     for axes in panels[:: _columns(len(panels))]:
         axes.set_ylabel(f"Steady {metric.upper()} (dB)")
     handles = [Line2D([], [], markerfacecolor="white", **look) for look in looks.values()]
-    labels = [textwrap.fill(label, 30) for label in looks]
+    # Matplotlib may leave out a label that starts with an underscore.
+    labels = [textwrap.fill(label, 30).replace("_", "\u200b_", 1) for label in looks]
     for status, marker, size in (("stalled", "o", 7), ("diverged", "^", 5)):
         if (table["status"] == status).any():
             fill = "none" if status == "stalled" else _DIVERGED
@@ -194,8 +197,10 @@ def _draw_line(
         axes.vlines(x, low, high, color=colour, linewidth=0.6)
     axes.plot(x[status == "stalled"], y[status == "stalled"], "o", ms=7, mfc="none", mec=_DIVERGED)
     lost = x[status == "diverged"]
-    top = np.full(len(lost), 0.98 - 0.04 * (number % 6))
-    axes.plot(lost, top, "^", color=colour, ms=4, transform=axes.get_xaxis_transform())
+    if len(lost):
+        axes.set_ymargin(0.18)  # room for the marks
+    top = np.full(len(lost), 0.98 - 0.035 * (number % 4))
+    axes.plot(lost, top, "^", color=colour, ms=3.5, transform=axes.get_xaxis_transform())
 
 
 def _lay_out(axes: Axes, axis: Axis) -> dict[Any, float]:

@@ -108,6 +108,15 @@ def test_whatever_a_function_depends_on_counts():
     assert runs == [0, 1, 0]
 
 
+def test_links_files_as_an_axis_and_a_large_network_alone(project, monkeypatch):
+    (project / "other.csv").write_text("from,to\na,b\nb,c\nc,d\nd,a\nb,d\n")
+    over = {"network.links": ["links.csv", "other.csv"]}
+    result = sweep(project / "plain.toml", over)
+    assert result.table()["msd_db"].nunique() == 4
+    monkeypatch.setattr("truefuse.simulation.workers._LARGE", 1)
+    assert sweep(project / "plain.toml", over, fresh=True).summary() == result.summary()
+
+
 def test_functions_of_one_name_are_different_points():
     def recipe(step):
         return lambda: Method(adapters.shared_readings(step, gains.linear()), combiners.average())

@@ -58,7 +58,10 @@ class DaskPool:
 
     def wait(self, futures: Collection[Future[T]]) -> set[Future[T]]:
         wait([self._sent[future] for future in futures], 0.25, FIRST_COMPLETED)
-        done = {future for future in futures if self._sent[future].done()}
+        ended = {future for future in futures if self._sent[future].done()}
+        done = {future for future in ended if not self._sent[future].cancelled()}
+        if ended and not done:
+            raise self._lost()
         for future in done:
             outcome = self._outcome(self._sent.pop(future))
             if isinstance(outcome, Exception):
@@ -76,8 +79,6 @@ class DaskPool:
             self._client.cancel(self._scenarios)  # and with it every job, which depends on it
 
     def _outcome(self, sent: Future[Any]) -> Any:
-        if sent.cancelled():
-            return self._lost()
         match sent.exception():
             case None:
                 return sent.result()
@@ -133,7 +134,8 @@ def _disconnect(client: Any) -> None:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Dask logs tracebacks for what it recovers from; what it does not becomes one error here."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
+    names = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+    loggers = list(map(logging.getLogger, names))
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.CRITICAL + 1)
