@@ -94,7 +94,7 @@ def measured_text(check: Check) -> str:
 
 
 def case_text(check: Check) -> str:
-    return f"worst case: {check.worst[0]}" if len(check.cases) > 1 else ""
+    return f"Worst case: {check.worst[0]}" if len(check.cases) > 1 else ""
 
 
 def print_claims(study: Study) -> None:
@@ -103,6 +103,8 @@ def print_claims(study: Study) -> None:
     table.columns[0].no_wrap = True
     for claim in study.claims:
         table.add_row(Text(claim.verdict, _COLOURS[claim.verdict]), Text(claim.claim, "bold"))
+        if claim.remark:
+            table.add_row("", claim.remark)
         for check in claim.checks:
             measured = Text(measured_text(check), _COLOURS[check.verdict])
             table.add_row("", Padding(Text(check.text, "dim"), (0, 0, 0, 2)), measured)

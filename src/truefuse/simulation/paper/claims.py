@@ -47,8 +47,8 @@ def _on_rivals(results: Results) -> list[Claim]:
         ),
         _claim(
             "SA-DLMS resists the attack, but only in part.",
-            Check("MSD of SA-DLMS less that of DLMS", "below", -NOTICEABLE, gain),
-            Check("MSD of SA-DLMS less that of DLMS with no attack", "above", NOTICEABLE, short),
+            Check("MSD of SA-DLMS minus that of DLMS", "below", -NOTICEABLE, gain),
+            Check("MSD of SA-DLMS minus that of DLMS with no attack", "above", NOTICEABLE, short),
         ),
     ]
 
@@ -60,7 +60,7 @@ def _on_ranking(results: Results) -> list[Claim]:
             gaps |= _gaps(results, name, AU, [NC, DLMS, SA], metric.lower())
         return _claim(
             f"AU-DLMS has the lowest {metric} of the four methods at every attack probability.",
-            Check(f"{metric} of AU-DLMS less each rival's, at each p,", "below", 0, gaps),
+            Check(f"{metric} of AU-DLMS minus each rival's, at each p,", "below", 0, gaps),
         )
 
     au = {name: results[name][AU].msd for name in ATTACKED}
@@ -74,7 +74,7 @@ def _on_ranking(results: Results) -> list[Claim]:
         best("EMSE"),
         _claim(
             "With no attack, AU-DLMS still beats DLMS.",
-            Check("MSD of AU-DLMS less that of DLMS", "below", 0, calm),
+            Check("MSD of AU-DLMS minus that of DLMS", "below", 0, calm),
         ),
         _claim(
             "The attack barely moves AU-DLMS.",
@@ -83,7 +83,7 @@ def _on_ranking(results: Results) -> list[Claim]:
         ),
         _claim(
             "AU-DLMS serves the captured nodes as well as the others.",
-            Check("Their MSD less the others', at each p,", "below", NOTICEABLE, uneven),
+            Check("Their MSD minus the others', at each p,", "below", NOTICEABLE, uneven),
             converges,
         ),
     ]
@@ -100,12 +100,12 @@ def _on_design(results: Results) -> list[Claim]:
     return [
         _claim(
             "a = 0.09 and b = 3 are the best choice.",
-            Check(f"Their MSD less that of each of {len(others)} other pairs", "below", 0, pairs),
+            Check(f"Their MSD minus that of each of {len(others)} other pairs", "below", 0, pairs),
         ),
         _claim(
             "The penalty and the adaptive weights each improve on the other alone.",
-            Check("MSD of AU-DLMS less that of the penalty alone", "below", 0, fixed),
-            Check("MSD of AU-DLMS less that of the weights alone", "below", 0, unpenalised),
+            Check("MSD of AU-DLMS minus that of the penalty alone", "below", 0, fixed),
+            Check("MSD of AU-DLMS minus that of the weights alone", "below", 0, unpenalised),
         ),
     ]
 
@@ -123,6 +123,7 @@ def _on_limits(results: Results) -> list[Claim]:
             _converges(
                 f"from ‖x°‖ = {names.FAR:g}, after {rounds[2]} rounds", results, ["bound-far"]
             ),
+            otherwise="The bound says nothing of a start so far away that the penalty stalls.",
         ),
         _claim(
             "The error of AU-DLMS goes to zero.",
@@ -130,6 +131,7 @@ def _on_limits(results: Results) -> list[Claim]:
                 f"Its fall in MSD from {rounds[0]} to {rounds[1]} rounds", "above", NOTICEABLE, fall
             ),
             converges,
+            otherwise="A constant step leaves an error floor.",
         ),
         _claim(
             "The MSD of AU-DLMS shrinks faster than in proportion to the step.",
@@ -144,8 +146,8 @@ def _on_limits(results: Results) -> list[Claim]:
     ]
 
 
-def _claim(text: str, *checks: Check) -> Claim:
-    return Claim(text, checks)
+def _claim(text: str, *checks: Check, otherwise: str = "") -> Claim:
+    return Claim(text, checks, otherwise)
 
 
 def _gaps(
@@ -167,4 +169,4 @@ def _converges(when: str, results: Results, among: Iterable[str]) -> Check:
     for name in among:
         truth, runs = results[name].setting.truth, results[name][AU].msd.runs
         gaps[name] = paired_gap(runs, np.full_like(runs, truth @ truth))
-    return Check(f"Its MSD less the starting error, {when},", "below", CONVERGED, gaps)
+    return Check(f"Its MSD minus the starting error, {when},", "below", CONVERGED, gaps)

@@ -94,6 +94,11 @@ class Check:
 class Claim:
     claim: str
     checks: tuple[Check, ...]
+    otherwise: str = ""  # why, if it fails
+
+    @property
+    def remark(self) -> str:
+        return self.otherwise if self.verdict == "fails" else ""
 
     @property
     def verdict(self) -> Verdict:
@@ -105,5 +110,10 @@ class Claim:
         return self.verdict == "holds"
 
     def summary(self) -> dict[str, Any]:
-        tests = [check.summary() for check in self.checks]
-        return {"claim": self.claim, "holds": self.holds, "verdict": self.verdict, "tests": tests}
+        return {
+            "claim": self.claim,
+            "holds": self.holds,
+            "verdict": self.verdict,
+            "remark": self.remark,
+            "tests": [check.summary() for check in self.checks],
+        }
