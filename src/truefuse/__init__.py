@@ -11,21 +11,27 @@ if TYPE_CHECKING:
     from truefuse.logs.model import load_model as load_model
     from truefuse.logs.reading import read_rounds as read_rounds
     from truefuse.simulation import theory as theory
+    from truefuse.simulation.arena.tournament import arena as arena
+    from truefuse.simulation.paper.study import reproduce as reproduce
     from truefuse.simulation.simulate import simulate as simulate
     from truefuse.simulation.storage import load_result as load_result
     from truefuse.simulation.storage import save_result as save_result
+    from truefuse.simulation.sweep import sweep as sweep
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Node": "truefuse.engine.node",
     "TruefuseError": "truefuse.common.errors",
+    "arena": "truefuse.simulation.arena.tournament",
     "fit": "truefuse.logs.fitting",
     "load_model": "truefuse.logs.model",
     "load_result": "truefuse.simulation.storage",
     "read_rounds": "truefuse.logs.reading",
     "replay": "truefuse.engine.stream",
+    "reproduce": "truefuse.simulation.paper.study",
     "save_result": "truefuse.simulation.storage",
     "simulate": "truefuse.simulation.simulate",
+    "sweep": "truefuse.simulation.sweep",
 }
 _MODULES = {
     "maths": "truefuse.maths",
