@@ -37,6 +37,12 @@ def test_a_restart_never_repeats_a_recent_round_and_names_a_clock_set_back(at, c
     assert "clock is 4900 s earlier" in capsys.readouterr().err
 
 
+def test_a_late_node_waits_only_for_neighbours_heard_lately(at, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", lambda: 0.0)
+    assert at(7.0).deadlines(7, 1) == pytest.approx((0.9, 0.9))
+    assert at(9.0).deadlines(7, 0) == pytest.approx((-1.55, 0.3))
+
+
 def test_a_device_that_booted_without_the_time_says_so(site, monkeypatch, capsys):
     network = site.create("a")["a"].network
     monkeypatch.setattr(time, "time", lambda: 0.0)

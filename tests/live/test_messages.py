@@ -123,9 +123,9 @@ def test_the_first_message_of_an_exchange_stands(nodes):
 def test_an_exchange_closes_once_everyone_is_heard(nodes):
     inbox = inbox_at(nodes, 5)
     for name in "bc":
-        assert not inbox.complete(5, Phase.ESTIMATE)
+        assert inbox.awaited(5, Phase.ESTIMATE)
         inbox.deliver(estimate(nodes[name]))
-    assert inbox.complete(5, Phase.ESTIMATE)
+    assert not inbox.awaited(5, Phase.ESTIMATE)
 
 
 def test_replays_are_refused_after_a_restart_even_with_the_clock_set_back(nodes):

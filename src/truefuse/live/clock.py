@@ -76,16 +76,17 @@ class Schedule:
             time.sleep(min(left, 5 * self.glance))
         return left <= 0
 
-    def deadline(self, round: int, phase: int) -> float:
-        """When an exchange closes, on the monotonic clock.
+    def deadlines(self, round: int, phase: int) -> tuple[float, float]:
+        """When an exchange closes, and when it does for a neighbour heard lately (monotonic).
 
-        A node that is itself late still waits a little, since a busy machine or network has often
-        held up its neighbours too.
+        A node that is itself late still waits a little for those, since a busy machine has often
+        held them up too. Waiting so for one that is gone would keep it from catching up.
         """
         span = exchange_span(self._period)
         due = 0.45 * span * (phase + 1)
-        left = self.time_of(round) + due - time.time()
-        return time.monotonic() + min(due, max(left, 0.3 * span))
+        left = min(due, self.time_of(round) + due - time.time())
+        now = time.monotonic()
+        return now + left, now + max(left, 0.3 * span)
 
     def _look_for_step(self) -> None:
         lead, doubt = _wall_lead()

@@ -50,8 +50,9 @@ class Inbox:
             raise RefusedError(Reason.LATE)
         self._waiting.setdefault(exchange, {})[message.sender] = message.values
 
-    def complete(self, round: int, phase: Phase) -> bool:
-        return len(self._waiting.get((round, phase), ())) == len(self.newest)
+    def awaited(self, round: int, phase: Phase) -> list[int]:
+        """For each neighbour that may yet send for this exchange, its rounds of silence."""
+        return [round - last[0] for last in self.newest.values() if last < (round, phase)]
 
     def collect(self, round: int, phase: Phase) -> dict[str, Floats]:
         """Close an exchange, and return what has arrived for it."""

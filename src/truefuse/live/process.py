@@ -25,6 +25,7 @@ from truefuse.live.settings import FILE, METHOD_FILE, Settings, read_settings
 from truefuse.live.transport import Transport
 
 CHECKPOINT_SECONDS = 1.0
+_LATELY = 3  # rounds
 _NOTHING = np.empty(0)
 _HINTS = {Reason.FORGED: "; after `network rekey`, both ends of a link need their new node.toml"}
 
@@ -149,12 +150,14 @@ class LiveNode:
     def _exchange(self, round: int, phase: Phase, values: Floats) -> dict[str, Floats]:
         for name in self.settings.links:
             self._transport.send(name, self._sealer.seal(name, round, phase, time.time(), values))
-        deadline = self._schedule.deadline(round, phase)
+        deadline, grace = self._schedule.deadlines(round, phase)
         while True:
             # Taken before the last look, so that being preempted loses nothing that came in time.
-            left = deadline - time.monotonic()
+            now = time.monotonic()
             self._receive()
-            if left <= 0 or self.stopping or self.inbox.complete(round, phase):
+            silences = self.inbox.awaited(round, phase)
+            left = (grace if min(silences, default=0) <= _LATELY else deadline) - now
+            if left <= 0 or not silences or self.stopping:
                 break
             time.sleep(min(left, self._schedule.glance))
         arrived = self.inbox.collect(round, phase)

@@ -120,7 +120,7 @@ class Transport:
         # Zenoh would sit out a handshake with a frozen neighbour.
         closing = threading.Thread(target=self._session.close, daemon=True)
         closing.start()
-        closing.join(1.0)
+        closing.join(0.5)
 
 
 def _why_not(address: str, error: str) -> str:
