@@ -81,7 +81,7 @@ def _slots(log: Log, nodes: int, in_order: bool) -> Ints:
     if rounds * nodes <= SPARSE * rows or (in_order and rounds <= most):
         return log.round
     if in_order:
-        return log.round * most // rounds
+        return log.round.astype(np.int64) * most // rounds
     slot = np.empty(rows, dtype=np.int64)
     by_node = rows_by_group(log.node, len(log.names))
     slots = min(max(map(len, by_node)), most)

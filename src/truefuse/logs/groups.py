@@ -55,7 +55,7 @@ def group_quantiles(values: NDArray[Any], groups: Ints, shares: Sequence[float])
 def rows_by_group(groups: Ints, count: int) -> list[Ints]:
     """The rows of each group, in their order."""
     order = np.argsort(groups.astype(np.uint16) if count < 2**16 else groups, kind="stable")
-    return np.split(order, np.cumsum(np.bincount(groups, minlength=count))[:-1])
+    return np.split(order.astype(np.int32), np.cumsum(np.bincount(groups, minlength=count))[:-1])
 
 
 def sample_rows(rows: int, size: int) -> Ints:

@@ -91,6 +91,8 @@ def read_log(
     numbering = np.zeros(len(nodes.categories), dtype=np.int64)
     numbering[present] = np.arange(len(present))
     row, node_of, round_of, times = _arrange(row, numbering, values, ledger, length)
+    # Half the memory, and `MAX_ROWS` keeps them in range.
+    row, node_of, round_of = (part.astype(np.int32) for part in (row, node_of, round_of))
     in_order = len(row) == len(ledger.reason) and bool((row[1:] > row[:-1]).all())
     for name in values if not in_order else []:
         values[name] = values[name][row]

@@ -119,7 +119,7 @@ class FitResult:
     def flags(self, start: int = 0, stop: int | None = None) -> pd.DataFrame:
         """Every row read (or those from `start` to `stop`), in the files' order, with its flag."""
         ledger, log = self.log.ledger, self.log
-        read = np.arange(len(ledger.reason))[start:stop]
+        read = np.arange(*slice(start, stop).indices(len(ledger.reason)))
         source = np.searchsorted(ledger.bounds, read, side="right") - 1
         files, distinct = pd.factorize(np.array(ledger.sources, dtype=object))
         place, codes, names = self._flagged

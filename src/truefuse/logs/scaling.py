@@ -6,7 +6,7 @@ import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.logs.groups import MAD_TO_DEVIATION, rows_by_group, sample_rows
+from truefuse.logs.groups import MAD_TO_DEVIATION, middle, rows_by_group, sample_rows
 from truefuse.logs.reading import Log
 
 TUKEY = 4.685
@@ -92,10 +92,13 @@ def tukey_weights(residuals: Floats) -> Floats:
 
 def refine(u: Floats, y: Floats, estimate: Floats, rounds: int, ridge: float = 0.0) -> Floats:
     """Reweighted least squares with Tukey's weights, for a sample with white regressors."""
-    floor = 1e-15 * float(np.abs(u @ estimate).mean()) + 1e-150
+    usual = middle(np.abs(y))
+    floor = 1e-15 * usual + 1e-100
     for _ in range(rounds):
         residuals = y - u @ estimate
         scale = max(_deviation(residuals, u.shape[1]), floor)
+        # The solver's rounding of an absurd residual would swamp the others.
+        residuals = np.clip(residuals, -1e6 * max(scale, usual), 1e6 * max(scale, usual))
         sizes = np.abs(residuals) / scale
         # The faint tail settles directions that only rejected rows speak of.
         roots = np.sqrt(np.maximum(tukey_weights(sizes), 1e-4 / np.maximum(sizes, 1)))

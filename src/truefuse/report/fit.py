@@ -1,5 +1,8 @@
 """What `truefuse fit --out` writes: a page, tables, and the model."""
 
+import gzip
+import io
+import math
 from pathlib import PurePath
 
 import msgspec
@@ -8,6 +11,7 @@ import pandas as pd
 from truefuse.common.output import csv_bytes
 from truefuse.common.tables.queries import long_csv
 from truefuse.logs.model import FILE_NAME
+from truefuse.logs.reading import PIECE_ROWS
 from truefuse.logs.result import FitResult
 from truefuse.report import fit_text
 from truefuse.report.fit_episodes import sketch
@@ -52,13 +56,18 @@ def fit_files(result: FitResult) -> dict[str, bytes]:
 
 
 def _flags(result: FitResult) -> dict[str, bytes]:
-    starts = range(0, result.rows["read"], SPREADSHEET_ROWS)
-    compressed = len(starts) > 1
+    rows = result.rows["read"]
+    decimals = 4 - math.floor(math.log10(result.scale)) if result.scale else 15
     parts = (
-        long_csv(result.flags(start, start + SPREADSHEET_ROWS), start == 0, compressed)
-        for start in starts
+        long_csv(result.flags(start, start + PIECE_ROWS).round({"predicted": decimals}), not start)
+        for start in range(0, rows, PIECE_ROWS)
     )
-    return {"rows.csv.gz" if compressed else "rows.csv": b"".join(parts)}
+    if rows <= SPREADSHEET_ROWS:
+        return {"rows.csv": b"".join(parts)}
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=1, mtime=0) as file:
+        file.writelines(parts)
+    return {"rows.csv.gz": buffer.getvalue()}
 
 
 def _page(result: FitResult, figures: dict[str, bytes]) -> bytes:

@@ -36,6 +36,10 @@ def blaming(subject: object) -> Iterator[None]:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         cause = str(error).splitlines()[0].split("Error: ", 1)[-1]
+        if "Invalid unicode" in str(error):
+            cause += ": it is not UTF-8 text; save it as CSV UTF-8, or give --encoding"
+        elif isinstance(subject, Path):
+            subject = f"{subject} is damaged or unreadable"
         raise TruefuseError(f"{subject}: {cause}") from None
     except RuntimeError as error:
         if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error):

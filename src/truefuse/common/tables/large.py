@@ -179,6 +179,9 @@ def _settle_dates(table: Columns, cells: Cells, given: str | None) -> None:
                 + " or ".join(f"--date-order {order}" for order in possible)
             )
         starts = dates.day_starts(distinct.tolist(), possible[0])
+        if given and np.isnan(starts).any() and given not in dates.possible_orders(distinct):
+            day = int(distinct[np.isnan(starts)][0])
+            raise TruefuseError(f"--date-order {given} cannot be right: there is {_spell(day)}")
         cells.values[rows] += starts[picks]
         for number in np.flatnonzero(np.isnan(starts)):
             unread = rows[picks == number]

@@ -39,25 +39,19 @@ def check_condition(condition: str, table: pd.DataFrame) -> tuple[Bools, Bools]:
     return np.asarray(outcome == 1), np.asarray(outcome == -1)
 
 
-def long_csv(table: pd.DataFrame, header: bool, compressed: bool) -> bytes:
+def long_csv(table: pd.DataFrame, header: bool) -> bytes:
     """As `csv_bytes`, many times faster, for a table whose only users' text is in categories."""
-    safe = table.copy(deep=False)
+    safe, fraction = table.copy(deep=False), ""
     for name in table.select_dtypes("category"):
         safe[name] = table[name].map(spreadsheet_text)
+    for name in table.select_dtypes("datetimetz"):
+        safe[name] = table[name].dt.tz_convert(None)
+        fraction += ".%f" * bool(not fraction and (safe[name].dt.microsecond > 0).any())
     with connect("writing CSV") as db, TemporaryDirectory(prefix="truefuse-") as folder:
         path = Path(folder) / "table.csv"
-        db.from_df(safe).write_csv(
-            str(path),
-            header=header,
-            compression="gzip" if compressed else "none",
-            timestamp_format="%Y-%m-%dT%H:%M:%S.%gZ" if _has_fractions(table) else "%xT%XZ",
-        )
+        stamps = f"%Y-%m-%dT%H:%M:%S{fraction}Z"
+        db.from_df(safe).write_csv(str(path), header=header, timestamp_format=stamps)
         return path.read_bytes()
-
-
-def _has_fractions(table: pd.DataFrame) -> bool:
-    times = table.select_dtypes("datetimetz")
-    return any((times[name].dt.microsecond > 0).any() for name in times)
 
 
 def _query(condition: str) -> str:

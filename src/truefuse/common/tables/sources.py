@@ -136,7 +136,7 @@ def _text_pieces(
 
     picked = [f"{text(key)} AS n{i}" for i, key in enumerate(columns)]
     picked += [f"{text(key)} AS label{i}" for i, key in enumerate(labels)]
-    run_on = " OR ".join(f"{cell} LIKE '%' || chr(10) || '%' || chr(10) || '%'" for cell in every)
+    run_on = " OR ".join(f"{cell} LIKE '%' || chr(10) || '%'" for cell in every)
     rows = f"""(SELECT {", ".join(picked)}, c{named_width - 1} IS NULL AS short,
         coalesce(trim(c{width}), '') <> '' AS long, CASE WHEN {run_on} THEN concat_ws(' ',
         {", ".join(every)}) END AS run_on FROM {table}
@@ -161,7 +161,7 @@ def _refuse_open_quote(path: Path, cells: "pd.Series[str]", separator: str, widt
     """A stray quotation mark would make one cell of all the rows up to the next."""
     for cell in cells:
         first, *rest = cell.splitlines()
-        if any(line.count(separator) >= width - 1 for line in rest[:-1]):
+        if any(line.count(separator) >= width - 1 for line in rest):
             raise TruefuseError(
                 f"{path} is damaged: a quotation mark is left open in {first[:80]!r}"
             )
