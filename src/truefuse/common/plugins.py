@@ -1,12 +1,44 @@
-"""Users' own code, named as `path/to/file.py:name`."""
+"""Recipes for methods and attacks: built in, or a user's, named as `path/to/file.py:name`."""
 
+import inspect
 import runpy
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from truefuse.common.errors import TruefuseError, unknown_name
+
+T = TypeVar("T")
+
+
+def find_recipe(
+    kind: str, name: str | Callable[..., T], built_in: Mapping[str, Callable[..., T]]
+) -> Callable[..., T]:
+    """The function that builds a method or an attack: given as itself, by file, or by name."""
+    if callable(name):
+        return name
+    if names_a_file(str(name)):
+        return load_function(name)
+    if str(name) not in built_in:
+        raise unknown_name(kind, name, built_in)
+    return built_in[name]
+
+
+def options_of(recipe: Callable[..., object]) -> dict[str, Any]:
+    """A recipe's keywords, with their defaults."""
+    parameters = inspect.signature(recipe).parameters.values()
+    return {p.name: None if p.default is p.empty else p.default for p in parameters}
+
+
+def follow(recipe: Callable[..., T], name: str, options: Mapping[str, Any]) -> T:
+    """Call a recipe; whatever goes wrong in it becomes one line."""
+    try:
+        return recipe(**options)
+    except TruefuseError as error:
+        raise TruefuseError(f"{name}: {error}") from None
+    except Exception as error:
+        raise users_error(error, name) from error
 
 
 def names_a_file(name: str) -> bool:
@@ -23,7 +55,8 @@ def load_function(name: str) -> Callable[..., Any]:
     except Exception as error:
         raise users_error(error, file) from error
     if not callable(defined.get(function)):
-        raise unknown_name(f"function in {file}", function, filter(str.islower, defined))
+        functions = [name for name, value in defined.items() if inspect.isfunction(value)]
+        raise unknown_name(f"function in {file}", function, functions)
     return defined[function]  # type: ignore[no-any-return]
 
 

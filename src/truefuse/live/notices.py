@@ -3,6 +3,8 @@
 import sys
 import time
 
+from truefuse.common.text import printable
+
 
 class Notices:
     def __init__(self) -> None:
@@ -10,7 +12,7 @@ class Notices:
 
     def tell(self, text: str) -> None:
         # Text may quote an input line, whose escapes must not reach a terminal.
-        sys.stderr.write("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) + "\n")
+        sys.stderr.write(printable(text) + "\n")
         sys.stderr.flush()
 
     def warn(self, kind: str, text: str, per_minute: int = 30) -> None:

@@ -29,7 +29,7 @@ class Wind(NamedTuple):
     tampered: FitResult
 
     def predict(self, coefficients: Mapping[str, float]) -> Floats:
-        return self.untouched.log.u @ np.array(list(coefficients.values()))
+        return np.asarray(self.untouched.log.u @ list(coefficients.values()))
 
     def outcome(self) -> str:
         def moved(before: Mapping[str, float], after: Mapping[str, float]) -> float:

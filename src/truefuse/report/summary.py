@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from truefuse.report.terminal import plain
 from truefuse.simulation.result import METRICS, MethodResult, Result
 
 _COLOURS = {"ok": "green", "stalled": "yellow", "diverged": "red"}
@@ -36,14 +37,10 @@ def print_summary(result: Result) -> None:
         table.add_column(f"{metric.upper()} (dB)", justify="right", no_wrap=True)
     for method in result:
         figures = [steady_text(method, metric) for metric in METRICS]
-        table.add_row(_text(method.label), Text(method.status, _COLOURS[method.status]), *figures)
+        table.add_row(plain(method.label), Text(method.status, _COLOURS[method.status]), *figures)
     console = Console(highlight=False)
-    console.print(_text(f"{result.scenario.title} {describe(result)}".strip()), "", table, sep="\n")
+    console.print(plain(f"{result.scenario.title} {describe(result)}".strip()), "", table, sep="\n")
     remarks = [f"{method.label}: {method.advice}" for method in result if method.advice]
     for remark in [*remarks, *result.notes]:
         console.print()
-        console.print(_text(remark), soft_wrap=True)
-
-
-def _text(users: str) -> Text:
-    return Text("".join(letter if letter.isprintable() else " " for letter in users))
+        console.print(plain(remark), soft_wrap=True)

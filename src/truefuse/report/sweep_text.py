@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from truefuse.report.terminal import plain
 from truefuse.simulation.sweep import SweepResult
 from truefuse.simulation.sweep.store import Row
 
@@ -47,17 +47,17 @@ def print_sweep(result: SweepResult) -> None:
     header, rows, remarks = digest(result, _MOST_PRINTED)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in header:
-        table.add_column(_text(name), justify="right", overflow="fold")
+        table.add_column(plain(name), justify="right", overflow="fold")
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*map(plain, row))
     console = Console(highlight=False)
     if not console.is_terminal:  # a file has no edge to fold at
         console.width = 10_000
-    console.print(_text(f"{result.scenario(0).title} {describe(result)}".strip()), "", sep="\n")
+    console.print(plain(f"{result.scenario(0).title} {describe(result)}".strip()), "", sep="\n")
     console.print(table)
     for remark in remarks:
         console.print()
-        console.print(_text(remark), soft_wrap=True)
+        console.print(plain(remark), soft_wrap=True)
 
 
 def _values(result: SweepResult, point: int) -> list[str]:
@@ -95,7 +95,3 @@ def _remarks(result: SweepResult) -> list[str]:
         others = f" (and likewise at {counts[kind] - 1:,} more)" if counts[kind] > 1 else ""
         remarks.append(f"At {where}{others}: {text}")
     return remarks
-
-
-def _text(users: str) -> Text:
-    return Text("".join(letter if letter.isprintable() else " " for letter in users))

@@ -1,6 +1,5 @@
 """What liars report. An attack says what the lie is; its scenario says who tells it, and when."""
 
-import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.common.plugins import load_function, names_a_file, users_error
+from truefuse.common.plugins import find_recipe, follow, options_of
 from truefuse.engine.draws import Draws
 from truefuse.maths import Operand, Value, floor, mean, sqrt, total, where
 from truefuse.methods import Memory
@@ -164,13 +163,12 @@ ATTACKS = {recipe.__name__: recipe for recipe in ON_READINGS + ON_ESTIMATES}
 
 def attack_options(kind: str | Recipe) -> dict[str, Any]:
     """The options that an attack takes, with their defaults."""
-    parameters = inspect.signature(_find_recipe(kind)).parameters.values()
-    return {p.name: None if p.default is p.empty else p.default for p in parameters}
+    return options_of(find_recipe("attack kind", kind, ATTACKS))
 
 
 def make_attack(kind: str | Recipe, options: Mapping[str, Any]) -> Attack:
     """An attack from its name, from `"file.py:function"`, or from a function that returns one."""
-    recipe = _find_recipe(kind)
+    recipe = find_recipe("attack kind", kind, ATTACKS)
     name, defaults = getattr(recipe, "__name__", "attack"), attack_options(recipe)
     for option, value in options.items():
         if option not in defaults:
@@ -178,22 +176,7 @@ def make_attack(kind: str | Recipe, options: Mapping[str, Any]) -> Attack:
             raise unknown_name(f"{name} attack key", option, [*defaults, *keys])
         if recipe in ATTACKS.values() and (isinstance(value, bool) or not isinstance(value, Real)):
             raise TruefuseError(f"the {name} attack's {option} must be a number, not {value!r}")
-    try:
-        attack = recipe(**options)
-    except TruefuseError as error:
-        raise TruefuseError(f"{name}: {error}") from None
-    except Exception as error:
-        raise users_error(error, name) from error
+    attack = follow(recipe, name, options)
     if not isinstance(attack, Attack) or not (attack.reading or attack.estimate):
         raise TruefuseError(f"{name} must return an Attack with a reading or an estimate")
     return attack
-
-
-def _find_recipe(kind: str | Recipe) -> Recipe:
-    if callable(kind):
-        return kind
-    if names_a_file(str(kind)):
-        return load_function(kind)
-    if str(kind) not in ATTACKS:
-        raise unknown_name("attack kind", kind, ATTACKS)
-    return ATTACKS[kind]

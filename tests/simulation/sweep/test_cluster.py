@@ -179,3 +179,17 @@ def test_the_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(TruefuseError, match=r"truefuse\[cluster\]"):
         sweep({}, {"seed": [1]}, scheduler="local")
+
+
+def test_a_local_cluster_admits_nobody_without_its_key():
+    from distributed import Client, Security
+
+    from truefuse.simulation.cluster.local import local_cluster
+
+    with local_cluster(0) as (ours, _):
+        port = ours.scheduler_address.rpartition(":")[2]
+        for scheme, security in (("tcp", None), ("tls", Security.temporary())):
+            with pytest.raises(OSError):
+                Client(f"{scheme}://127.0.0.1:{port}", security=security, timeout=1)
+        with Client(ours) as client:
+            assert client.status == "running"

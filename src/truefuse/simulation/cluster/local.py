@@ -1,5 +1,6 @@
 """A cluster on this machine: loopback only, with no dashboard. As a program, one of its workers.
 
+Whoever can talk to Dask can run code, so it speaks TLS with a key made for this run alone.
 Dask's own way to start workers imports the user's main script again in each, and shares Ctrl-C
 with them. These are plain processes, which end when their standard input closes.
 """
@@ -11,12 +12,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
 import dask
-from distributed import LocalCluster, Worker
+from distributed import LocalCluster, Security, Worker
 
 from truefuse.common.errors import TruefuseError
 
@@ -28,6 +30,7 @@ _SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
+_CREDENTIALS = "credentials.pem"
 _MOST_DEATHS = 10  # for each worker
 
 
@@ -62,30 +65,36 @@ class LocalWorkers:
 
 
 @contextmanager
-def local_cluster(workers: int) -> Iterator[tuple[str, LocalWorkers]]:
-    """The scheduler's address, and its workers of one thread each."""
+def local_cluster(workers: int) -> Iterator[tuple[LocalCluster, LocalWorkers]]:
+    """The scheduler, and its workers of one thread each."""
+    security = Security.temporary()  # type: ignore[no-untyped-call]
     with (
         dask.config.set(_SETTINGS),
         TemporaryDirectory(prefix="truefuse-", ignore_cleanup_errors=True) as folder,
         LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=0,
             host=_HOST,
-            protocol="tcp",
+            protocol="tls",
+            security=security,
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": _HTTP},
             silence_logs=False,
         ) as cluster,
     ):
+        # Only its owner can enter a temporary folder.
+        Path(folder, _CREDENTIALS).write_text(security.tls_worker_key + security.tls_worker_cert)
         local = LocalWorkers(cluster.scheduler_address, workers, folder)
         try:
             local.replace_dead()
-            yield cluster.scheduler_address, local
+            yield cluster, local
         finally:
             local.close()
 
 
 async def _serve(address: str, folder: str) -> None:
     options: dict[str, Any] = {"dashboard": False, "dashboard_address": _HTTP, "memory_limit": 0}
+    pem = str(Path(folder, _CREDENTIALS))
+    options["security"] = Security(True, tls_ca_file=pem, tls_worker_cert=pem)  # type: ignore[no-untyped-call]
     async with Worker(address, host=_HOST, nthreads=1, local_directory=folder, **options) as worker:
         await worker.finished()
 
