@@ -22,6 +22,10 @@ from truefuse.simulation.arena.tournament import CHAMPION, Arena
 
 _SCALE = (-50.0, HOPELESS_DB)
 _LOSS = "#0072B2"
+_LOOKS = {
+    CHAMPION: method_look("trust"),
+    "median": {"color": "#882255", "linestyle": (0, (1, 1.5)), "marker": "<"},
+}
 
 
 def arena_files(arena: Arena) -> dict[str, bytes]:
@@ -83,7 +87,8 @@ def arena_figure(arena: Arena) -> Figure:
     note = f"Worst case over size and probability; mean of {arena.seeds} seeds. Lower is better."
     if CHAMPION in methods:
         note += (
-            "\nRivals are retuned for each attack, and may slow down to gain; trust is not."
+            "\nEach rival takes its best setting for each attack, however slow; "
+            "trust has one for all."
             f"\nBoxed: better than {CHAMPION}, which matches the rivals' step of 0.05."
         )
     figure.supxlabel(note, fontsize=7)
@@ -98,8 +103,8 @@ def majority_figure(majority: Majority) -> Figure:
     for (attack, title), (above, below) in zip(titles.items(), panels.T, strict=True):
         table = majority.table[majority.table["attack"] == attack]
         for label, own in table.groupby("method", sort=False):
-            look = method_look("trust" if label == CHAMPION else str(label))
-            look |= {"label": _plain(str(label)), "markerfacecolor": "white"}
+            look = _LOOKS.get(str(label)) or method_look(str(label))
+            look = look | {"label": _plain(str(label)), "markerfacecolor": "white"}
             above.plot(own["share"], own["msd_db"].clip(upper=20), **look)
             below.plot(own["share"], own["right"], **look)
         kept = table.groupby("share")["in_majority"].first()
@@ -109,7 +114,7 @@ def majority_figure(majority: Majority) -> Figure:
         below.set(xlabel="Share of the nodes that lie", ylim=(0, 1.04))
         below.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         below.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    panels[0, 0].set_ylabel("Honest nodes' steady MSD (dB)")
+    panels[0, 0].set_ylabel("Honest nodes' MSD (dB)")
     panels[1, 0].set_ylabel(f"Honest nodes below {RIGHT_DB:g} dB".replace("-", "−"))
     figure.legend(*panels[1, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
@@ -128,7 +133,7 @@ def print_arena(arena: Arena) -> None:
     )
     console.print(ranking)
     if losses := arena.losses():
-        table = _table("Attack", "trust (dB)", "Start", "Beaten by", "MSD (dB)", "Start")
+        table = _table("Attack", "Its MSD (dB)", "Start", "Beaten by", "MSD (dB)", "Start")
         for cell in losses:
             ours, theirs = (
                 (_figure(one), str(one.start_rounds or "never"))

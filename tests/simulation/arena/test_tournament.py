@@ -134,7 +134,7 @@ def test_bad_input_is_named(given, message):
         arena(**SMALL | given)
 
 
-def test_past_the_majority_only_the_oracle_stays_right():
+def test_trust_fails_past_the_majority_and_the_oracle_does_not():
     table = past_the_majority(seeds=1, rounds=300).table.set_index(["attack", "liars", "method"])
     for attack in ("inject", "constant"):
         few, most = (table.loc[attack, liars, "trust memory=20"] for liars in (3, 24))
