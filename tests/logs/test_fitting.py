@@ -164,7 +164,7 @@ def test_links_give_each_node_its_own_coefficients():
 
 def test_trust_over_time_shows_an_episode():
     trust = fit(altered(LOG, LIAR & LOG.t.between(200, 300), y=0.0)).trust
-    assert trust.s3[240:290].max() < 0.3 < 0.7 < trust.s3[:190].mean()
+    assert trust.s3.loc[240:290].max() < 0.3 < 0.7 < trust.s3.loc[:190].mean()
 
 
 def test_intervals_cover_the_truth_under_correlated_noise():

@@ -90,7 +90,7 @@ def test_beijing_tampered(stations, gain, offset, share):
 
 def test_three_days_at_one_station(stations):
     log, _ = stations
-    spells = {"Dongsi": 3000, "Huairou": 12_000, "Gucheng": 20_000, "Shunyi": 31_000}
+    spells = {"Wanliu": 7000, "Huairou": 12_000, "Gucheng": 20_000, "Shunyi": 31_000}
     start = log.station.map(spells)
     rows = log.No.between(start, start + 71)
     episodes = fit_beijing(altered(log, rows, **{"PM2.5": log["PM2.5"] + 108})).episodes

@@ -170,7 +170,7 @@ def _spec(side: Any, state: Mapping[str, Any]) -> Any:
     }
     return formulaic.ModelSpec(
         side,
-        na_action="ignore",  # type: ignore[arg-type]
+        na_action="ignore",
         output="numpy",
         transform_state=_from_plain(state.get("transforms", {})),
         encoder_state=levels,

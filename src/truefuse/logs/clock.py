@@ -47,7 +47,7 @@ def snap(times: Floats, nodes: Ints, every: tuple[float, bool]) -> Floats:
     def untidiness(marks: Floats) -> int:
         rounds, distinct = pd.factorize(marks)
         pairs = np.sort(rounds * (int(nodes.max()) + 1) + nodes)
-        return len(distinct) + np.count_nonzero(pairs[1:] == pairs[:-1])
+        return len(distinct) + int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
     choices = [np.floor(times / length + shift) for shift in (1e-6, 0.5)]
     return np.round(min(choices, key=untidiness) * length, 9)
@@ -73,7 +73,7 @@ def time_column(times: Floats, dated: bool) -> "pd.Series":
     known = np.isfinite(times)
     if dated:
         micros = np.round(np.where(known, times, 0) * 1e6).astype(np.int64).view("datetime64[us]")
-        return pd.Series(micros).dt.tz_localize("UTC").where(known)
+        return pd.Series(pd.DatetimeIndex(micros, tz="UTC")).where(known)
     if (times[known] % 1 == 0).all() and (np.abs(times[known]) < 2**63).all():
         return pd.Series(pd.arrays.IntegerArray(np.where(known, times, 0).astype(np.int64), ~known))
     return pd.Series(times)

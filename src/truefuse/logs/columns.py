@@ -28,7 +28,7 @@ def mostly_text(cells: Cells) -> bool:
 
 def text_at(cells: Cells, row: int) -> str:
     assert cells.codes is not None
-    return cells.texts[cells.codes[row]][:40]
+    return cells.texts[int(cells.codes[row])][:40]
 
 
 def as_categories(cells: Cells) -> "pd.Categorical[Any]":

@@ -67,7 +67,8 @@ class Comparison:
 
     def expected(self, rows: Ints) -> Floats:
         """What the model and the other nodes say that these rows should read."""
-        return self.predicted[rows] + self.unit * self._shared[self.window[rows]].astype(float)
+        shared: Floats = self._shared[self.window[rows]].astype(float)
+        return self.predicted[rows] + self.unit * shared
 
     def _compare(self, rows: slice, healthy: Bools) -> None:
         residuals = singles((self.log.y[rows] - self.predicted[rows]) / self.unit)

@@ -77,8 +77,7 @@ def _clusters(sizes: Singles, times: Floats) -> list[Spell]:
         strong = (counts >= LEAST_ROWS) & (excess >= LEAST_EXCESS)
         starts, stops = off[firsts[strong]], off[(firsts + counts - 1)[strong]] + 1
         # Scattered outliers fall near each other now and then; a spell is far denser than that.
-        elsewhere = (len(off) - counts[strong].max(initial=0)) / len(sizes)
-        scattered = min(elsewhere, (len(off) - counts[counts > 2].sum()) / len(sizes) * 2)
+        scattered = np.count_nonzero(np.diff(off) > 1) / max(len(sizes) - len(off), 1)
         for start, stop, count in zip(starts, stops, counts[strong], strict=True):
             if _surprise(count, stop - start, scattered) > np.log(100 * len(sizes)):
                 spells.append(Spell(start, stop))

@@ -195,6 +195,7 @@ def _numbered(links: "nx.Graph[str]", names: list[str]) -> "nx.Graph[int]":
                 f"the links omit a node of the log: {unknown_name('node', name, links)}"
             )
     number = {name: i for i, name in enumerate([*names, *sorted(set(links) - set(names))])}
+    pairs = [(number[a], number[b]) for a, b in links.edges if a != b]
     graph: nx.Graph[int] = nx.empty_graph(len(number))
-    graph.add_edges_from(sorted(sorted([number[a], number[b]]) for a, b in links.edges if a != b))
+    graph.add_edges_from(sorted((min(pair), max(pair)) for pair in pairs))
     return graph

@@ -9,7 +9,7 @@ from truefuse.common.arrays import Floats, Ints
 from truefuse.engine.machine import LANES
 from truefuse.logs.groups import rows_by_group
 from truefuse.logs.reading import Log
-from truefuse.logs.scaling import Scaling
+from truefuse.logs.scaling import Scaling, idle_value
 
 CHUNK_CELLS = 1 << 16
 SPARSE = 4  # cells of rounds × nodes for each reading, above which rounds are merged
@@ -41,6 +41,12 @@ class Feeder:
         wild = log.wild.rows
         misses = np.abs(log.y[wild] - log.u[wild] @ scaling.origin) / scaling.scale
         withheld = wild[misses > IMPOSSIBLE]
+        idle, share = idle_value(log)
+        if unit_free and share < 1:
+            rows = np.flatnonzero(log.y == idle)
+            spare = rows[np.random.default_rng(4).random(len(rows)) > share]
+            exact = np.abs(idle - log.u[spare] @ scaling.origin) < scaling.scale
+            withheld = np.append(withheld, spare[exact])
         self.rows[self.slot[withheld], log.node[withheld]] = -1
         if not in_order:
             # What all nodes do at once, as in a storm, would outvote the model in its rounds.

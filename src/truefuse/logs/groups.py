@@ -1,7 +1,7 @@
 """Order statistics of many groups at once, and samples that are the same in every run."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,12 @@ Singles = NDArray[np.float32]
 
 def singles(values: NDArray[Any]) -> Singles:
     """Single precision is ample for residuals in scales, and halves the time and the memory."""
-    return np.clip(values, -1e18, 1e18).astype(np.float32)
+    return np.asarray(np.clip(values, -1e18, 1e18), dtype=np.float32)
+
+
+def compact(indices: Ints) -> Ints:
+    """Half the memory. The limit on a log's rows keeps them in range, but not their products."""
+    return cast(Ints, indices.astype(np.int32))
 
 
 def sort_within(values: Singles, groups: Ints) -> Singles:
@@ -55,7 +60,7 @@ def group_quantiles(values: NDArray[Any], groups: Ints, shares: Sequence[float])
 def rows_by_group(groups: Ints, count: int) -> list[Ints]:
     """The rows of each group, in their order."""
     order = np.argsort(groups.astype(np.uint16) if count < 2**16 else groups, kind="stable")
-    return np.split(order.astype(np.int32), np.cumsum(np.bincount(groups, minlength=count))[:-1])
+    return np.split(compact(order), np.cumsum(np.bincount(groups, minlength=count))[:-1])
 
 
 def sample_rows(rows: int, size: int) -> Ints:

@@ -12,7 +12,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.formula import Formula
 from truefuse.common.tables.large import Spelling, Tables
 from truefuse.logs import clock
-from truefuse.logs.groups import sample_rows
+from truefuse.logs.groups import compact, sample_rows
 from truefuse.logs.inputs import Ranges, WildInputs, usual_ranges, wild_inputs
 from truefuse.logs.ledger import Ledger
 from truefuse.logs.screening import screen
@@ -86,13 +86,12 @@ def read_log(
         table, model, node, time, where, spelling or Spelling()
     )
     nodes = ledger.nodes
-    row = np.flatnonzero(ledger.reason == 0)
+    row: Ints = np.flatnonzero(ledger.reason == 0)
     _require_rows(row, ledger)
     numbering = np.zeros(len(nodes.categories), dtype=np.int64)
     numbering[present] = np.arange(len(present))
     row, node_of, round_of, times = _arrange(row, numbering, values, ledger, length)
-    # Half the memory, and `MAX_ROWS` keeps them in range.
-    row, node_of, round_of = (part.astype(np.int32) for part in (row, node_of, round_of))
+    row, node_of, round_of = map(compact, (row, node_of, round_of))
     in_order = len(row) == len(ledger.reason) and bool((row[1:] > row[:-1]).all())
     for name in values if not in_order else []:
         values[name] = values[name][row]

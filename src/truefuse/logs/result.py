@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truefuse.common.arrays import Floats
 from truefuse.common.tables.large import Tables
 from truefuse.logs.clock import show_time, time_column
 from truefuse.logs.estimation import Estimate, Estimator
@@ -102,7 +101,7 @@ class FitResult:
     def least_squares(self) -> dict[str, float]:
         """The fit that believes every row."""
         log, scaling = self.log, self._scaling
-        triangle: Floats = np.empty((0, scaling.basis.shape[1] + 1))
+        triangle: Any = np.empty((0, scaling.basis.shape[1] + 1))
         for start in range(0, len(log.y), PIECE_ROWS):
             u, y = log.u[start : start + PIECE_ROWS], log.y[start : start + PIECE_ROWS]
             piece = np.column_stack([u @ scaling.basis, y - u @ scaling.origin])

@@ -64,13 +64,22 @@ def typical_rows(log: Log, size: int) -> Ints:
     counts = np.bincount(log.node[rows])
     chance = np.minimum(1, 1.5 * np.median(counts[counts > 0]) / counts[log.node[rows]])
     chance[np.isin(rows, log.wild.rows)] = 0
-    values, repeats = np.unique(log.y[rows], return_counts=True)
-    if log.u.shape[1] > 1 and 0.3 * len(rows) < repeats.max() < len(rows):
-        # Solar panels at night: rows that any model through one point fits exactly.
-        idle = log.y[rows] == values[repeats.argmax()]
-        chance[idle] *= 0.2 * (len(rows) - repeats.max()) / repeats.max()
+    idle, share = idle_value(log)
+    chance[log.y[rows] == idle] *= share
     kept: Ints = rows[draws < chance]
     return kept if len(kept) >= 5 * log.u.shape[1] else rows
+
+
+def idle_value(log: Log) -> tuple[float, float]:
+    """A response that fills much of the log, and the share of its rows that is enough to keep.
+
+    Solar panels at night give rows that any model through one point fits without noise.
+    """
+    values, repeats = np.unique(log.y[sample_rows(len(log.y), 5000)], return_counts=True)
+    share = repeats.max() / repeats.sum()
+    if log.u.shape[1] > 1 and 0.3 < share < 1 and repeats.max() > 5:
+        return values[repeats.argmax()], 0.2 * (1 - share) / share
+    return np.nan, 1.0
 
 
 def changes_in_time(log: Log, scaling: Scaling) -> bool:
@@ -87,7 +96,7 @@ def changes_in_time(log: Log, scaling: Scaling) -> bool:
 
 def tukey_weights(residuals: Floats) -> Floats:
     """Of residuals in scales."""
-    return (1 - np.minimum(np.abs(residuals) / TUKEY, 1) ** 2) ** 2
+    return np.square(1 - np.minimum(np.abs(residuals) / TUKEY, 1) ** 2, dtype=float)
 
 
 def refine(u: Floats, y: Floats, estimate: Floats, rounds: int, ridge: float = 0.0) -> Floats:

@@ -100,8 +100,8 @@ def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Find
         for rows in by_node
     ]
     if not doubt:
-        own = [(by_node[node], sizes[node], spells[node]) for node in judged]
-        for node, verdict in zip(judged, _judge(comparison, own), strict=True):
+        cases = [(by_node[node], sizes[node], spells[node]) for node in judged]
+        for node, verdict in zip(judged, _judge(comparison, cases), strict=True):
             verdicts[node] = verdict
     return Findings(verdicts, listed, len(found) - len(listed), outliers, comparison, by_node)
 
@@ -186,7 +186,7 @@ def _calibration(comparison: Comparison, nodes: list[Ints]) -> float:
         rows = nodes[node][:: len(nodes[node]) // 1000 + 1]
         sizes = comparison.sizes(rows[np.argsort(comparison.predicted[rows], kind="stable")])
         lasting.append(np.mean([abs(middle(half)) for half in np.array_split(sizes, 2)]))
-    typical = min(np.median(lasting), 2 * lower_median(np.array(lasting)))
+    typical = min(float(np.median(lasting)), 2 * lower_median(np.array(lasting)))
     predicted = comparison.predicted[sample_rows(len(comparison.predicted), 2000)]
     signal = middle(np.abs(predicted) / comparison.noise.at(predicted)) / comparison.unit
     return float(min(CALIBRATION[0] * typical, CALIBRATION[1] * signal))

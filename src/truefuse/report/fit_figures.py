@@ -95,7 +95,9 @@ def model_figure(result: FitResult) -> Figure:
 
 
 def _limits(values: Floats) -> tuple[float, float]:
-    low, high = np.quantile(values, [0.005, 0.995])
+    low, first, third, high = np.quantile(values, [0.005, 0.2, 0.8, 0.995])
+    if third > first:
+        low, high = max(low, first - 4 * (third - first)), min(high, third + 4 * (third - first))
     margin = max(0.08 * (high - low), 1e-9 * abs(high)) or 1.0
     return low - margin, high + margin
 

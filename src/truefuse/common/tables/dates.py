@@ -28,7 +28,7 @@ _SPELT = re.compile(
 def seconds(times: "pd.Series[pd.Timestamp] | pd.DatetimeIndex") -> Floats:
     index = pd.DatetimeIndex(times)
     ticks = (index.tz_convert(None) if index.tz else index).to_numpy()
-    per_second = np.timedelta64(1, "s") // np.timedelta64(1, np.datetime_data(ticks.dtype))
+    per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[index.unit]
     whole, rest = np.divmod(ticks.view(np.int64), per_second)
     return np.where(np.isnat(ticks), np.nan, whole + np.round(rest / per_second, 6))
 

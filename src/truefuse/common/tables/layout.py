@@ -63,7 +63,7 @@ def open_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
             yield file
     except UnicodeError:
         raise TruefuseError(
-            f"{path} is not {encoding.upper()} text; save it as CSV UTF-8 (a log also takes --encoding)"
+            f"{path} is not {encoding.upper()} text; save it as such (a log also takes --encoding)"
         ) from None
     except (EOFError, zlib.error, gzip.BadGzipFile, csv.Error) as error:
         raise TruefuseError(f"{path} is damaged or cut off: {error}") from None
