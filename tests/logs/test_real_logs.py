@@ -94,6 +94,8 @@ def test_three_days_at_one_station(stations):
     start = log.station.map(spells)
     rows = log.No.between(start, start + 71)
     episodes = fit_beijing(altered(log, rows, **{"PM2.5": log["PM2.5"] + 108})).episodes
-    for name, first in spells.items():
-        near = (abs(episodes.start - first) <= 6) & (abs(episodes.end - first - 71) <= 6)
+    for name in spells:
+        # Some hours lack an input, and so are not used.
+        hours = log[rows & (log.station == name)].dropna(subset=["PM2.5", "PM10", "CO", "NO2"]).No
+        near = (abs(episodes.start - hours.min()) <= 6) & (abs(episodes.end - hours.max()) <= 6)
         assert episodes.node[near].tolist() == [name]

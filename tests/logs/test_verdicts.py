@@ -75,6 +75,7 @@ def test_two_equal_groups_are_unknown(difference):
     result = fit(altered(LOG, LOG.sensor < "s4", y=LOG.y + difference))
     assert set(result.verdicts.values()) == {"unknown"}
     assert result.nodes.evidence.str.startswith("no majority agrees").all()
+    assert set(result.to_dict()["intervals"].values()) == {None}
 
 
 def test_a_large_minority_is_still_outvoted():

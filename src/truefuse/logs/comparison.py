@@ -16,6 +16,7 @@ from truefuse.logs.groups import (
 from truefuse.logs.reading import Log
 
 PIECE_ROWS = 1 << 16
+NEARBY = 4  # rounds on each side
 SHARED_MISS = 0.25  # where all nodes miss the model by m, they may differ by this share of m
 
 
@@ -50,6 +51,9 @@ class Comparison:
         cuts = np.unique(np.searchsorted(self.window, self.window[::PIECE_ROWS]))
         for start, end in zip(cuts, [*cuts[1:], len(self.window)], strict=True):
             self._compare(slice(start, end), healthy)
+        # A few nodes give a rough spread, which one calm round amid a storm would understate.
+        around = np.convolve(self._spread, np.ones(2 * NEARBY + 1, np.float32))[NEARBY:-NEARBY]
+        self._spread = np.maximum(self._spread, around * np.float32(1.3 / (2 * NEARBY + 1)))
         rows = sample_rows(len(self.difference), 100_000)
         rows = rows[healthy[self.log.node[rows]]] if healthy[self.log.node[rows]].any() else rows
         self.noise = noise_curve(

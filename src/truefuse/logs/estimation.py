@@ -50,7 +50,7 @@ class Estimator:
         self._feeder = Feeder(log, scaling, nodes, self._follows, self._unit_free)
         self._memory = max(2.0, memory * len(self._feeder) / len(log.times))
         self.method = make_method(method, **self._scaled_options(options))
-        self._least_rounds = int(np.clip(50_000 // nodes, 50, 3000))
+        self._least_rounds = int(np.clip(50_000 // nodes, 25, 3000))
 
     def run(self) -> Estimate:
         # trust solves for its fit, and has no step or width that could make it stall.

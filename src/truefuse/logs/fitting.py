@@ -85,9 +85,8 @@ def fit(
     residuals = log.y[rows] - estimate.predicted[rows]
     noise = noise_curve(residuals, estimate.predicted[rows], log.node[rows], scaling.resolution)
     first_round = int(max(len(log.times) - 2 * rounds_kept, 0))
-    weights = believed.astype(float)
     widths = half_widths(
-        log, scaling, estimate.predicted, max(scale, scaling.resolution), weights, first_round
+        log, scaling, estimate.predicted, max(scale, scaling.resolution), believed, first_round
     )
     widths[[term for group in scaling.collinear for term in group]] = np.nan
 
@@ -98,6 +97,12 @@ def fit(
         warnings.warn(_collinear_note(group), CollinearWarning, stacklevel=2)
     if rounds_kept == math.inf and changes_in_time(log, scaling):
         notes.append("The model seems to change over time. --memory N would follow it.")
+    if findings.divided:
+        widths[:] = np.nan
+        notes.append(
+            "No majority agrees, so the coefficients are one group's or a blend that fits none, "
+            "and have no intervals. Fit each group of nodes apart, with --where."
+        )
     if findings.unlisted:
         notes.append(f"{findings.unlisted:,} less serious episodes are not listed.")
     model = Model(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Bools, Floats
 from truefuse.logs.reading import Log
 from truefuse.logs.scaling import TUKEY, Scaling
 
@@ -12,11 +12,11 @@ MOST_CLUSTERS = 256
 
 
 def half_widths(
-    log: Log, scaling: Scaling, predicted: Floats, scale: float, weights: Floats, first_round: int
+    log: Log, scaling: Scaling, predicted: Floats, scale: float, believed: Bools, first_round: int
 ) -> Floats:
     """A sandwich estimate about the fit, from the rounds since `first_round`; NaN if too few.
 
-    Each row's influence is that under Tukey's biweight, times its node's weight. The variance
+    Each row's influence is that under Tukey's biweight (none, for a faulty node). The variance
     of their sum has a part from time, taken from the slowest cosines of the sum over nodes, which
     no short-lived correlation biases; and a part from what each node does throughout.
     """
@@ -30,7 +30,7 @@ def half_widths(
     for block in range(blocks):
         rows = slice(cuts[block], cuts[block + 1])
         u, cluster = scaling.basis.T @ log.u[rows].T, log.node[rows] % clusters
-        weight = weights[log.node[rows]] * ~absurd[rows]
+        weight = 1.0 * (believed[log.node[rows]] & ~absurd[rows])
         sizes = np.clip((log.y[rows] - predicted[rows]) / scale, -TUKEY, TUKEY)
         inside = 1 - (sizes / TUKEY) ** 2
         curvature += (u * (weight * inside * (5 * inside - 4))) @ u.T

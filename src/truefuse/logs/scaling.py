@@ -96,7 +96,7 @@ def changes_in_time(log: Log, scaling: Scaling) -> bool:
 
 def tukey_weights(residuals: Floats) -> Floats:
     """Of residuals in scales."""
-    return np.square(1 - np.minimum(np.abs(residuals) / TUKEY, 1) ** 2, dtype=float)
+    return np.asarray((1 - np.minimum(np.abs(residuals) / TUKEY, 1) ** 2) ** 2)
 
 
 def refine(u: Floats, y: Floats, estimate: Floats, rounds: int, ridge: float = 0.0) -> Floats:

@@ -54,6 +54,7 @@ class Findings:
     verdicts: list[Verdict]
     episodes: list[Episode]  # the most serious first
     unlisted: int  # episodes beyond MOST_EPISODES
+    divided: bool  # whether the nodes follow different models, with no majority
     outliers: Ints
     comparison: Comparison
     by_node: list[Ints]
@@ -82,7 +83,8 @@ def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Find
     for rows, own in zip(by_node, sizes, strict=True):
         own[absurd[rows]] = episodes.LARGEST
     spells, found, outliers = _search(comparison, by_node, sizes, absurd, healthy)
-    if doubt and len(judged) > 1:
+    divided = bool(doubt) and len(judged) > 1
+    if divided:
         found = [spell for spell in found if len(spell[2]) < len(by_node[spell[1]]) / 2]
     found.sort(key=lambda spell: -spell[0])
     listed = [
@@ -103,7 +105,9 @@ def examine(log: Log, scaling: Scaling, predicted: Floats, scale: float) -> Find
         cases = [(by_node[node], sizes[node], spells[node]) for node in judged]
         for node, verdict in zip(judged, _judge(comparison, cases), strict=True):
             verdicts[node] = verdict
-    return Findings(verdicts, listed, len(found) - len(listed), outliers, comparison, by_node)
+    return Findings(
+        verdicts, listed, len(found) - len(listed), divided, outliers, comparison, by_node
+    )
 
 
 def _few(rows: Ints) -> str:

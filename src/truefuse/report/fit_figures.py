@@ -8,9 +8,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from truefuse.common.arrays import Floats
+from truefuse.common.text import printable
 from truefuse.logs.groups import sample_rows
 from truefuse.logs.result import FitResult
-from truefuse.report.fit_text import printable
 from truefuse.report.style import PAGE_WIDTH, method_look, new_figure, styled
 
 MOST_NODES = 60

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from truefuse.logs.clock import show_time
 from truefuse.logs.result import FitResult
+from truefuse.report.terminal import plain
 
 MOST_NODES = 40
 MOST_EPISODES = 10
@@ -19,7 +19,9 @@ def headline(result: FitResult) -> str:
     verdicts = list(result.verdicts.values())
     faulty = [name for name, verdict in result.verdicts.items() if verdict == "faulty"]
     unknown, nodes = verdicts.count("unknown"), len(verdicts)
-    if unknown == nodes:
+    if result.findings.divided:
+        words = "No majority of the nodes agrees, so neither they nor the model can be judged"
+    elif unknown == nodes:
         words = "No node can be judged"
     elif faulty:
         names = ", ".join(faulty[:5]) + (", ..." if faulty[5:] else "")
@@ -83,14 +85,14 @@ def print_fit(result: FitResult) -> None:
         console.width = 200
 
     def say(words: str, style: str = "") -> None:
-        console.print(_text(words, style), soft_wrap=True)
+        console.print(plain(words, style), soft_wrap=True)
 
     def show(header: list[str], rows: Iterable[tuple[str, ...]], left: int, what: str) -> None:
         table = Table(box=None, pad_edge=False)
         for name in header:
             table.add_column(name, overflow="fold")
         for row in rows:
-            table.add_row(*(_text(cell, _STYLES.get(cell, "")) for cell in row))
+            table.add_row(*(plain(cell, _STYLES.get(cell, "")) for cell in row))
         console.print("", table)
         if left > 0:
             say(f"... and {left:,} more {what}; --out or --json lists them")
@@ -104,18 +106,9 @@ def print_fit(result: FitResult) -> None:
         show([*header, "kind", "evidence"], episodes, left, "episodes")
     show(["term", result.method, "95% interval", "least squares"], coefficient_rows(result), 0, "")
     rows = result.rows
-    say(f"\nScale {result.scale:.4g}. Used {rows['used']:,} of {rows['read']:,} rows.")
+    console.print()
+    say(f"Scale {result.scale:.4g}. Used {rows['used']:,} of {rows['read']:,} rows.")
     for reason, count in rows["skipped"].items():
         say(f"  skipped {count:,}: {reason}")
     for note in result.notes:
         say(f"Note: {note}")
-
-
-def printable(words: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in words)
-
-
-def _text(words: str, style: str) -> Text:
-    """Never markup, and no escape sequence reaches the terminal."""
-    body = words.lstrip("\n")
-    return Text("\n" * (body != words) + printable(body), style)
