@@ -53,7 +53,7 @@ class Comparison:
             self._compare(slice(start, end), healthy)
         # A few nodes give a rough spread, which one calm round amid a storm would understate.
         around = np.convolve(self._spread, np.ones(2 * NEARBY + 1, np.float32))[NEARBY:-NEARBY]
-        self._spread = np.maximum(self._spread, around * np.float32(1.3 / (2 * NEARBY + 1)))
+        self._spread = np.maximum(self._spread, around / (2 * NEARBY + 1))
         rows = sample_rows(len(self.difference), 100_000)
         rows = rows[healthy[self.log.node[rows]]] if healthy[self.log.node[rows]].any() else rows
         self.noise = noise_curve(
