@@ -52,6 +52,13 @@ def shared_outages(u, truth, noise, rng):
     return u, (u @ truth + noise) * (rng.random((ROUNDS, 1)) > 0.1)
 
 
+def mostly_at_rest(u, truth, noise, rng):
+    working = rng.random((ROUNDS, NODES)) < 0.2
+    u[..., 1:] *= working[..., None]
+    noise *= working
+    truth[0] = 0
+
+
 def wild_first_speaker(u, truth, noise, rng):
     y = u @ truth + noise
     y[:5, 0], y[:5, 1:] = 1e30, np.nan
@@ -101,6 +108,12 @@ PARTS = [
         lambda node, links, now: now,
         "every node reads 0 in a tenth of the rounds",
         partial(streamed, shared_outages),
+    ),
+    (
+        "noise.at_work",
+        lambda node, links, error: links,
+        "machines at rest in 80% of the rounds",
+        partial(streamed, mostly_at_rest),
     ),
     ("bias.agreement", one, "`inject` 0.15", lie("inject", 0.15)),
     (

@@ -124,6 +124,26 @@ def test_each_node_sees_only_part_of_the_truth(memory):
     assert np.abs(estimates[-1] - TRUTH).max() < 0.06
 
 
+@pytest.mark.parametrize("memory", ["auto", 200, math.inf])
+@pytest.mark.parametrize("together", [False, True])
+def test_machines_that_are_mostly_at_rest(memory, together):
+    rng, u = regressors(11, 4000)
+    working = (np.arange(4000)[:, None] % 200 >= 160) if together else rng.random((4000, 10)) < 0.2
+    u[..., 0], u[..., 1:] = 1, u[..., 1:] * working[..., None]
+    truth = np.array([0, 5, 0.5])
+    y = readings(rng, u, truth) * working
+    y[:, 0] *= 0.8
+    assert np.abs(truefuse.replay(u, y, RING, memory=memory)[-200:] - truth).max() < 0.05
+
+
+@every_memory
+def test_a_liar_cannot_move_a_majority_that_reads_zero(memory):
+    _, u = regressors(12, 500)
+    y = np.zeros((500, 10))
+    y[:, :2] = u[:, :2] @ TRUTH
+    assert np.abs(truefuse.replay(u, y, RING, memory=memory)[-100:]).max() < 1e-3
+
+
 def test_nodes_far_from_every_sensor_learn_from_their_neighbours():
     rng, u = regressors(8, 1000)
     y = readings(rng, u)

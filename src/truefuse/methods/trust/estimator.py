@@ -30,18 +30,20 @@ def trust(memory: float | str = "auto") -> Method:
         error = fit.error(links)
         shape = leverage.measure(node, links, fit.factor, usual)
         surprise = leverage.studentised(error, shape, rate)
-        level = noise.track(node, links, surprise, fit.rounding(links))
-        pulls = bias.track(
-            node, links, shape.direction, level.clipped(surprise), fit.age.value, rounds
-        )
+        busy = noise.at_work(node, links, surprise)
+        level = noise.track(node, busy, surprise, fit.rounding(links))
+        clipped = level.clipped(surprise)
+        pulls = bias.track(node, busy, shape.direction, clipped, fit.age.value, rounds)
         standing = noise.precision(level) * bias.agreement(pulls)
         weight = where(links.heard, standing * noise.penalty(level, surprise), 0)
         fit.learn(links, error, leverage.limit(node, links, shape, weight), rate, level.typical)
 
-        age = fit.age.value + 1 if rounds else forgetting.automatic_age(node, links, fit, pulls)
+        age = fit.age.value + 1
+        if rounds is None:
+            age = where(busy.any_heard, forgetting.automatic_age(node, busy, fit, pulls), age)
         fit.age.set(age, when=links.any_heard)
         believed = noise.belief(level) * bias.belief(pulls)
-        node.remember("reading doubt", per_link=True).average(1 - believed, 0.1, when=links.heard)
+        node.remember("reading doubt", per_link=True).average(1 - believed, 0.1, when=busy.heard)
         return ranges.modest(fit.coefficients.value, links, usual) + fusion.passed_on(node, fit)
 
     def believe(node: View) -> Value:

@@ -1,8 +1,20 @@
 """How noisy each link is, and how far one reading may stray."""
 
+import math
 from typing import NamedTuple
 
-from truefuse.maths import Value, clip, lower_median, maximum, minimum, sqrt, stack, where
+from truefuse.maths import (
+    Value,
+    clip,
+    lower_median,
+    maximum,
+    minimum,
+    sqrt,
+    stack,
+    total,
+    upper_median,
+    where,
+)
 from truefuse.methods.base import View, running_rate
 from truefuse.methods.gains import gc_penalty
 from truefuse.methods.trust.screening import NEGLIGIBLE, Links
@@ -19,21 +31,31 @@ class Level(NamedTuple):
         return clip(error * (1 / sqrt(self.typical)), -2, 2)
 
 
+def at_work(node: View, links: Links, error: Value) -> Links:
+    """Without the readings of machines at rest, whose exact zeros say nothing of their noise."""
+    level = node.remember("noise", per_link=True).value
+    heard = links.heard & ~((links.y == 0) & (error * error <= level))
+    count = node.remember("readings at work", per_link=True)
+    readings = count.set(count.value + heard)
+    return links._replace(heard=heard, readings=readings, any_heard=total(heard) > 0)
+
+
 def track(node: View, links: Links, error: Value, rounding: Value) -> Level:
     square = error * error + rounding * rounding + NEGLIGIBLE
-    now = lower_median(square, links.heard)
     running = node.remember("noise", per_link=True)
     # One reading can raise a link's level only so far, unless the majority's has risen to stay.
-    sample = minimum(square, 9 * maximum(running.value, lasting(node, links, now)))
+    common = lasting(node, links, lower_median(square, links.heard))
+    sample = minimum(square, 9 * maximum(running.value, common))
     running.average(sample, running_rate(links.readings, 0.05), when=links.heard)
     typical = maximum(lower_median(running.value, links.active), NEGLIGIBLE)
+    # The ceiling lets a link that mends be forgiven, however wild it was.
+    ceiling = where(typical > NEGLIGIBLE, 1000 * typical, math.inf)
 
     # After a start or a jump the errors fall faster than an average can follow.
-    recent = node.remember("recent noise")
-    recent.set(maximum(now, 0.5 * recent.value), when=links.any_heard)
-    fall = minimum(30 * recent.value / typical, 1)
-    # The ceiling lets a link that mends be forgiven, however wild it was.
-    running.set(minimum(running.value, 1000 * typical) * fall)
+    peak = node.remember("recent peak", per_link=True)
+    peak.set(maximum(minimum(square, ceiling), 0.6 * peak.value), when=links.heard)
+    fall = minimum(30 * (upper_median(peak.value, links.active) + NEGLIGIBLE) / typical, 1)
+    running.set(minimum(running.value, ceiling) * fall)
     return Level(running.value, maximum(typical * fall, NEGLIGIBLE))
 
 
