@@ -28,7 +28,9 @@ def section(name: str) -> str:
 def main() -> None:
     from llvmlite.binding import get_host_cpu_name
 
-    every = [path.stem for path in sorted(HERE.glob("*.py")) if "\ndef measure(" in path.read_text()]
+    every = [
+        path.stem for path in sorted(HERE.glob("*.py")) if "\ndef measure(" in path.read_text()
+    ]
     sections = [section(name) for name in sys.argv[1:] or every]
     if not sys.argv[1:]:
         machine = f"{os.cpu_count()} cores ({get_host_cpu_name()}), {platform.system()}"

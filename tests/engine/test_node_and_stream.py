@@ -50,6 +50,15 @@ def test_a_restored_node_goes_on_as_if_never_stopped(method):
     assert second.trust == pytest.approx(first.trust)
 
 
+@pytest.mark.parametrize("method", ["trust", "au-dlms"])
+def test_a_released_state_opens_whole(method):
+    sample = Path(__file__).parent / "samples" / f"{method}-state-v1.json"
+    state = msgspec.json.decode(sample.read_bytes(), type=NodeState)
+    node = truefuse.Node(0, [1, 2, 4], 2, method)
+    node.restore(state)
+    assert node.state() == state
+
+
 def test_a_state_fits_changed_links_but_not_another_method():
     old = truefuse.Node(0, [1, 2, 4], 2)
     advance(old, range(100))
