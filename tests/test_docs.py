@@ -27,7 +27,9 @@ def test_the_examples_run(page, tmp_path):
         if title:
             script.append(f"pathlib.Path({title!r}).write_text({text!r}, encoding='utf-8')")
         elif language == "sh":
-            script.append(f"subprocess.run(['bash', '-eo', 'pipefail', '-c', {text!r}], check=True)")
+            script.append(
+                f"subprocess.run(['bash', '-eo', 'pipefail', '-c', {text!r}], check=True)"
+            )
         else:
             script.append(f"exec({text!r}, names)")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

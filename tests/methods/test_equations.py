@@ -3,9 +3,9 @@
 import networkx as nx
 import numpy as np
 import pytest
+from methods import transcription
 
 import truefuse
-from methods import transcription
 from truefuse.methods.combiners import COMBINERS
 from truefuse.methods.gains import GAINS
 

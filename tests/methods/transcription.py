@@ -9,7 +9,7 @@ def fixed_weights(graph, v, rule):
     size = {j: len(set(graph[j]) | {j}) for j in graph}
     others = set(graph[v]) - {v}
     if rule == "uniform":
-        return {j: 1 / size[v] for j in others | {v}}
+        return dict.fromkeys(others | {v}, 1 / size[v])
     c = {j: 1 / max(size[v], size[j]) for j in others}
     return c | {v: 1 - sum(c.values())}
 

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from truefuse.common.output import csv_bytes
+from truefuse.common.text import printable
 from truefuse.report.heatmap import draw_heat
 from truefuse.report.style import PAGE_WIDTH, method_look, new_figure, render, styled
 from truefuse.simulation.arena.majority import Majority
@@ -77,9 +78,9 @@ def arena_figure(arena: Arena) -> Figure:
     for title, kind in groups.items():
         if len(columns := [n for n, its in enumerate(kinds) if its == kind]) > 2:
             axes.text(float(np.mean(columns)), -0.7, title, ha="center", va="bottom")
-    labels = [*(_plain(attack)[:30] for attack in attacks), "worst of all"]
+    labels = [*(printable(attack)[:30] for attack in attacks), "worst of all"]
     axes.set_xticks(range(len(labels)), labels, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(methods)), [_plain(method)[:30] for method in methods])
+    axes.set_yticks(range(len(methods)), [printable(method)[:30] for method in methods])
     axes.get_xticklabels()[-1].set_fontweight("bold")
     ours = {contender.label for contender in arena.contenders if contender.role == "ours"}
     for label, method in zip(axes.get_yticklabels(), methods, strict=True):
@@ -104,7 +105,7 @@ def majority_figure(majority: Majority) -> Figure:
         table = majority.table[majority.table["attack"] == attack]
         for label, own in table.groupby("method", sort=False):
             look = _LOOKS.get(str(label)) or method_look(str(label))
-            look = look | {"label": _plain(str(label)), "markerfacecolor": "white"}
+            look = look | {"label": printable(str(label)), "markerfacecolor": "white"}
             above.plot(own["share"], own["msd_db"].clip(upper=20), **look)
             below.plot(own["share"], own["right"], **look)
         kept = table.groupby("share")["in_majority"].first()
@@ -125,7 +126,7 @@ def print_arena(arena: Arena) -> None:
     for method in _ranking(arena):
         cell = arena.worst(method)
         case = ["" if x is None else f"{x:g}" for x in (cell.size, cell.probability)]
-        ranking.add_row(_plain(method), _figure(cell), _plain(cell.attack), *case)
+        ranking.add_row(printable(method), _figure(cell), printable(cell.attack), *case)
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(
         f"Each method's worst case over every attack, size and probability; mean of {arena.seeds} "
@@ -139,7 +140,7 @@ def print_arena(arena: Arena) -> None:
                 (_figure(one), str(one.start_rounds or "never"))
                 for one in (arena[CHAMPION, cell.attack], cell)
             )
-            table.add_row(_plain(cell.attack), *ours, _plain(cell.method), *theirs)
+            table.add_row(printable(cell.attack), *ours, printable(cell.method), *theirs)
         console.print(
             f"\nWhere a method tuned for that attack beats {CHAMPION}. Start is the rounds that "
             f"each needs to reach {RIGHT_DB:g} dB with no attack.\n"
@@ -155,7 +156,7 @@ def print_majority(majority: Majority) -> None:
         kept = rows.groupby("share")["in_majority"].first()
         table.add_row("(honest majority)", *(f"{share:.0%}" for share in kept))
         for method, own in rows.groupby("method", sort=False):
-            table.add_row(_plain(str(method)), *(f"{share:.0%}" for share in own["right"]))
+            table.add_row(printable(str(method)), *(f"{share:.0%}" for share in own["right"]))
         table.padding = (0, 0)
         console.print("", table, sep="\n")
 
@@ -176,7 +177,3 @@ def _figure(cell: Cell) -> str:
 
 def _options(cell: Cell) -> str:
     return " ".join(f"{key}={value}" for key, value in cell.options.items())
-
-
-def _plain(users: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in users)

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from truefuse.common.arrays import Floats
+from truefuse.common.text import printable
 from truefuse.simulation.attacks import attack_options
 from truefuse.simulation.paper.experiments import ALWAYS, MIXED
 from truefuse.simulation.paper.measures import Check
@@ -113,7 +114,7 @@ def print_claims(study: Study) -> None:
     console.print(table)
     console.print(f"\n{held} of {len(study.claims)} claims hold. Intervals are 95%, over runs.")
     for warning in study.warnings:
-        console.print("".join(filter(str.isprintable, warning)), style="yellow", soft_wrap=True)
+        console.print(printable(warning), style="yellow", soft_wrap=True)
 
 
 def _span(variances: Floats) -> str:
