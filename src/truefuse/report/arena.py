@@ -134,7 +134,7 @@ def print_arena(arena: Arena) -> None:
     )
     console.print(ranking)
     if losses := arena.losses():
-        table = _table("Attack", "Its MSD (dB)", "Start", "Beaten by", "MSD (dB)", "Start")
+        table = _table("Attack", "MSD (dB)", "Start", "Beaten by", "MSD (dB)", "Start")
         for cell in losses:
             ours, theirs = (
                 (_figure(one), str(one.start_rounds or "never"))
