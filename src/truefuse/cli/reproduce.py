@@ -1,6 +1,7 @@
 """`truefuse reproduce`."""
 
 import json
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -36,10 +37,19 @@ def reproduce(
     with progress("Simulating") as advance:
         study = paper.reproduce(scenario, threads, advance, **changes)
     if out:
-        from truefuse.report.paper.files import study_files
+        from multiprocessing import get_context
 
-        with progress("Drawing", total=None):
-            write_folder(out, study_files(study))
+        from truefuse.report.paper.files import study_files
+        from truefuse.simulation.limits import thread_count
+
+        # The workers ignore Ctrl-C, and end with the pool.
+        workers = get_context("spawn").Pool(
+            min(thread_count(threads), 8), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        )
+        with workers, progress("Drawing", total=None):
+            write_folder(
+                out, study_files(study, lambda render, plates: workers.imap(render, list(plates)))
+            )
     if as_json:
         print(json.dumps(study.summary(), allow_nan=False))
     else:

@@ -27,5 +27,10 @@ def require_memory(needed: float, what: str) -> None:
         )
 
 
-def usable_cores() -> int:
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or else every core that this process may use."""
+    if threads is not None and (not isinstance(threads, int) or not 1 <= threads <= 1024):
+        raise TruefuseError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+    if threads:
+        return threads
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,10 +9,9 @@ from threading import Event, local
 import numpy as np
 
 from truefuse.common.arrays import Floats
-from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES, Machine
 from truefuse.simulation.experiment import Experiment
-from truefuse.simulation.limits import memory_budget, usable_cores
+from truefuse.simulation.limits import memory_budget, thread_count
 
 # Called from any thread, with the number of rounds times runs just finished.
 Advance = Callable[[int], object]
@@ -51,10 +50,8 @@ def run_packs(
     advance: Advance | None = None,
 ) -> Generator[Tally, None, None]:
     """Each pack's tally, in order. It depends on the scenario and the pack's number alone."""
-    if threads is not None and (not isinstance(threads, int) or not 1 <= threads <= 1024):
-        raise TruefuseError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
     packs = experiment.packs if packs is None else packs
-    threads, program = threads or usable_cores(), experiment.program
+    threads, program = thread_count(threads), experiment.program
     links = len(program.topology.neighbours)
     per_worker = (
         program.bytes_per_machine + 100 * len(experiment.entrants) * experiment.scenario.rounds

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from threading import Event, Lock
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from truefuse.common.errors import TruefuseError
 from truefuse.simulation.experiment import Experiment
 from truefuse.simulation.fingerprints import Stamp, stamp_of
-from truefuse.simulation.limits import memory_budget, usable_cores
+from truefuse.simulation.limits import memory_budget
 from truefuse.simulation.running import Tally, run_packs
 from truefuse.simulation.scenario import Scenario
 
@@ -111,12 +110,6 @@ class Threads:
     def close(self) -> None:
         self._desk.stop.set()
         self._executor.shutdown(wait=False, cancel_futures=True)
-
-
-def thread_count(threads: int | None) -> int:
-    if threads is not None and (not isinstance(threads, int) or not 1 <= threads <= 1024):
-        raise TruefuseError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
-    return threads or usable_cores()
 
 
 def cut(packs: range, size: int) -> list[range]:

@@ -1,7 +1,8 @@
 """The files of `reproduce --out`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -15,21 +16,18 @@ from truefuse.simulation.paper.experiments import ALWAYS
 from truefuse.simulation.paper.study import Study
 from truefuse.simulation.storage import resolved_toml
 
+Mapper: TypeAlias = Callable[[Callable[[Plate], Any], Iterable[Plate]], Iterable[Any]]
 
-def study_files(study: Study) -> dict[str, bytes]:
+
+def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
+    """Rendering takes about as long as simulating, so `mapper` may share it among processes."""
     files = {f"scenarios/{name}.toml": resolved_toml(r) for name, r in study.results.items()}
 
     def gallery(plates: Iterable[Plate]) -> list[dict[str, object]]:
-        shown: list[dict[str, object]] = []
-        for name, caption, figure, data in plates:
-            files[f"{name}.png"] = png = render(figure)
-            figure.set_layout_engine("none")  # it is laid out now
-            files[f"{name}.pdf"], files[f"{name}.csv"] = render(figure, "pdf"), csv_bytes(data)
-            number, wide = (
-                name.removeprefix("fig").lstrip("0"),
-                figure.get_figwidth() > COLUMN_WIDTH,
-            )
-            shown.append({"number": number, "caption": caption, "url": data_url(png), "wide": wide})
+        shown = []
+        for entry, rendered in mapper(_render_plate, plates):
+            shown.append(entry)
+            files.update(rendered)
         return shown
 
     page = render_page(
@@ -52,3 +50,14 @@ def study_files(study: Study) -> dict[str, bytes]:
         "summary.json": json.dumps(study.summary(), indent=1, allow_nan=False).encode(),
         "index.html": page,
     }
+
+
+def _render_plate(plate: Plate) -> tuple[dict[str, object], dict[str, bytes]]:
+    """Its entry in the page, and its files."""
+    name, caption, figure, data = plate
+    png = render(figure)
+    figure.set_layout_engine("none")  # it is laid out now
+    number, wide = name.removeprefix("fig").lstrip("0"), figure.get_figwidth() > COLUMN_WIDTH
+    entry = {"number": number, "caption": caption, "url": data_url(png), "wide": wide}
+    files = {"png": png, "pdf": render(figure, "pdf"), "csv": csv_bytes(data)}
+    return entry, {f"{name}.{kind}": content for kind, content in files.items()}

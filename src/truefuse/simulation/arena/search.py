@@ -18,7 +18,7 @@ from truefuse.methods import MethodSpec
 from truefuse.simulation.arena.contenders import TRUE_COUNT_WITH_SELF, Contender, Options
 from truefuse.simulation.arena.threats import NO_ATTACK, PROBABILITIES, STRIDE, Threat
 from truefuse.simulation.experiment import Experiment
-from truefuse.simulation.limits import usable_cores
+from truefuse.simulation.limits import thread_count
 from truefuse.simulation.result import CONFIDENCE, Result, decibels
 from truefuse.simulation.running import run_packs
 from truefuse.simulation.scenario import AttackEntry, MethodEntry, Scenario
@@ -77,8 +77,7 @@ class Referee:
     _stop: Event = field(default_factory=Event)
 
     def each(self, work: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:
-        threads = usable_cores() if self.threads is None else whole("threads", self.threads, 1024)
-        pool, results = ThreadPoolExecutor(threads), []
+        pool, results = ThreadPoolExecutor(thread_count(self.threads)), []
         try:
             for result in pool.map(work, jobs):
                 results.append(result)

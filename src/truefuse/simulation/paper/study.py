@@ -1,13 +1,18 @@
 """`reproduce`: run every experiment, and judge the claims."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Event
 from typing import Any
 
+from truefuse.simulation.limits import thread_count
 from truefuse.simulation.loading import ScenarioSource
 from truefuse.simulation.paper.claims import Results, judge_claims
 from truefuse.simulation.paper.experiments import ATTACKED, CALM, experiments, load_setting
 from truefuse.simulation.paper.measures import Claim
+from truefuse.simulation.result import Result
+from truefuse.simulation.scenario import Scenario
 from truefuse.simulation.simulate import simulate
 
 
@@ -50,12 +55,21 @@ def reproduce(
     """
     scenarios = experiments(load_setting(scenario, **changes))
     work = sum(len(s.method) * s.runs * s.rounds for s in scenarios.values())
-    results = {}
-    for name, each in scenarios.items():
+    threads, stop = thread_count(threads), Event()
 
-        def report(done: int, methods: int = len(each.method)) -> None:
+    def run(each: Scenario) -> Result:
+        def report(done: int) -> None:
+            if stop.is_set():
+                raise CancelledError
             if advance:
-                advance(done * methods / work)
+                advance(done * len(each.method) / work)
 
-        results[name] = simulate(each, threads, report)
+        return simulate(each, max(threads // 2, 1), report)
+
+    # Two at a time, so that the cores stay busy while an experiment is being built or judged.
+    with ThreadPoolExecutor(min(threads, 2)) as pool:
+        try:
+            results = dict(zip(scenarios, pool.map(run, scenarios.values()), strict=True))
+        finally:
+            stop.set()
     return Study(results, judge_claims(results))
