@@ -1,14 +1,14 @@
 """Simulation.
 
 A time is that of the whole `simulate` call once compiled, with setting, draws and metrics, divided
-by nodes × rounds × runs; it is the best of five. The scenario is the standard setting with 152 runs
-and `inject` at p = 0.7. The NumPy baseline is AU-DLMS vectorised over runs and links, with no
-attack. A peer counts only if its MSD is within 1 dB of ours on its own job. decent-bench needs
-Python 3.13, so `DECENT_BENCH_PYTHON` may name the interpreter that has it; it fails on batches of
-one reading, so it takes two an update, and is checked against half the noise. Each large network is
-built and run once in a process of its own, for 200 rounds, with a tenth of its nodes lying. The
-last rows are steady MSDs, averaged in dB over 20 seeds of 24 runs, beside those of an independent
-implementation.
+by nodes × rounds × runs; it is the best of five, and the gain from two threads is the median of
+five such ratios. The scenario is the standard setting with 152 runs and `inject` at p = 0.7. The
+NumPy baseline is AU-DLMS vectorised over runs and links, with no attack. A peer counts only if its
+MSD is within 1 dB of ours on its own job. decent-bench needs Python 3.13, so `DECENT_BENCH_PYTHON`
+may name the interpreter that has it; it fails on batches of one reading, so it takes two an update,
+and is checked against half the noise. Each large network is built and run once in a process of its
+own, for 200 rounds, with a tenth of its nodes lying. The last rows are steady MSDs, averaged in dB
+over 20 seeds of 24 runs, beside those of an independent implementation.
 """
 
 import json
@@ -90,7 +90,7 @@ def _speed():
     yield Row("`au-dlms`, one core", measured, "8 times as fast", base >= 8 * ours)
     measured = f"{trust:.0f} ns, {trust / base:.2f} times the baseline's time"
     yield Row("`trust`, one core, 48 runs", measured, "at most 2 times", trust <= 2 * base)
-    gain = ours / _nanoseconds(AU_DLMS, threads=2)
+    gain = np.median([_nanoseconds(AU_DLMS) / _nanoseconds(AU_DLMS, threads=2) for _ in range(5)])
     yield Row("`au-dlms`, two threads", f"{gain:.2f} times one", "1.7 times", gain >= 1.7)
     elsewhere = os.environ.get("DECENT_BENCH_PYTHON", sys.executable)
     for name, python, method, batch in [
@@ -136,15 +136,25 @@ def _memory():
     yield Row("Peak memory, 100 runs; 10,000 runs", measured, "no growth", many < 1.1 * few)
 
 
+def _seconds(command):
+    start = time.perf_counter()
+    subprocess.run(command, capture_output=True, check=True)
+    return time.perf_counter() - start
+
+
 def _command():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "scenario.toml"
         command = [sys.executable, "-m", "truefuse", "simulate", path]
+        helps = [_seconds([*command[:3], "--help"]) for _ in range(5)]
+        seconds = np.median(helps)
+        yield Row(
+            "`truefuse --help`, median of five", f"{seconds:.2f} s", "under 0.3 s", seconds < 0.3
+        )
+
         path.write_text("runs = 16\nrounds = 500\n[[attack]]")
-        subprocess.run(command, capture_output=True, check=True)
-        start = time.perf_counter()
-        subprocess.run(command, capture_output=True, check=True)
-        seconds = time.perf_counter() - start
+        _seconds(command)  # compiles
+        seconds = _seconds(command)
         yield Row(
             "The command: 16 runs of 500 rounds", f"{seconds:.2f} s", "under 3 s", seconds < 3
         )

@@ -1,4 +1,6 @@
-"""A sweep of 24 points (`dlms` and `au-dlms`, 40 runs of 1,500 rounds) is run by the command on one
+"""Sweeps and clusters.
+
+A sweep of 24 points (`dlms` and `au-dlms`, 40 runs of 1,500 rounds) is run by the command on one
 thread, and its JSON is compared with that of other ways to run it. A worker or the command is
 killed, or Ctrl-C is sent, once four points are saved. Lost work is counted as saved points that
 the resumed sweep did not reuse.

@@ -39,7 +39,7 @@ def test_a_restart_never_repeats_a_recent_round_and_names_a_clock_set_back(at, c
 
 def test_a_late_node_waits_only_for_neighbours_heard_lately(at, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: 0.0)
-    assert at(7.0).deadlines(7, 1) == pytest.approx((0.9, 0.9))
+    assert at(7.0).deadlines(7, 1) == pytest.approx((0.9, 1.1))
     assert at(9.0).deadlines(7, 0) == pytest.approx((-1.55, 0.3))
 
 

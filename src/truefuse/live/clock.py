@@ -13,6 +13,8 @@ CATCH_UP = 10
 _LONGEST_SPAN = 20.0
 # A step back of up to this many seconds is waited out, so that no round runs twice.
 _LONGEST_PAUSE = 5.0
+# For how many seconds a busy machine may hold up a process, whatever the period.
+_HICCUP = 0.2
 
 
 def exchange_span(period: float) -> float:
@@ -33,7 +35,7 @@ class Schedule:
         self._lead = _wall_lead()[0]
         # How long the node sleeps between looks at its messages. Taking them in batches on one
         # thread costs far less than waking a second thread for each.
-        self.glance = min(exchange_span(self._period) / 25, 0.02)
+        self.glance = min(exchange_span(self._period) / 10, 0.02)
 
     def time_of(self, round: int) -> float:
         return self._epoch + round * self._period
@@ -79,14 +81,14 @@ class Schedule:
     def deadlines(self, round: int, phase: int) -> tuple[float, float]:
         """When an exchange closes, and when it does for a neighbour heard lately (monotonic).
 
-        A node that is itself late still waits a little for those, since a busy machine has often
-        held them up too. Waiting so for one that is gone would keep it from catching up.
+        Those get a little longer, also from a node that is itself late, since a busy machine has
+        often held them up. Waiting so for one that is gone would keep it from catching up.
         """
         span = exchange_span(self._period)
         due = 0.45 * span * (phase + 1)
         left = min(due, self.time_of(round) + due - time.time())
         now = time.monotonic()
-        return now + left, now + max(left, 0.3 * span)
+        return now + left, now + max(left + min(_HICCUP, 4 * span), 0.3 * span)
 
     def _look_for_step(self) -> None:
         lead, doubt = _wall_lead()
