@@ -1,7 +1,8 @@
-"""`python -m benchmarks [NAME...]` prints the tables; with no name it rewrites the manual's."""
+"""`python -m benchmarks [NAME...]` rewrites those sections of the manual's page, or all."""
 
 import os
 import platform
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -31,16 +32,18 @@ def main() -> None:
     every = [
         path.stem for path in sorted(HERE.glob("*.py")) if "\ndef measure(" in path.read_text()
     ]
-    sections = [section(name) for name in sys.argv[1:] or every]
-    if not sys.argv[1:]:
-        machine = f"{os.cpu_count()} cores ({get_host_cpu_name()}), {platform.system()}"
-        head = (
-            "# Benchmarks\n\n"
-            "`python -m benchmarks` writes this page, in one run, after "
-            '`pip install ".[bench]"`.\n'
-            f"It was measured on {machine}, Python {platform.python_version()}.\n"
-        )
-        PAGE.write_text("\n".join([head, *sections]))
+    kept = re.findall(r"^## .*?(?=\n## |\Z)", PAGE.read_text(), re.M | re.S) if sys.argv[1:] else []
+    by_title = {
+        text.partition("\n")[0]: text for text in [*kept, *map(section, sys.argv[1:] or every)]
+    }
+    machine = f"{os.cpu_count()} cores ({get_host_cpu_name()}), {platform.system()}"
+    head = (
+        "# Benchmarks\n\n"
+        '`python -m benchmarks [NAME...]` writes this page, after `pip install ".[bench]"`. Each\n'
+        f"section is one run, peers included, on {machine}, Python {platform.python_version()}.\n"
+        "Times vary on a shared machine; the ratios vary less.\n"
+    )
+    PAGE.write_text("\n".join([head, *by_title.values()]))
 
 
 if __name__ == "__main__":

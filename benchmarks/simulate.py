@@ -90,8 +90,11 @@ def _speed():
     yield Row("`au-dlms`, one core", measured, "8 times as fast", base >= 8 * ours)
     measured = f"{trust:.0f} ns, {trust / base:.2f} times the baseline's time"
     yield Row("`trust`, one core, 48 runs", measured, "at most 2 times", trust <= 2 * base)
-    gain = np.median([_nanoseconds(AU_DLMS) / _nanoseconds(AU_DLMS, threads=2) for _ in range(5)])
-    yield Row("`au-dlms`, two threads", f"{gain:.2f} times one", "1.7 times", gain >= 1.7)
+    for runs in (152, 640):
+        pairs = [[_nanoseconds(AU_DLMS, threads, runs) for threads in (1, 2)] for _ in range(5)]
+        gain = np.median([one / two for one, two in pairs])
+        case = f"`au-dlms`, two threads, {runs} runs"
+        yield Row(case, f"{gain:.2f} times one", "1.7 times", gain >= 1.7)
     elsewhere = os.environ.get("DECENT_BENCH_PYTHON", sys.executable)
     for name, python, method, batch in [
         ("padasip", sys.executable, "nc-lms", 1),

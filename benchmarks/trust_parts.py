@@ -65,13 +65,18 @@ def wild_first_speaker(u, truth, noise, rng):
     return u, y
 
 
-def planted_while_idle(u, truth, noise, rng):
-    u[:700, :, 2] = 0
+def clocks_unset_at_first(u, truth, noise, rng):
+    u[..., 1], truth[1] = 1.8e9 + np.arange(ROUNDS)[:, None], 0.01
     reported = u.copy()
-    reported[:700, :3, 2] = 1e30
-    y = u @ truth + noise
-    y[0, 3:] = np.nan
-    return reported, y
+    reported[0, :4, 1] = 0
+    return reported, u @ truth + noise
+
+
+def anchored_before_a_jump(u, truth, noise, rng):
+    early = np.arange(ROUNDS)[:, None] < 1000
+    reported = u.copy()
+    reported[:1000, :3, 1:] *= 1e3
+    return reported, np.where(early, -1, 1) * (reported @ truth) + noise
 
 
 def one_node_for_each_coefficient(u, truth, noise, rng):
@@ -119,8 +124,8 @@ PARTS = [
     (
         "leverage.limit",
         lambda node, links, shape, weight: weight,
-        "slow regressors, and three nodes' 1e8 times too large",
-        partial(streamed, wrong_units),
+        "huge regressors, then x° jumps; `memory=20`",
+        partial(streamed, anchored_before_a_jump, 20),
     ),
     (
         "leverage.is_plausible",
@@ -137,8 +142,8 @@ PARTS = [
     (
         "ranges.misled",
         never,
-        "liars feign a regressor that is still zero; `memory=20`",
-        partial(streamed, planted_while_idle, 20),
+        "a Unix time, and clocks unset in round 1; `memory=inf`",
+        partial(streamed, clocks_unset_at_first, np.inf),
     ),
     (
         "ranges.shrank",

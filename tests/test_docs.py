@@ -19,7 +19,7 @@ def examples(page):
     return [block for block in blocks if block[1] or block[0] in ("python", "sh")]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     script = ["import pathlib, subprocess", "names = {'__name__': 'example'}"]
