@@ -127,8 +127,9 @@ def _large():
             peak < 2e9 and ratio <= 3,
         )
         if runs == 1:
-            gain = seconds / _in_a_process(scenario, 2)[0]
-            yield Row("The same single run, two threads", f"{gain:.2f} times one", "", True)
+            pairs = [[_in_a_process(scenario, threads)[0] for threads in (1, 2)] for _ in range(3)]
+            gain = f"{np.median([one / two for one, two in pairs]):.2f} times one"
+            yield Row("The same single run, two threads, median of three", gain, "", True)
 
 
 def _memory():

@@ -1,6 +1,6 @@
 """Compiled stages with their memory, ready to run round after round."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 
@@ -55,6 +55,7 @@ class Machine:
         self._arrays: dict[Table, Floats] = {}
         self._held: list[object] = []  # what the kernels have addresses of
         self._rounds = load_rounds()
+        self._pool: ThreadPoolExecutor | None = None  # kept: new threads are slow to spread out
         topology = program.topology
         widest = int(np.diff(topology.starts).max())
         for_node = max(kernel.node_scratch for kernel in program.kernels) * program.lanes
@@ -98,14 +99,19 @@ class Machine:
         if threads == 1:
             self._call(calls, first_round, 0, rounds)
             return
-        shares = [np.array_split(stage, threads) for stage in calls]
-        with ThreadPoolExecutor(threads - 1) as pool:
-            for slot in range(rounds):
-                for mine, *others in shares:
-                    jobs = [pool.submit(self._call, o, first_round + slot, slot, 1) for o in others]
-                    self._call(mine, first_round + slot, slot, 1)
-                    for job in jobs:
-                        job.result()
+        pieces = [np.array_split(stage, 4 * threads) for stage in calls]
+        pool = self._pool = self._pool or ThreadPoolExecutor(threads - 1)
+
+        def work(waiting: Iterator[Ints], slot: int) -> None:
+            for piece in waiting:  # shared, so that a slower core takes fewer
+                self._call(piece, first_round + slot, slot, 1)
+
+        for slot in range(rounds):
+            for waiting in map(iter, pieces):
+                jobs = [pool.submit(work, waiting, slot) for _ in range(threads - 1)]
+                work(waiting, slot)
+                for job in jobs:
+                    job.result()
 
     def _call(self, calls: Ints, first_round: int, first_slot: int, rounds: int) -> None:
         self._rounds(calls.ctypes.data, calls.size // 2, first_round, first_slot, rounds)
