@@ -31,11 +31,11 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.table import Row
+from truefuse.common.notices import Notices
+from truefuse.fleet.watch.assembly import WatchRequest, assemble
+from truefuse.fleet.watch.process import Watcher
 from truefuse.live.addresses import free_addresses
-from truefuse.live.notices import Notices
-from truefuse.live.watch.assembly import WatchRequest, assemble
-from truefuse.live.watch.process import Watcher
-from truefuse.live.watch.records import Selection
+from truefuse.readings.streams.records import Selection
 
 MAST = Path(__file__).resolve().parents[2] / "shared" / "data" / "mast"
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

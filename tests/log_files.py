@@ -8,8 +8,8 @@ import pandas as pd
 from sensor_logs import make_log
 
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.ingest.reading import read_log
-from truefuse.logs.ingest.rounds import read_readings
+from truefuse.readings.reading import read_log
+from truefuse.readings.rounds import read_readings
 
 TABLE = make_log(rounds=60, nodes=3).round(2).assign(y=lambda d: (d.y * 100.01).round(2))
 TABLE["t"] = pd.Timestamp("2024-03-09") + pd.to_timedelta(TABLE.t * 150, "min")

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from truefuse.engine.stream import watch_replay as watch_replay
     from truefuse.logs.checking import check as check
     from truefuse.logs.fitting import fit as fit
-    from truefuse.logs.ingest.reading import read_rounds as read_rounds
     from truefuse.logs.model import load_model as load_model
+    from truefuse.readings.reading import read_rounds as read_rounds
     from truefuse.simulation import theory as theory
     from truefuse.simulation.arena.tournament import arena as arena
     from truefuse.simulation.paper.study import reproduce as reproduce
@@ -30,7 +30,7 @@ _HOMES = {
     "fit": "truefuse.logs.fitting",
     "load_model": "truefuse.logs.model",
     "load_result": "truefuse.simulation.results.storage",
-    "read_rounds": "truefuse.logs.ingest.reading",
+    "read_rounds": "truefuse.readings.reading",
     "replay": "truefuse.engine.stream",
     "reproduce": "truefuse.simulation.paper.study",
     "save_result": "truefuse.simulation.results.storage",

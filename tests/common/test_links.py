@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from truefuse.common.errors import TruefuseError
-from truefuse.tables import read_table
-from truefuse.tables.links import read_links
+from truefuse.readings.tables import read_table
+from truefuse.readings.tables.links import read_links
 
 EDGES = {frozenset(pair) for pair in [("b", "007"), ("007", "c d"), ("c d", "b")]}
 

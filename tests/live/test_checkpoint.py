@@ -5,9 +5,9 @@ import msgspec
 import pytest
 
 from truefuse import TruefuseError
+from truefuse.common.notices import Notices
 from truefuse.live.node.checkpoint import StateFile
 from truefuse.live.node.process import build_node
-from truefuse.live.notices import Notices
 from truefuse.live.settings import read_settings
 
 

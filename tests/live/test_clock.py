@@ -2,8 +2,8 @@ import time
 
 import pytest
 
+from truefuse.common.notices import Notices
 from truefuse.live.node.clock import CATCH_UP, Schedule, SkewWatch, clock_limit
-from truefuse.live.notices import Notices
 
 
 @pytest.fixture

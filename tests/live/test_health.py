@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from truefuse import Node
+from truefuse.common.notices import Notices
 from truefuse.live.node.health import Health
-from truefuse.live.notices import Notices
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
+from truefuse.common.notices import Notices
 from truefuse.live.node.messages import Flags
 from truefuse.live.node.presence import ABSENT_ROUNDS, BEACON_ROUNDS, OwnSensor, Presence
-from truefuse.live.notices import Notices
 
 
 def silences(readings):

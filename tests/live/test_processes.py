@@ -15,10 +15,10 @@ import pytest
 from msgspec.structs import replace
 
 import truefuse
+from truefuse.common.notices import Notices
 from truefuse.live.addresses import free_addresses, split_address
 from truefuse.live.node.checkpoint import StateFile
 from truefuse.live.node.messages import Phase, Sealer
-from truefuse.live.notices import Notices
 from truefuse.live.provision import folders
 from truefuse.live.wire import dial
 

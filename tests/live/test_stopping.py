@@ -10,10 +10,10 @@ import time
 
 import pytest
 
+from truefuse.common.notices import Notices
 from truefuse.live import outlet
 from truefuse.live.addresses import split_address
 from truefuse.live.node.checkpoint import StateFile
-from truefuse.live.notices import Notices
 
 
 def full_pipe():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sensor_logs import NOISE, TRUTH, altered, faulty, fit, make_log, values
 
+from truefuse.common.order_statistics import group_quantiles
 from truefuse.logs import wind
-from truefuse.logs.groups import group_quantiles
 
 LOG = make_log()
 LIAR = LOG.sensor == "s3"

@@ -66,7 +66,7 @@ def init(
     from truefuse.live.node.clock import clock_limit
     from truefuse.live.provision import folders
     from truefuse.live.provision.planning import plan
-    from truefuse.tables.links import read_links
+    from truefuse.readings.tables.links import read_links
 
     if feed and start:
         raise TruefuseError("a --feed may be started again, so --start cannot number its lines")
@@ -240,7 +240,7 @@ def _recorded(
     rehearsal: "Rehearsal", files: list[Path], reading: dict[str, Any]
 ) -> "tuple[Iterator[Round], float]":
     from truefuse.live.rehearsal.samples import recorded
-    from truefuse.logs.ingest.reading import read_rounds
+    from truefuse.readings.reading import read_rounds
 
     log = read_rounds(files, rehearsal.design.formula, **reading)
     return recorded(log.u, log.y, log.nodes, rehearsal.names)

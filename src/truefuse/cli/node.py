@@ -27,7 +27,7 @@ def node(
     service = Service()
 
     def work() -> None:
-        from truefuse.live.alerts.history import parse_size
+        from truefuse.fleet.alerts.history import parse_size
         from truefuse.live.node.process import LiveNode
 
         live = LiveNode(folder, service, None if history is None else parse_size(history))

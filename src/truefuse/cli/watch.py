@@ -11,8 +11,8 @@ import typer
 from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
+    from truefuse.fleet.watch.assembly import WatchRequest
     from truefuse.live.service import Service
-    from truefuse.live.watch.assembly import WatchRequest
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -82,9 +82,9 @@ def watch(
     service = Service()
 
     def work() -> None:
-        from truefuse.live.alerts.history import parse_size
-        from truefuse.live.watch.assembly import WatchRequest
-        from truefuse.live.watch.records import Selection
+        from truefuse.fleet.alerts.history import parse_size
+        from truefuse.fleet.watch.assembly import WatchRequest
+        from truefuse.readings.streams.records import Selection
 
         if period is not None and not 0 < period < math.inf:
             raise TruefuseError(f"--period takes a number of seconds above 0, not {period:g}")
@@ -92,7 +92,7 @@ def watch(
             raise TruefuseError("give --broker and --topic, or pipe readings to standard input")
         login = None
         if broker:
-            from truefuse.live.feeds.broker import Login
+            from truefuse.readings.streams.broker import Login
 
             login = Login(
                 broker=broker,
@@ -128,9 +128,9 @@ def _with_baseline(request: "WatchRequest", folder: Path, service: "Service") ->
     import numpy as np
     from msgspec.structs import replace
 
+    from truefuse.fleet.watch.assembly import CheckedPast
+    from truefuse.fleet.watch.model import Predictor
     from truefuse.formula import Formula
-    from truefuse.live.watch.assembly import CheckedPast
-    from truefuse.live.watch.model import Predictor
     from truefuse.logs.baseline import load_baseline
 
     saved, asked, prediction = load_baseline(folder), request.selection, None
@@ -158,8 +158,8 @@ def _with_baseline(request: "WatchRequest", folder: Path, service: "Service") ->
 def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_json: bool) -> None:
     import msgspec
 
-    from truefuse.live.notices import Notices
-    from truefuse.live.watch.assembly import assemble
+    from truefuse.common.notices import Notices
+    from truefuse.fleet.watch.assembly import assemble
 
     notices, screen = service.notices, None
     with ExitStack() as cleanup:
@@ -173,8 +173,8 @@ def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_js
         if screen:
             screen.watcher = watcher
         if metrics:
+            from truefuse.fleet.watch.metrics import watch_metrics
             from truefuse.live.metrics import serve_metrics
-            from truefuse.live.watch.metrics import watch_metrics
 
             serve_metrics(lambda: watch_metrics(watcher), metrics)
 

@@ -71,7 +71,7 @@ def free_addresses(count: int) -> list[str]:
 
 def read_addresses(path: Path, names: Iterable[str]) -> dict[str, str]:
     """Each node's entry in a table with the columns `node`, `address` and perhaps `port`."""
-    from truefuse.tables import read_table
+    from truefuse.readings.tables import read_table
 
     table = read_table(path, ["node", "address"])
     with suppress(TruefuseError):

@@ -1,11 +1,8 @@
 """The Prometheus endpoint. It reads a process's own counters when it is scraped."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import CounterMetricFamily as Counter
-from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 from truefuse.common.errors import TruefuseError
@@ -33,13 +30,3 @@ def serve_metrics(metrics: Callable[[], Iterator[Metric]], address: str) -> None
         raise TruefuseError(
             f"cannot serve metrics on {host}:{port} ({error.strerror}); give --metrics another port"
         ) from None
-
-
-def labelled(
-    label: str, kind: type[Counter | Gauge], name: str, text: str, values: Mapping[Any, Any]
-) -> Metric:
-    family = kind(f"truefuse_{name}", text, labels=[label])
-    for key, value in dict(values).items():
-        if value is not None:
-            family.add_metric([str(key)], value)
-    return family

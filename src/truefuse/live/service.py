@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from truefuse.common.errors import TruefuseError
-from truefuse.live.notices import Notices
+from truefuse.common.notices import Notices
 from truefuse.live.outlet import Outlet
 
 

@@ -20,7 +20,6 @@ FORMAT = 2
 FILE, STATE_FILE, METHOD_FILE = "node.toml", "state.msgpack", "method.py"
 SHORTEST_PERIOD, LONGEST_PERIOD = 0.01, 86400.0
 MOST_NUMBERS = 480  # in one message, which then fits 4,096 bytes
-ALERTS_FILE = "alerts.npz"
 _HEAD = b"# Written by truefuse. It holds secret keys: keep it readable by its owner alone.\n"
 Key = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 

@@ -1,1 +1,1 @@
-"""Sensor logs: tables → rounds → a model, verdicts and episodes."""
+"""What the library offers for a log: `check`, `fit`, and what they return and save."""

@@ -11,16 +11,16 @@ import pandas as pd
 from truefuse.common.errors import TruefuseError
 from truefuse.common.text import counted
 from truefuse.diagnosis.whole import diagnose
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
+from truefuse.fleet.grid import grid_of_log, grid_of_readings
 from truefuse.logs.baseline import SavedBaseline, load_baseline, numbers_of
 from truefuse.logs.discovery import SeveralGroupsError, find_groups
-from truefuse.logs.grid import grid_of_log, grid_of_readings
-from truefuse.logs.ingest.cleaned import cleaned_csv
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.ingest.reading import Log, read_log
-from truefuse.logs.ingest.rounds import read_readings
 from truefuse.logs.model import Model
-from truefuse.tables.sources import Tables
+from truefuse.readings.cleaned import cleaned_csv
+from truefuse.readings.reading import Log, read_log
+from truefuse.readings.rounds import read_readings
+from truefuse.readings.tables.sources import Tables
 
 FORMAT = 1
 

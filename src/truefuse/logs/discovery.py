@@ -12,9 +12,9 @@ from truefuse.common.arrays import Bools, Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.diagnosis.statistics import medians, quantiles, spaced
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.ingest.survey import read_frame, survey
-from truefuse.tables.layout import matching
-from truefuse.tables.sources import Tables
+from truefuse.readings.survey import read_frame, survey
+from truefuse.readings.tables.layout import matching
+from truefuse.readings.tables.sources import Tables
 
 SAMPLED_ROWS = 2000
 PARTS = 4  # of the log; a sensor that fails still follows the others in one of them

@@ -10,24 +10,29 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
+from truefuse.common.order_statistics import (
+    MAD_TO_DEVIATION,
+    rows_by_group,
+    sample_rows,
+    upper_median,
+)
 from truefuse.diagnosis.baseline import noise_curve
 from truefuse.diagnosis.thresholds import LEAST_ROWS
 from truefuse.diagnosis.whole import diagnose
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
+from truefuse.fleet.grid import grid_of_log
 from truefuse.logs.estimate.estimation import Estimator
 from truefuse.logs.estimate.intervals import half_widths
 from truefuse.logs.estimate.majority import disagreement
 from truefuse.logs.estimate.scaling import Scaling, changes_in_time, scale_log, typical_rows
-from truefuse.logs.grid import grid_of_log
-from truefuse.logs.groups import MAD_TO_DEVIATION, rows_by_group, sample_rows, upper_median
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.ingest.reading import Log, read_log
 from truefuse.logs.model import Model
 from truefuse.logs.result import FitResult
 from truefuse.methods import MethodSpec, make_method
 from truefuse.methods.checks import memory_in_rounds
-from truefuse.tables.links import read_links
-from truefuse.tables.sources import Tables
+from truefuse.readings.reading import Log, read_log
+from truefuse.readings.tables.links import read_links
+from truefuse.readings.tables.sources import Tables
 
 
 def fit(

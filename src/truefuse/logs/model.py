@@ -16,16 +16,16 @@ from truefuse.common.text import printable
 from truefuse.diagnosis.habits import learn_habits
 from truefuse.diagnosis.outages import find_outages
 from truefuse.diagnosis.thresholds import DEAD_ROWS, OUTLIER
+from truefuse.fleet.grid import grid_of_log
 from truefuse.formula import Coded, Formula, Levels, NeedsDataError, state_from_format_1
-from truefuse.logs.grid import grid_of_log
-from truefuse.logs.ingest.assembly import Assembled, Needs, assemble
-from truefuse.logs.ingest.codes import blank_declared
-from truefuse.logs.ingest.columns import as_categories
-from truefuse.logs.ingest.inputs import ABSURD, Ranges, wild_inputs
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.ingest.reading import Log, read_log
-from truefuse.tables.cells import Cells
-from truefuse.tables.sources import Tables
+from truefuse.readings.assembly import Assembled, Needs, assemble
+from truefuse.readings.codes import blank_declared
+from truefuse.readings.columns import as_categories
+from truefuse.readings.inputs import ABSURD, Ranges, wild_inputs
+from truefuse.readings.reading import Log, read_log
+from truefuse.readings.tables.cells import Cells
+from truefuse.readings.tables.sources import Tables
 
 FORMAT = 2
 FILE_NAME = "model.json"

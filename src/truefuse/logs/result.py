@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
 from truefuse.logs.estimate.estimation import Estimate, Estimator
 from truefuse.logs.estimate.scaling import Scaling
-from truefuse.logs.ingest.reading import PIECE_ROWS, Log
 from truefuse.logs.model import Model
-from truefuse.tables.sources import Tables
+from truefuse.readings.reading import PIECE_ROWS, Log
+from truefuse.readings.tables.sources import Tables
 
 FORMAT = 1
 

@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 
 from truefuse.common.output import csv_bytes
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
 from truefuse.logs.baseline import FILE_NAME
 from truefuse.logs.checking import CheckResult
-from truefuse.logs.ingest.reading import PIECE_ROWS
+from truefuse.readings.reading import PIECE_ROWS
+from truefuse.readings.tables.queries import long_csv
 from truefuse.report.check_page import findings_view
 from truefuse.report.pages import render_page
-from truefuse.tables.queries import long_csv
 
 SPREADSHEET_ROWS = 1_000_000  # a longer table would not open in one, so it is compressed
 

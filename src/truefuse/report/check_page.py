@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.text import amount, counted
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
 from truefuse.report.check_text import EpisodeRow, NodeRow, episode_rows, headline, node_rows
 from truefuse.report.sketches import Sketch, sketch, time_ticks
 

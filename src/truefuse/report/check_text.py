@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 
 from truefuse.common.text import amount, counted
-from truefuse.logs.assessment import Assessment
+from truefuse.fleet.assessment import Assessment
+from truefuse.fleet.evidence import percent
 from truefuse.logs.checking import CheckResult
-from truefuse.logs.evidence import percent
 from truefuse.report.terminal import plain
 
 MOST_NODES = 40

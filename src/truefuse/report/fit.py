@@ -5,13 +5,13 @@ import pandas as pd
 from truefuse.common.output import csv_bytes
 from truefuse.logs.model import FILE_NAME
 from truefuse.logs.result import FitResult
+from truefuse.readings.tables.dates import seconds
 from truefuse.report import fit_text
 from truefuse.report.check import findings_files
 from truefuse.report.check_page import findings_view
 from truefuse.report.fit_figures import MOST_NODES, model_figure, trust_figure
 from truefuse.report.pages import render_page
 from truefuse.report.style import data_url, render
-from truefuse.tables.dates import seconds
 
 
 def fit_files(result: FitResult) -> dict[str, bytes]:

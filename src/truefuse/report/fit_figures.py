@@ -8,8 +8,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from truefuse.common.arrays import Floats
+from truefuse.common.order_statistics import sample_rows
 from truefuse.common.text import printable
-from truefuse.logs.groups import sample_rows
 from truefuse.logs.result import FitResult
 from truefuse.report.style import PAGE_WIDTH, method_look, new_figure, styled
 

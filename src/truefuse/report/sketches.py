@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from truefuse.common.arrays import Floats
 from truefuse.diagnosis.findings import Episode
 from truefuse.diagnosis.statistics import means
-from truefuse.logs.assessment import Assessment
-from truefuse.logs.ingest.clock import Clock
+from truefuse.fleet.assessment import Assessment
+from truefuse.readings.clock import Clock
 
 WIDTH, HEIGHTS = 400, (100, 44)  # of the two panels
 POINTS = 300

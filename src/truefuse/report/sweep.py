@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from truefuse.common.output import csv_bytes
+from truefuse.readings.tables.database import connect, literal
 from truefuse.report.latex import latex_table
 from truefuse.report.pages import render_page
 from truefuse.report.style import COLUMN_WIDTH, data_url, figure_files
@@ -16,7 +17,6 @@ from truefuse.report.sweep_text import describe, digest
 from truefuse.report.tradeoffs import costs, differ, traffic_figure
 from truefuse.simulation.results.result import MEASURES, METRICS
 from truefuse.simulation.sweep import SweepResult
-from truefuse.tables.database import connect, literal
 
 __all__ = ["curve_figure", "heat_figure", "sweep_files", "traffic_figure"]
 

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 
 from truefuse.diagnosis.thresholds import LEARNING_ROUNDS
-from truefuse.live.watch.process import Watcher
+from truefuse.fleet.watch.process import Watcher
 from truefuse.report.terminal import plain
 
 _REFRESH_SECONDS = 0.25

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from thermometers import KIND_OF, NAMES, spells, spoil, thermometers
 
+from truefuse.common.notices import Notices
 from truefuse.live.node.messages import Flags
 from truefuse.live.node.presence import OwnSensor, Presence
 from truefuse.live.node.sentry import Sentry
-from truefuse.live.notices import Notices
 from truefuse.live.provision.modelling import compile_design
 
 

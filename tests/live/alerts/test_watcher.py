@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 from thermometers import KIND_OF, NAMES, spells, spoil, thermometers
 
 from truefuse.common.errors import TruefuseError
+from truefuse.common.notices import Notices
 from truefuse.diagnosis.monitor import Monitor
-from truefuse.live.alerts.lookout import Outputs
-from truefuse.live.alerts.state import Roster
-from truefuse.live.notices import Notices
+from truefuse.fleet.alerts.lookout import Outputs
+from truefuse.fleet.alerts.state import Roster
+from truefuse.fleet.watch import process
+from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.live.settings import ALERTS_FILE as FILE
-from truefuse.live.watch import process
-from truefuse.live.watch.assembly import WatchRequest, assemble
-from truefuse.live.watch.records import Picker, Selection, device_name
-from truefuse.live.watch.sources import Arrival, Topics
+from truefuse.readings.streams.records import Picker, Selection, device_name
+from truefuse.readings.streams.sources import Arrival, Topics
 
 START = 1_772_323_200  # 2026-03-01
 

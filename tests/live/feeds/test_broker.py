@@ -7,7 +7,7 @@ import pytest
 from brokers import until
 
 from truefuse.common.errors import TruefuseError
-from truefuse.live.feeds.broker import PASSWORD_VARIABLE, Broker, Login
+from truefuse.readings.streams.broker import PASSWORD_VARIABLE, Broker, Login
 
 
 class Listener:

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from truefuse.common.errors import TruefuseError
+from truefuse.common.notices import Notices
 from truefuse.live.feeds.mqtt import MqttReadings, Subscription, read_mqtt_settings
-from truefuse.live.feeds.payloads import LONGEST_PAYLOAD, dotted, leaves, pick
-from truefuse.live.notices import Notices
 from truefuse.live.provision.planning import plan
+from truefuse.readings.streams.payloads import LONGEST_PAYLOAD, dotted, leaves, pick
 
 DESIGN = plan("power ~ wind", 1.0, "trust", {}, None)[0].design
 TASMOTA = b'{"Time":"2026-03-01T10:20:00","ENERGY":{"Power":[41,7]},"SDS0X1":{"PM2.5":3.5}}'

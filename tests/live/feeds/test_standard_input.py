@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from truefuse.common.notices import Notices
 from truefuse.live.design import Design, Evaluator
 from truefuse.live.feeds.standard_input import LONGEST_LINE, LineReadings
-from truefuse.live.notices import Notices
 
 EVALUATOR = Evaluator(Design("y ~ 1", ["y"], ["Intercept"]))
 

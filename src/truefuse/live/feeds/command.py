@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from truefuse.live.notices import Notices
+from truefuse.common.notices import Notices
 
 RESTART_SECONDS = 2.0
 

@@ -11,12 +11,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.common.notices import Notices
 from truefuse.live.design import Design, Evaluator, Fields, Reading
-from truefuse.live.feeds.broker import Broker, Login, check_topic, topic_level
-from truefuse.live.feeds.pace import GAPS_TO_WAIT, Pace
-from truefuse.live.feeds.payloads import BARE, Misfits, dotted, leaves, pick
-from truefuse.live.notices import Notices
 from truefuse.live.settings import Settings
+from truefuse.readings.streams.broker import Broker, Login, check_topic, topic_level
+from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
+from truefuse.readings.streams.payloads import BARE, Misfits, dotted, leaves, pick
 
 MQTT_FILE = "mqtt.toml"
 # A column is named when it has held up readings for this many rounds and seconds.

@@ -3,12 +3,11 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from typing import Protocol
 
 from truefuse.common.errors import TruefuseError
+from truefuse.common.notices import Notices
 from truefuse.live.design import Evaluator, Fields, Reading
-from truefuse.live.notices import Notices
+from truefuse.readings.streams.lines import Lines, split_lines
 
 LONGEST_LINE = 1 << 16
 _READ_AHEAD = 256
@@ -17,10 +16,6 @@ _NULLS_TO_NAME = 5
 # A round's displaced lines count up to this, so that a backlog from the start is no sign of haste.
 _MOST_DISPLACED = 3
 _HASTY_LINES = 10  # displaced lines, beyond one for each that is used
-
-
-class Lines(Protocol):
-    def readline(self, limit: int, /) -> bytes: ...
 
 
 class LineReadings:
@@ -91,7 +86,7 @@ class LineReadings:
     def _read(self) -> None:
         number = 0
         try:
-            for number, line in enumerate(split_lines(self._stream), 1):
+            for number, line in enumerate(split_lines(self._stream, LONGEST_LINE), 1):
                 if self._numbered and number < self._wanted:
                     if line.strip():
                         self._late(number)
@@ -145,11 +140,3 @@ class LineReadings:
             "skipped, since the network was made with --start",
             per_minute=1,
         )
-
-
-def split_lines(stream: Lines, longest: int = LONGEST_LINE) -> Iterator[bytes]:
-    """The lines, each cut just past the limit so that an endless one takes no memory."""
-    while line := stream.readline(longest + 1):
-        yield line
-        while line and not line.endswith(b"\n"):
-            line = stream.readline(longest)

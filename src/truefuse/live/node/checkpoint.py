@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import Versioned, refuse_newer
+from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
 from truefuse.engine.node import NodeState
-from truefuse.live.notices import Notices
 from truefuse.live.settings import STATE_FILE
 
 FORMAT = 1

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from truefuse.live.notices import Notices
+from truefuse.common.notices import Notices
 from truefuse.live.settings import NetworkSettings
 
 # A node that falls this many rounds behind still runs them all; beyond that it skips to the clock.

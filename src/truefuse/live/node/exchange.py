@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from truefuse.common.arrays import Floats
+from truefuse.common.notices import Notices
 from truefuse.live.node.clock import Schedule, SkewWatch
 from truefuse.live.node.inbox import NodeInbox
 from truefuse.live.node.messages import Flags, LinkMessage, Phase, Reason, RefusedError, Sealer
 from truefuse.live.node.presence import BEACON_ROUNDS, Presence
 from truefuse.live.node.reports import QUESTION
 from truefuse.live.node.transport import Transport
-from truefuse.live.notices import Notices
 from truefuse.live.settings import Settings
 from truefuse.live.wire import Connection
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
-from truefuse.live.notices import Notices
+from truefuse.common.notices import Notices
 from truefuse.live.settings import FILE, Settings, read_settings
 
 

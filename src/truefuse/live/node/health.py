@@ -3,8 +3,8 @@
 import numpy as np
 
 from truefuse.common.arrays import Floats
+from truefuse.common.notices import Notices
 from truefuse.live.design import Reading
-from truefuse.live.notices import Notices
 from truefuse.methods import Method
 
 _BLOWN_UP = 1e3  # times the largest reading, which no passing overshoot comes near

@@ -6,8 +6,7 @@ from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
-from truefuse.live.alerts.metrics import alert_metrics
-from truefuse.live.metrics import labelled
+from truefuse.fleet.alerts.metrics import alert_metrics, labelled
 from truefuse.live.node.clock import clock_limit
 from truefuse.live.node.process import LiveNode
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from truefuse.live.feeds.pace import Pace
+from truefuse.common.notices import Notices
 from truefuse.live.node.messages import Flags
-from truefuse.live.notices import Notices
+from truefuse.readings.streams.pace import Pace
 
 # Longer than a busy machine or a few lost readings explain.
 ABSENT_ROUNDS = 10

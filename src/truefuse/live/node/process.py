@@ -14,7 +14,7 @@ from truefuse.engine.node import Node
 from truefuse.live.design import Evaluator, Reading
 from truefuse.live.feeds.command import FeedCommand
 from truefuse.live.feeds.mqtt import MqttReadings, open_mqtt
-from truefuse.live.feeds.standard_input import LineReadings, Lines
+from truefuse.live.feeds.standard_input import LineReadings
 from truefuse.live.node.checkpoint import Checkpoint, StateFile
 from truefuse.live.node.clock import Schedule
 from truefuse.live.node.exchange import Exchanger
@@ -27,6 +27,7 @@ from truefuse.live.node.sentry import Sentry
 from truefuse.live.node.transport import Transport
 from truefuse.live.service import Service
 from truefuse.live.settings import METHOD_FILE, Settings, read_method_source
+from truefuse.readings.streams.lines import Lines
 
 CHECKPOINT_SECONDS = 1.0
 

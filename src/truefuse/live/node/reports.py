@@ -12,7 +12,7 @@ from msgspec import Struct
 from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
-from truefuse.live.alerts.events import OpenAlert
+from truefuse.fleet.alerts.events import OpenAlert
 from truefuse.live.node.presence import State
 from truefuse.live.settings import Settings
 

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from truefuse.common.arrays import Floats
+from truefuse.common.notices import Notices
 from truefuse.diagnosis.monitor import Monitor
-from truefuse.live.alerts.events import iso_time
-from truefuse.live.alerts.history import FOLDER, History
-from truefuse.live.alerts.lookout import Lookout, Outputs
-from truefuse.live.alerts.state import Keeper, Roster
+from truefuse.fleet.alerts.events import iso_time
+from truefuse.fleet.alerts.history import FOLDER, History
+from truefuse.fleet.alerts.lookout import Lookout, Outputs
+from truefuse.fleet.alerts.state import Keeper, Roster
 from truefuse.live.design import Reading
-from truefuse.live.feeds.broker import Broker
 from truefuse.live.node.presence import OwnSensor, Presence
-from truefuse.live.notices import Notices
 from truefuse.live.settings import Settings
+from truefuse.readings.streams.broker import Broker
 
 
 class Sentry:

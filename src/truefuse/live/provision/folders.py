@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.output import write_atomically
+from truefuse.fleet.alerts.state import ALERTS_FILE
 from truefuse.live.addresses import LOOPBACK, assign_addresses, is_loopback, split_address
 from truefuse.live.provision.units import unit_name, unit_text
 from truefuse.live.settings import (
-    ALERTS_FILE,
     FILE,
     METHOD_FILE,
     STATE_FILE,

@@ -9,13 +9,13 @@ import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.common.order_statistics import upper_median
 from truefuse.engine.machine import LANES
 from truefuse.engine.stream import Stream
 from truefuse.logs.estimate.feeding import Feeder
 from truefuse.logs.estimate.scaling import Scaling, typical_rows
-from truefuse.logs.groups import upper_median
-from truefuse.logs.ingest.reading import Log
 from truefuse.methods import Method, MethodSpec, make_method, method_options
+from truefuse.readings.reading import Log
 
 WIDTH = 6  # `a`, in scales: GC's pull then peaks about where Tukey's does
 STEP = 0.02  # over the number of terms

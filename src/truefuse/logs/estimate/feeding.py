@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from truefuse.common.arrays import Floats, Ints
+from truefuse.common.order_statistics import rows_by_group
 from truefuse.engine.machine import LANES
 from truefuse.logs.estimate.scaling import Scaling, idle_value
-from truefuse.logs.groups import rows_by_group
-from truefuse.logs.ingest.reading import Log
+from truefuse.readings.reading import Log
 
 CHUNK_CELLS = 1 << 16
 SPARSE = 4  # cells of rounds × nodes for each reading, above which rounds are merged

@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.logs.estimate.scaling import TUKEY, Scaling
-from truefuse.logs.ingest.reading import Log
+from truefuse.readings.reading import Log
 
 BLOCKS = 64
 MOST_CLUSTERS = 256

@@ -4,10 +4,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from truefuse.common.arrays import Floats, Ints
+from truefuse.common.order_statistics import (
+    MAD_TO_DEVIATION,
+    lower_median,
+    sample_rows,
+    upper_median,
+)
 from truefuse.common.text import amount
 from truefuse.logs.estimate.scaling import Scaling, refine
-from truefuse.logs.groups import MAD_TO_DEVIATION, lower_median, sample_rows, upper_median
-from truefuse.logs.ingest.reading import Log
+from truefuse.readings.reading import Log
 
 MOST_NODES = 100
 ROWS_EACH = 400

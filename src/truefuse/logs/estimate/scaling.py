@@ -6,8 +6,13 @@ import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.logs.groups import MAD_TO_DEVIATION, rows_by_group, sample_rows, upper_median
-from truefuse.logs.ingest.reading import Log
+from truefuse.common.order_statistics import (
+    MAD_TO_DEVIATION,
+    rows_by_group,
+    sample_rows,
+    upper_median,
+)
+from truefuse.readings.reading import Log
 
 TUKEY = 4.685
 SAMPLE_ROWS = 12_000

@@ -1,1 +1,1 @@
-"""From files to rounds: read, reshape and join, form rounds, build the design matrix."""
+"""The public description of how to read a log. The reading itself is in `readings`."""

@@ -11,11 +11,11 @@ import pandas as pd
 from msgspec.structs import asdict, replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.logs.ingest.clock import parse_every
-from truefuse.tables.files import find_files
-from truefuse.tables.large import VALUE, ParseOptions
-from truefuse.tables.queries import require_plain
-from truefuse.tables.sources import Tables
+from truefuse.readings.clock import parse_every
+from truefuse.readings.tables.files import find_files
+from truefuse.readings.tables.large import VALUE, ParseOptions
+from truefuse.readings.tables.queries import require_plain
+from truefuse.readings.tables.sources import Tables
 
 NODE = "node"  # the name of the nodes' column, where the log has none
 MAX_REPEATS = 100_000  # of an option that can be repeated

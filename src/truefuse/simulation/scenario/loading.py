@@ -123,7 +123,7 @@ def _entry(given: Any, kind: type[Struct], folder: Path) -> dict[str, Any]:
         raise TruefuseError("an attack takes nodes or links, not both; give each its own attack")
     file = options.get("weights") if entry.get("name") in list(METHODS) else None
     if isinstance(file, str) and Path(file).suffix:
-        from truefuse.tables.matrices import read_matrix
+        from truefuse.readings.tables.matrices import read_matrix
 
         if not (folder / file).is_file():
             raise TruefuseError(f"{folder / file}: no such file of weights")

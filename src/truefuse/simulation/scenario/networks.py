@@ -214,7 +214,7 @@ def _given(network: Network) -> Wiring:
 def _graph(links: Any, directed: bool | None) -> "nx.Graph[Any]":
     import networkx as nx
 
-    from truefuse.tables.links import read_links
+    from truefuse.readings.tables.links import read_links
 
     if isinstance(links, str) and not Path(links).is_file():
         raise TruefuseError(f"{links}: no such links file")

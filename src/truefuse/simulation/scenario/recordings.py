@@ -45,7 +45,7 @@ def read_recording(given: Regressors) -> Recording:
     if isinstance(given.file, Recording):
         return given.file
     if isinstance(given.file, str):
-        from truefuse.tables.matrices import read_matrix
+        from truefuse.readings.tables.matrices import read_matrix
 
         if not Path(given.file).is_file():
             raise TruefuseError(f"{given.file}: no such file of regressors")

@@ -48,7 +48,7 @@ class Snapshot:
     def _graph(self, links: Any, directed: bool) -> Any:
         if not isinstance(links, str):
             return links
-        from truefuse.tables.links import read_links
+        from truefuse.readings.tables.links import read_links
 
         if (source := repr((links, directed))) not in self._read:
             self._read[source] = read_links(links, directed)

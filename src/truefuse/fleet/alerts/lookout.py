@@ -1,0 +1,188 @@
+"""Feeds `diagnosis` one round at a time, and tells everyone what it finds."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
+from time import time as now
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from truefuse.common.arrays import Floats
+from truefuse.common.notices import Notices
+from truefuse.diagnosis.findings import KINDS
+from truefuse.diagnosis.monitor import Alert, Monitor
+from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
+from truefuse.fleet.alerts.history import History
+from truefuse.fleet.alerts.state import Keeper, Roster
+
+if TYPE_CHECKING:
+    from truefuse.readings.streams.broker import Broker
+
+
+class Outputs(NamedTuple):
+    notices: Notices
+    broker: "Broker | None" = None
+    history: History | None = None
+    keeper: Keeper | None = None
+
+
+class Lookout:
+    """Its readings, findings and counts are replaced, never changed, so any thread may read them.
+
+    It resumes from the keeper's file if that has the same subject, and else starts from `fresh`.
+    """
+
+    def __init__(
+        self, fresh: tuple[Monitor, Roster], follows: Callable[[str], bool], outputs: Outputs
+    ) -> None:
+        self._notices, self.broker, self._history, self._keeper = outputs
+        saved = self._keeper and self._keeper.load(fresh[1].subject)
+        self.monitor, self.roster = saved or fresh
+        self.readings: dict[str, float] = {}
+        self.expected: dict[str, float] = {}
+        self.consensus: float | None = None
+        self.opened = Counter(dict.fromkeys(KINDS, 0))
+        self._flagged: set[str] = set()
+        self._places = {name: place for place, name in enumerate(self.roster.names)}
+        for alert in self._open_alerts():
+            if not follows(alert.node):
+                self._announce("closed", alert, now())
+                self.roster.silent.pop(alert.node, None)
+        self.roster.retired = {name for name in self._places if not follows(name)}
+        self._list_alerts()
+        for still in self.alerts:
+            self._notices.tell(f"still open: {still.node}: {still.kind} since {still.since}")
+
+    @property
+    def sensors(self) -> list[str]:
+        return [name for name in list(self.roster.names) if name not in self.roster.retired]
+
+    def enrol(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if name not in self._places]:
+            self.monitor.add_nodes(len(new))
+            self.roster.names += new
+            self._places = {name: place for place, name in enumerate(self.roster.names)}
+
+    def observe(
+        self,
+        time: float,
+        readings: Mapping[str, float],
+        excused: Container[str],
+        predicted: Mapping[str, float] | None = None,
+        inputs: Callable[[str], Sequence[object]] = lambda _: [],
+        judged: bool = True,
+    ) -> list[Event]:
+        """Take a round of enrolled sensors, and return the openings and closings that it brought.
+
+        The `excused` are not called silent. With a formula, `predicted` is its value for each
+        sensor, and `inputs` go into the history. A round that is not `judged` is only kept.
+        """
+        names, retired = self.roster.names, self.roster.retired
+        self.roster.round += 1
+        learning = self.monitor.learning
+        step = self.monitor.update(
+            time,
+            self._in_order(readings if judged else {}),
+            None if predicted is None else self._in_order(predicted),
+            np.array([name in excused or name in retired for name in names], dtype=bool),
+        )
+        if learning and not self.monitor.learning:
+            self._notices.tell("enough rounds are learnt; alerts are on")
+            if predicted is None and len(self.sensors) < 3:
+                text = "it takes three sensors to tell which reads wrongly, so only outages show"
+                self._notices.warn("few", text)
+        self.readings = _finite(readings.items())
+        self.expected = _finite(zip(names, step.expected.tolist(), strict=True))
+        self.consensus = step.consensus if math.isfinite(step.consensus) else None
+        self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
+        events = [self._announce("closed", alert, time) for alert in self._followed(step.closed)]
+        events += [self._announce("opened", alert, time) for alert in self._followed(step.opened)]
+        if events:
+            self._list_alerts()
+        if self._history:
+            self._history.append(self._rows(time, inputs))
+        self.keep()
+        return events
+
+    def take_word_of_silence(self, time: float, silent: Set[str]) -> None:
+        """Of the sensors whose readings are not seen, these are silent now."""
+        since = self.roster.silent
+        if silent == since.keys():
+            return
+        for name in sorted(since.keys() - silent):
+            self._announce("closed", OpenAlert(name, "silent", iso_time(since.pop(name))), time)
+        for name in sorted(silent - since.keys()):
+            since[name] = time
+            self._announce("opened", OpenAlert(name, "silent", iso_time(time)), time)
+        self._list_alerts()
+
+    def best_value(self, name: str) -> float | None:
+        """What to use for a sensor: its reading, unless that is missing or flagged."""
+        sound = name in self.readings and name not in self._flagged
+        return self.readings[name] if sound else self.expected.get(name)
+
+    def publish(self, line: bytes, **numbers: float | None) -> None:
+        """A round's line, and bare numbers for what cannot take JSON apart."""
+        if self.broker:
+            self.broker.send("round", line)
+            for leaf, number in numbers.items():
+                if number is not None:
+                    self.broker.send(leaf, msgspec.json.encode(number))
+
+    def keep(self) -> None:
+        if self._keeper:
+            self._keeper.save_if_due(self.monitor, self.roster)
+
+    def close(self) -> None:
+        if self._keeper and self.roster.round:
+            self._keeper.close(self.monitor, self.roster)
+
+    def _in_order(self, values: Mapping[str, float]) -> Floats:
+        return np.array([values.get(name, math.nan) for name in self.roster.names], dtype=float)
+
+    def _followed(self, alerts: Iterable[Alert]) -> list[OpenAlert]:
+        named = (OpenAlert(self.roster.names[a.node], a.kind, iso_time(a.since)) for a in alerts)
+        return [alert for alert in named if alert.node not in self.roster.retired]
+
+    def _open_alerts(self) -> list[OpenAlert]:
+        silent = self.roster.silent.items()
+        told = [OpenAlert(name, "silent", iso_time(since)) for name, since in silent]
+        return self._followed(self.monitor.alerts.values()) + told
+
+    def _list_alerts(self) -> None:
+        self.alerts = self._open_alerts()
+        if self.broker:
+            self.broker.retain("alerts", msgspec.json.encode(self.alerts))
+
+    def _announce(self, what: str, alert: OpenAlert, time: float) -> Event:
+        name, since, when = alert.node, alert.since, iso_time(time)
+        reading, expected = self.readings.get(name), self.expected.get(name)
+        if what == "opened":
+            self.opened = self.opened.copy()
+            self.opened[alert.kind] += 1
+            numbers = [("reads", reading), ("expected", expected)]
+            detail = "".join(f"; {word} {n:.6g}" for word, n in numbers if n is not None)
+            self._notices.tell(f"alert: {name}: {alert.kind} since {since}{detail}")
+        else:
+            self._notices.tell(f"closed: {name}: {alert.kind} from {since} to {when}")
+        event = Event(what, when, name, alert.kind, since, reading, expected)
+        if self.broker:
+            self.broker.deliver("event", msgspec.json.encode(event))
+        if self._keeper:
+            self._keeper.hasten()
+        return event
+
+    def _rows(self, time: float, inputs: Callable[[str], Sequence[object]]) -> Iterator[list[Any]]:
+        when, kinds = iso_time(time), {alert.node: alert.kind for alert in self.alerts}
+        for name in self.roster.names:
+            if name in self.readings or name in kinds:
+                expected = self.expected.get(name)
+                rounded = None if expected is None else float(f"{expected:.9g}")
+                found = [self.readings.get(name), rounded, kinds.get(name)]
+                yield [when, name, *found, *inputs(name)]
+
+
+def _finite(values: Iterable[tuple[str, float]]) -> dict[str, float]:
+    return {name: value for name, value in values if math.isfinite(value)}

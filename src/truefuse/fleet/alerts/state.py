@@ -1,0 +1,113 @@
+"""`alerts.npz`: what has been learnt of the sensors, and the open alerts."""
+
+import io
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from truefuse.common.arrays import read_arrays
+from truefuse.common.errors import TruefuseError
+from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
+from truefuse.common.notices import Notices
+from truefuse.common.output import write_atomically
+from truefuse.diagnosis.monitor import Monitor
+from truefuse.readings.streams.pace import Pace
+
+FORMAT = 1
+ALERTS_FILE = "alerts.npz"
+# Between alerts it is saved this seldom, and more seldom if it is large, to spare a memory card.
+_SAVE_SECONDS, _BYTES_A_SECOND = 30.0, 50_000
+
+
+class Roster(Struct):
+    """What the monitor does not know: who its nodes are, and how far the input has come."""
+
+    # What is watched. Another quantity or baseline makes what was learnt worthless.
+    subject: str
+    names: list[str] = []
+    # Those that are no longer followed. They stay in the monitor's past.
+    retired: set[str] = set()
+    # Since when, for sensors whose readings are not seen, but whose silence is known.
+    silent: dict[str, float] = {}
+    round: int = 0
+    # The latest time among the records judged, if they carry their own.
+    time: float | None = None
+    # In rounds, so that an outage of the whole fleet is no sensor's gap.
+    paces: dict[str, Pace] = {}
+    format: int = FORMAT
+
+
+class Keeper:
+    """The file in one folder. Writing is on its own thread, so that a slow disk costs no round."""
+
+    def __init__(self, folder: Path, notices: Notices) -> None:
+        self.path = folder / ALERTS_FILE
+        self._notices = notices
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+        self._due = time.monotonic() + _SAVE_SECONDS
+
+    def load(self, subject: str) -> tuple[Monitor, Roster] | None:
+        for draft in self.path.parent.glob(f".{ALERTS_FILE}.*.tmp"):
+            draft.unlink()
+        if not self.path.exists():
+            return None
+        try:
+            monitor, roster = self._read()
+            if roster.subject == subject:
+                return monitor, roster
+            why = f"{self.path} was learnt from other readings or another baseline"
+        except NewerFormatError:
+            raise
+        except TruefuseError as error:
+            why = str(error)
+        names = (self.path.with_name(f"{ALERTS_FILE}.old-{number}") for number in count(1))
+        kept = self.path.rename(next(name for name in names if not name.exists()))
+        self._notices.warn("state", f"{why}; set aside as {kept.name}, starting afresh")
+        return None
+
+    def _read(self) -> tuple[Monitor, Roster]:
+        arrays = read_arrays(self.path)
+        try:
+            text = arrays.pop("roster").tobytes()
+            refuse_newer(msgspec.json.decode(text, type=Versioned).number, FORMAT, self.path)
+            roster, monitor = msgspec.json.decode(text, type=Roster), Monitor.restore(arrays)
+            if len(set(roster.names)) != len(roster.names) or len(roster.names) != monitor.nodes:
+                raise ValueError("its names are not those of its sensors")
+        except NewerFormatError:
+            raise
+        except (KeyError, ValueError, RecursionError, msgspec.DecodeError) as error:
+            raise TruefuseError(f"{self.path} is damaged: {error}") from None
+        return monitor, roster
+
+    def hasten(self) -> None:
+        self._due = 0.0
+
+    def save_if_due(self, monitor: Monitor, roster: Roster) -> None:
+        if time.monotonic() >= self._due and (self._writing is None or self._writing.done()):
+            arrays = _arrays(monitor, roster)
+            size = sum(array.nbytes for array in arrays.values())
+            self._due = time.monotonic() + max(_SAVE_SECONDS, size / _BYTES_A_SECOND)
+            self._writing = self._writer.submit(self._write, arrays)
+
+    def close(self, monitor: Monitor, roster: Roster) -> None:
+        self._writer.shutdown()
+        self._write(_arrays(monitor, roster))
+
+    def _write(self, arrays: dict[str, Any]) -> None:
+        np.savez(content := io.BytesIO(), **arrays)
+        try:
+            write_atomically(self.path, content.getvalue(), mode=0o600)
+        except OSError as error:
+            text = f"cannot save {self.path} ({error.strerror}); a restart would lose what is new"
+            self._notices.warn("save", text, per_minute=1)
+
+
+def _arrays(monitor: Monitor, roster: Roster) -> dict[str, Any]:
+    return monitor.state() | {"roster": np.frombuffer(msgspec.json.encode(roster), np.uint8)}

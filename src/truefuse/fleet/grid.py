@@ -1,0 +1,115 @@
+"""From a log to the arrays of nodes × rounds that the diagnosis takes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.readings.inputs import ABSURD
+from truefuse.readings.ledger import Cause
+from truefuse.readings.reading import LARGEST, Log
+from truefuse.readings.rounds import Readings
+
+MOST_CELLS = 4, 20_000_000  # for each row, or in all; beyond both, rounds are pooled
+
+
+@dataclass(frozen=True)
+class Grid:
+    log: Log | Readings
+    fleet: Fleet
+    names: list[str]  # the log's, and then any that a baseline expects and the log lacks
+    times: Floats
+    pooled: int = 1  # of the log's rounds in each of the grid's
+
+    @property
+    def response(self) -> str:
+        return self.log.formula.response if isinstance(self.log, Log) else self.log.response
+
+    def cells(self) -> Ints:
+        """For each row read, its place in a flattened array of the grid; or −1."""
+        return self._cell(self.log.ledger.places(self.log.names, self.log.times))
+
+    def _cell(self, places: Ints) -> Ints:
+        rounds, nodes = np.divmod(places, len(self.log.names))
+        return np.where(places >= 0, nodes * len(self.times) + rounds // self.pooled, -1)
+
+    def with_absent(self, names: list[str]) -> "Grid":
+        """With nodes that have no row at all."""
+        if not names:
+            return self
+        more = ((0, len(names)), (0, 0))
+        padded: dict[str, Any] = {
+            name: np.pad(array, more, constant_values=False if array.dtype == bool else np.nan)
+            for name, array in vars(self.fleet).items()
+            if np.ndim(array) == 2
+        }
+        return replace(self, fleet=Fleet(**vars(self.fleet) | padded), names=[*self.names, *names])
+
+
+def grid_of_readings(log: Readings, angle: bool) -> Grid:
+    readings = np.ascontiguousarray(log.values.T)
+    readings.clip(-LARGEST, LARGEST, out=readings)
+    fleet = Fleet(readings, angle=angle, seconds=log.times if log.clock.dated else None)
+    grid = Grid(log, fleet, log.names, log.times)
+    return _with_skipped(grid, [log.response])
+
+
+def grid_of_log(log: Log, predicted: Floats) -> Grid:
+    pooled = _pooling(log)
+    times = log.times[::pooled]
+    shape = len(log.names), len(times)
+    cell = log.node.astype(np.int64) * len(times) + log.round // pooled
+    readings, foretold = np.full(shape, np.nan), np.full(shape, np.nan)
+    readings.ravel()[cell], foretold.ravel()[cell] = log.y, predicted
+    fleet = Fleet(readings, foretold, seconds=times if log.clock.dated else None)
+    if len(log.wild.rows):
+        suspect, absurd = np.zeros((2, *shape), dtype=bool)
+        suspect.ravel()[cell[log.wild.rows]] = True
+        absurd.ravel()[cell[log.wild.rows[log.wild.widths > ABSURD]]] = True
+        fleet = replace(fleet, suspect=suspect, impossible=_unshared(absurd, readings))
+    return _with_skipped(Grid(log, fleet, log.names, times, pooled), log.formula.outputs)
+
+
+def _pooling(log: Log) -> int:
+    """Where clocks do not line up, so many rounds hold about one reading of each node."""
+    rounds, nodes, rows = len(log.times), len(log.names), len(log.y)
+    pooled = 1
+    if rows < 1.5 * rounds and nodes > 2:
+        some = slice(0, 200_000)
+        order = np.argsort(log.node[some], kind="stable")
+        gaps = np.diff(log.round[some][order])[np.diff(log.node[some][order]) == 0]
+        pooled = int(np.median(gaps)) if len(gaps) else 1
+    return max(pooled, -(-rounds * nodes // max(MOST_CELLS[0] * rows, MOST_CELLS[1])))
+
+
+def _unshared(absurd: Bools, readings: Floats) -> Bools:
+    """An input that most of a round shares is no one node's fault."""
+    together, everyone = absurd.sum(axis=0), (absurd | np.isfinite(readings)).sum(axis=0)
+    return np.asarray(absurd & ((2 * together < everyone) | (together == 1)))
+
+
+def _with_skipped(grid: Grid, responses: list[str]) -> Grid:
+    """A row without a reading is a silence. One that was left out for another reason is not."""
+    ledger, fleet = grid.log.ledger, grid.fleet
+    endings = tuple(f" in {name}" for name in responses)
+    excuses = np.array([bool(why) and not why.endswith(endings) for why in ledger.reasons])
+    codes = np.array([cause is Cause.CODE for cause in ledger.causes])
+    if not (excuses | codes).any():
+        return grid
+    cells = grid.cells()
+
+    def skipped(reasons: Bools) -> Bools:
+        mask = np.zeros(fleet.readings.shape, dtype=bool)
+        mask.ravel()[cells[reasons[ledger.reason] & (cells >= 0)]] = True
+        return mask
+
+    impossible = fleet.impossible
+    if (excuses & codes).any():
+        inputs = _unshared(skipped(excuses & codes), fleet.readings)
+        impossible = inputs if impossible is None else impossible | inputs
+    masks = skipped(excuses), skipped(codes & ~excuses)
+    return replace(
+        grid, fleet=replace(fleet, excused=masks[0], coded=masks[1], impossible=impossible)
+    )

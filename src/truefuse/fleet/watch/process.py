@@ -1,0 +1,222 @@
+"""The watcher's loop: records in, rounds judged, findings out."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from truefuse.common.errors import TruefuseError
+from truefuse.diagnosis.monitor import Monitor
+from truefuse.fleet.alerts.events import Event, iso_time
+from truefuse.fleet.alerts.lookout import Lookout, Outputs
+from truefuse.fleet.alerts.state import Roster
+from truefuse.fleet.watch.model import Predictor
+from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
+from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
+from truefuse.readings.streams.records import Record, Selection
+from truefuse.readings.streams.rounds import Gathered, Gatherer
+from truefuse.readings.streams.sources import Input, Source
+
+LONGEST_NAME = 256
+KEPT_EVENTS = 10_000
+_GLANCE = 0.05
+# How many rounds to wait for a sensor whose pace is not yet known, and for its first value.
+_FIRST_PATIENCE, _ROUNDS_TO_NAME = 100, 10
+# Lack of readings is reported after this many periods, and at least this many seconds.
+_QUIET_PERIODS, _QUIET_SECONDS = 5, 10.0
+# So many late records on end, each later than the last, mean that the clock was set back.
+_LATE_TIMES_TO_FOLLOW = 3
+
+
+class Watcher:
+    def __init__(
+        self,
+        source: Source,
+        selection: Selection,
+        fresh: tuple[Monitor, Roster],
+        outputs: Outputs,
+        period: float | None = None,
+        prediction: Predictor | None = None,
+    ) -> None:
+        self.source, self._prediction, self._notices = source, prediction, outputs.notices
+        self._baseline_names = set(fresh[1].names)
+        self.lookout = Lookout(fresh, lambda name: not selection.ignores(name), outputs)
+        self._roster = roster = self.lookout.roster
+        if roster.round:
+            self._notices.tell(f"resumed from round {roster.round}")
+        self._known = set(roster.names)
+        for name in roster.names:
+            roster.paces.setdefault(name, Pace(roster.round))
+        self._valueless: dict[str, int] = {}
+        self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
+        self.line: dict[str, Any] = {}
+        self._own_clock = False
+        self._gatherer = Gatherer(period)
+        # Lines with no time may be a recording, so their arrival says nothing: they go by turns.
+        self._by_turns = isinstance(source, Input) and period is None
+        self._judged_until = roster.time
+        self._late_times: list[float] = []
+        self._heard_at: float | None = time.monotonic()
+
+    def run(self, emit: Callable[[bytes], None], stopping: Callable[[], bool]) -> None:
+        """Until the source ends. `emit` gets each round's line."""
+        self._emit = emit
+        self.source.start()
+        try:
+            while not stopping():
+                ended, now = self.source.ended, time.time()
+                if arrival := self.source.take():
+                    if record := self.source.record(arrival):
+                        self._gather(record, arrival.time)
+                elif ended:
+                    self._judge(self._gatherer.flush())
+                    break
+                else:
+                    self._idle(now)
+        finally:
+            self.lookout.close()
+
+    def summary(self) -> dict[str, Any]:
+        """The last round's line, with all that this run saw."""
+        found = {"alerts": self.lookout.alerts, "events": list(self.events)}
+        return self.line | found | {"records": self.source.counts}
+
+    def _gather(self, record: Record, arrived: float) -> None:
+        self._own_clock = record.time is not None
+        when = arrived if record.time is None else record.time
+        by_turns = self._by_turns and not self._own_clock
+        if self._was_judged_before(when) or not (by_turns or self._is_in_order(when, record)):
+            self.source.counts["late"] += 1
+            return
+        self._admit(record.values)
+        if not record.values:
+            return
+        if self._heard_at is None:
+            self._notices.tell("readings are coming now")
+        self._heard_at = time.monotonic()
+        self.source.counts["bad" if record.misfits else "used"] += 1
+        gather = self._gatherer.take_turn if by_turns else self._gatherer.add
+        self._judge(gather(when, record))
+        whole_fleet = 1 < len(record.values) == len(self._known) - len(self._roster.retired)
+        if record.wide and whole_fleet and self._by_turns:  # Nothing is left to wait for.
+            self._judge(self._gatherer.flush())
+
+    def _admit(self, values: dict[str, float]) -> None:
+        for name in [name for name in values if name not in self._known]:
+            if len(name) > LONGEST_NAME or not name.isprintable():
+                why = f"a name has at most {LONGEST_NAME} printable letters"
+            elif len(self._known) >= MOST_TOPICS:
+                why = f"one watch follows at most {MOST_TOPICS} sensors"
+            else:
+                self._known.add(name)
+                self._valueless[name] = self._roster.round
+                if self._baseline_names:
+                    text = f"{name!r} is not in the baseline, which has such as"
+                    text += f" {min(self._baseline_names)!r}; it is held to the typical sensor"
+                    self._notices.warn("stranger", text, per_minute=5)
+                continue
+            del values[name]
+            self.source.counts["refused"] += 1
+            self._notices.warn(why, f"{excerpt(name, 60)!r} is refused: {why}", per_minute=1)
+
+    def _was_judged_before(self, when: float) -> bool:
+        """So that a growing file can be played again from its start."""
+        if not self._own_clock or self._judged_until is None:
+            return False
+        if when > self._judged_until:
+            self._judged_until = None
+            return False
+        text = f"records up to {iso_time(self._judged_until)} were judged before, and are skipped"
+        self._notices.warn("again", text, per_minute=1)
+        return True
+
+    def _is_in_order(self, when: float, record: Record) -> bool:
+        """A straggler is dropped. A clock that was set back, or was wrong before, is followed."""
+        if not self._gatherer.is_late(when):
+            self._late_times.clear()
+            return True
+        if not self._late_times or when > self._late_times[-1]:
+            self._late_times.append(when)
+        if len(self._late_times) < _LATE_TIMES_TO_FOLLOW:
+            text = f"a record of {iso_time(when)} came after its round, and was skipped"
+            self._notices.warn("late", text, per_minute=1)
+            return False
+        if isinstance(self.source, Input) and self._known.isdisjoint(record.values):
+            raise TruefuseError(
+                "the input goes back in time with each sensor; sort it by time, or use `check`"
+            )
+        self._late_times.clear()
+        self._notices.warn("step", f"time went back to {iso_time(when)}", per_minute=1)
+        self._judge(self._gatherer.flush())
+        return True
+
+    def _idle(self, now: float) -> None:
+        if not self._own_clock and not self._by_turns:
+            self._judge(self._gatherer.expire(now))
+        patience = max(_QUIET_PERIODS * self._gatherer.period, _QUIET_SECONDS)
+        if self._heard_at is not None and time.monotonic() - self._heard_at > patience:
+            self._heard_at = None
+            retained = self.source.counts["retained"] and not self.source.counts["used"]
+            text = f"no sensor has sent a reading for {patience:.0f} s"
+            self._notices.warn("quiet", text + ("; retained ones do not count" if retained else ""))
+        if self.line:
+            self.lookout.keep()
+        time.sleep(_GLANCE)
+
+    def _judge(self, gathered: Gathered | None) -> None:
+        if gathered is None:
+            return
+        roster, lookout = self._roster, self.lookout
+        roster.time = gathered.last if self._own_clock else None
+        lookout.enrol(gathered.values)
+        readings, predicted = gathered.values, None
+        if self._prediction:
+            readings, predicted = self._prediction.apply(gathered)
+        self._name_the_valueless(readings)
+        excused = self._not_yet_due(readings)
+        self.events += lookout.observe(
+            gathered.time,
+            readings,
+            excused,
+            predicted,
+            lambda name: list(gathered.inputs.get(name, {}).values()),
+        )
+        self.line = {
+            "round": roster.round,
+            "time": iso_time(gathered.time),
+            "consensus": lookout.consensus,
+            "sensors": len(roster.names) - len(roster.retired),
+            "reporting": len(lookout.readings),
+            "learning": lookout.monitor.learning,
+            "expected": {alert.node: lookout.expected.get(alert.node) for alert in lookout.alerts},
+            "alerts": lookout.alerts,
+        }
+        line = msgspec.json.encode(self.line)
+        lookout.publish(line, consensus=lookout.consensus)
+        self._emit(line)
+
+    def _name_the_valueless(self, readings: dict[str, float]) -> None:
+        for name, since in list(self._valueless.items()):
+            if math.isfinite(readings.get(name, math.nan)):
+                del self._valueless[name]
+            elif self._roster.round - since >= _ROUNDS_TO_NAME:
+                del self._valueless[name]
+                self._notices.warn("column", f"{name!r} has had no value yet")
+
+    def _not_yet_due(self, readings: dict[str, float]) -> set[str]:
+        """Note who has reported, and excuse all that keep to their own pace."""
+        round, paces = self._roster.round + 1, self._roster.paces
+        for name, value in readings.items():
+            if name not in paces:
+                paces[name] = Pace(round)
+            elif math.isfinite(value):
+                paces[name].note(round)
+        return {
+            name
+            for name, pace in paces.items()
+            if pace.last == round
+            or round - pace.last <= (GAPS_TO_WAIT * pace.long_gap or _FIRST_PATIENCE)
+        }

@@ -1,0 +1,1 @@
+"""Any source → readings by time and sensor."""

@@ -1,0 +1,189 @@
+"""Codes for no reading: exact values that recur far outside all that the rest of a column holds.
+
+Distances are in spans: the width of the rest of the column's different values. Counting each value
+once keeps a night of zeros, or the code itself, from setting the scale.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.readings.tables.cells import Cells, Form
+from truefuse.readings.tables.numbers import parse_number
+
+# How far out a value must lie. The more it looks like a code, the less.
+LONG_CODE_SPANS = 0.1  # 9999 or 6553.5, which no sensor comes upon again and again
+SHORT_CODE_SPANS = 1.0  # 99.9 or 255, which one could stick at
+SHARED_SPANS = 1.0  # any value that most nodes come back to
+ANY_VALUE_SPANS = 10.0  # any other, where nearer ones are left to be found as a stuck sensor
+
+LEAST_TIMES = 2  # different ones at which a value recurs, if it looks like a code
+LEAST_TIMES_OF_ANY = 5
+LEAST_RETURNS = 3  # separate stretches in which the nodes share a value
+LEAST_VALUES = 20  # with fewer, a column may hold settings, and one far out is just another
+SPIKE_SHARE = 0.01  # of the different values at each end, which do not widen the span
+MOST_NEIGHBOURS = 0.1  # other rows near a code, as a share of its own; a clipping limit has many
+MOST_SUSPECTS = 12
+SAMPLE = 5000
+
+# Nines or eights, and the ends of 8, 16 and 32 bits, with the point anywhere.
+_CODE_DIGITS = re.compile(
+    r"9{2,}8?|8{3,}|[67]999|127|128|255|3276[678]|6553[456]|214748364[78]|429496729[45]"
+)
+
+
+def blank_declared(cells: Cells, codes: Sequence[str], mark: str) -> dict[str, Ints]:
+    """Empty the cells that hold these numbers or texts, and return the rows of each."""
+    found = {}
+    for code in codes:
+        number, form = parse_number(code.strip())
+        if form == Form.COMMA_OR_THOUSANDS and mark == ".":
+            number = round(number * 1000)
+        if form < Form.MISSING:
+            holds = (cells.values == number) | (cells.values == float(_single(number)))
+        elif cells.codes is not None:
+            same = [text.casefold() == code.strip().casefold() for text in cells.texts]
+            holds = np.array([*same, False])[cells.codes]
+        else:
+            continue
+        if holds.any():
+            found[code] = np.flatnonzero(holds)
+            cells.blank(found[code])
+    return found
+
+
+def find_codes(values: Floats, times: Floats, nodes: Any, response: Floats | None) -> list[float]:
+    """The codes in a column. For an input, `response` may bear a far value out as real."""
+    if _has_plain_ends(values):
+        return []
+    ordered = np.sort(values)
+    ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
+    new = np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
+    if new.all():
+        return []
+    distinct = ordered[new]
+    ends = max(MOST_SUSPECTS, int(SPIKE_SHARE * len(distinct)))
+    outer = np.unique(np.append(distinct[:ends], distinct[-ends:]))
+    counts = _count_between(ordered, outer, outer)
+    suspects = [
+        float(outer[at]) for at in np.argsort(-counts)[: 3 * MOST_SUSPECTS] if counts[at] > 1
+    ]
+    suspects = [value for value in suspects if value != 0]
+    centre = float(distinct[len(distinct) // 2])
+    # Codes do not vouch for each other.
+    aside = {value for value in suspects if _code_digits(value)}
+    codes: list[float] = []
+    for value in sorted(suspects, key=lambda value: -abs(value - centre)):
+        apart = np.array(sorted({value, *aside, *codes}))
+        rest = _Rest(distinct, np.searchsorted(distinct, apart))
+        if rest.count < 2 or rest.low <= value <= rest.high:
+            aside.discard(value)
+            continue
+        gap = max(rest.low - value, value - rest.high)
+        reach = min(gap, abs(value)) / 2  # so never as far as zero, which is a reading
+        near = apart[np.abs(apart - value) <= reach]
+        neighbours = _count_between(ordered, value - reach, value + reach)
+        neighbours -= _count_between(ordered, near, near).sum()
+        alone = neighbours <= MOST_NEIGHBOURS * _count_between(ordered, value, value)
+        if alone and _is_code(
+            value, gap / (rest.high - rest.low), rest, values, times, nodes, response
+        ):
+            codes.append(value)
+        else:
+            aside.discard(value)
+    return sorted(codes)
+
+
+def spell(code: float) -> str:
+    """Without the digits that storage in 32 bits adds."""
+    short = f"{code:.7g}"
+    stored = float(_single(float(short))) == code and (code % 1 or abs(code) > 1e15)
+    return short if stored else f"{code:.15g}"
+
+
+def _single(number: float) -> np.float32:
+    with np.errstate(over="ignore"):
+        return np.float32(number)
+
+
+class _Rest:
+    """The extent of sorted different values without some of them, and without a few spikes."""
+
+    def __init__(self, distinct: Floats, without: Ints) -> None:
+        self.count = len(distinct) - len(without)
+        self.low = self.high = np.nan
+        if self.count:
+            spikes = int(SPIKE_SHARE * self.count)
+            ranks = np.array([spikes, self.count - 1 - spikes])
+            ranks += np.searchsorted(without - np.arange(len(without)), ranks, "right")
+            self.low, self.high = distinct[ranks].tolist()
+
+
+def _has_plain_ends(values: Floats) -> bool:
+    """Most columns need no sorting: nothing recurs beyond what a sample of them spans."""
+    if len(values) < 20 * SAMPLE:
+        return False
+    sample = np.unique(values[:: len(values) // SAMPLE])
+    sample = sample[np.isfinite(sample)]
+    if len(sample) < SAMPLE / 2:
+        return False
+    spikes = int(SPIKE_SHARE * len(sample))
+    ends = np.sort(values[(values < sample[spikes]) | (values > sample[-1 - spikes])])
+    return not (ends[1:] == ends[:-1]).any()
+
+
+def _is_code(
+    value: float,
+    spans: float,
+    rest: _Rest,
+    values: Floats,
+    times: Floats,
+    nodes: Any,
+    response: Floats | None,
+) -> bool:
+    digits = _code_digits(value)
+    if digits:
+        needed = LONG_CODE_SPANS if digits > 3 else SHORT_CODE_SPANS
+        needed = ANY_VALUE_SPANS if rest.count < LEAST_VALUES and digits <= 3 else needed
+        if spans < needed and not (value <= -99 and rest.low >= 0):
+            return False
+        return len(pd.unique(times[values == value])) >= LEAST_TIMES
+    if spans < SHARED_SPANS or rest.count < LEAST_VALUES:
+        return False
+    rows = values == value
+    when = np.unique(times[rows])
+    if len(when) < LEAST_TIMES_OF_ANY or _borne_out(rows, response):
+        return False
+    if spans >= ANY_VALUE_SPANS:
+        return True
+    returns = 1 + np.count_nonzero(np.diff(np.searchsorted(np.unique(times), when)) > 1)
+    return bool(
+        returns >= LEAST_RETURNS and 2 * len(pd.unique(nodes[rows])) > len(pd.unique(nodes))
+    )
+
+
+def _borne_out(rows: Bools, response: Floats | None) -> bool:
+    """A pump's one running speed is far from its speeds at rest, and so is its power then."""
+    if response is None:
+        return False
+    own, others = (part[np.isfinite(part)] for part in (response[rows], response[~rows]))
+    if not len(own) or not len(others):
+        return False
+    low, high = np.quantile(others, [SPIKE_SHARE, 1 - SPIKE_SHARE])
+    return bool(np.abs(np.median(own) - (low + high) / 2) > high - low)
+
+
+def _code_digits(value: float) -> int:
+    """How many digits it has, if they are those of a usual code; or else 0."""
+    if abs(value) >= 1e20:  # the largest number of some format
+        return 20
+    digits = re.sub(r"\D", "", spell(value)).lstrip("0")
+    return len(digits) if _CODE_DIGITS.fullmatch(digits) else 0
+
+
+def _count_between(ordered: Floats, low: Any, high: Any) -> Any:
+    return np.searchsorted(ordered, high, "right") - np.searchsorted(ordered, low)
