@@ -16,10 +16,10 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.diagnosis.monitor import Monitor
 from truefuse.fleet.alerts.lookout import Outputs
+from truefuse.fleet.alerts.state import ALERTS_FILE as FILE
 from truefuse.fleet.alerts.state import Roster
 from truefuse.fleet.watch import process
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
-from truefuse.live.settings import ALERTS_FILE as FILE
 from truefuse.readings.streams.records import Picker, Selection, device_name
 from truefuse.readings.streams.sources import Arrival, Topics
 
