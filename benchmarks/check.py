@@ -132,7 +132,8 @@ def _drifts() -> Row:
     right = 0
     for seed in range(1000, 1100):
         readings, starts = drifting_pair(seed)
-        since = {n: v.since for n, v in enumerate(diagnose(Fleet(readings)).verdicts) if v.cause}
+        verdicts = enumerate(diagnose(Fleet(readings)).verdicts)
+        since = {node: v.since for node, v in verdicts if v.verdict == "faulty"}
         right += since.keys() == starts.keys() and all(
             abs(since[node] - start) <= (readings.shape[1] - start) / 5
             for node, start in starts.items()

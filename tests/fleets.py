@@ -36,9 +36,9 @@ def examine(readings, baseline=None, **more):
     return diagnose(Fleet(readings, **more), baseline)
 
 
-def faults(found):
-    """Each faulty node's kind."""
-    return {node: v.cause.fault.kind for node, v in enumerate(found.verdicts) if v.cause}
+def faults(found, verdict="faulty"):
+    """The kind of each node that has this verdict."""
+    return {node: v.cause.fault.kind for node, v in enumerate(found.verdicts) if v.verdict == verdict}
 
 
 def spans(found):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from fleets import DAY, NOISE, examine, faults, inverters, spans, thermometers, wander
 
-from truefuse.diagnosis.baseline import Baseline
+from truefuse.diagnosis.stored import from_arrays, to_arrays
 from truefuse.diagnosis.fleet import Fleet, consensus
 from truefuse.diagnosis.peers import learn_peers
 
@@ -28,7 +28,7 @@ def mast(rounds, seed):
 def test_sound_fleets_have_no_faulty_node(seed):
     nodes = 3 + seed % 5 * (1 + seed // 10 * 4)
     y = thermometers(nodes, 600, seed, offsets=0.3) + 0.15 * wander(RNG(seed), (nodes, 600), 0.995)
-    assert {verdict.verdict for verdict in examine(y.round(seed % 3)).verdicts} == {"ok"}
+    assert not faults(examine(y.round(seed % 3)))
 
 
 def test_a_step_too_small_for_single_rows_and_within_the_calibrations():
@@ -190,7 +190,7 @@ def test_angles_wrap():
 
 @pytest.mark.parametrize("node", range(6))
 def test_a_baseline_shows_a_gain_that_the_median_hides(node):
-    baseline = Baseline.from_arrays(examine(mast(20_000, 0)).baseline.to_arrays())
+    baseline = from_arrays(to_arrays(examine(mast(20_000, 0)).baseline))
     week = mast(1000, node + 1)
     assert not faults(examine(week, baseline))
     week[node] *= 1.08
@@ -246,7 +246,7 @@ def test_odd_arrays_get_an_answer(seed):
     predicted = rng.normal(size=shape) if seed % 3 == 0 else None
     more = {"predicted": predicted, "angle": seed % 3 == 1}
     first = examine(y, **more)
-    saved = first.baseline and Baseline.from_arrays(first.baseline.to_arrays())
+    saved = first.baseline and from_arrays(to_arrays(first.baseline))
     for found in (first, examine(y[:, ::-1], saved, **more)):
         assert len(found.ranking) == shape[0]
         assert all(len(episode.rounds) for episode in found.episodes)
@@ -328,16 +328,16 @@ def test_a_season_is_no_change_and_hides_none():
     y = inverters(4, 365 * DAY)
     seconds = np.arange(y.shape[1]) * 86_400 / DAY
     y[0] *= 1 - 0.03 * np.cos(2 * np.pi * np.arange(y.shape[1]) / y.shape[1] + 1)
-    assert not faults(examine(y, seconds=seconds))
+    assert not faults(examine(y, times=seconds, dated=True))
     y[1, 200 * DAY :] *= 0.96
-    assert list(faults(examine(y, seconds=seconds))) == [1]
+    assert list(faults(examine(y, times=seconds, dated=True))) == [1]
 
 
 @pytest.mark.parametrize(("facing_east", "dated"), [([0], True), ([0, 1], False)])
 def test_panels_that_face_another_way_keep_to_the_clock_or_to_their_twin(facing_east, dated):
     y, rounds = inverters(7), np.arange(1440)
     y[facing_east] *= 1 + 0.3 * np.cos(2 * np.pi * rounds / DAY)
-    assert not faults(examine(y, seconds=rounds * 86_400 / DAY if dated else None))
+    assert not faults(examine(y, times=rounds * 86_400 / DAY, dated=dated))
 
 
 def test_a_shadow_is_not_blamed_on_the_twin_of_a_dead_node():

@@ -43,7 +43,7 @@ def check(
     import msgspec
 
     from truefuse.common.output import write_folder
-    from truefuse.common.text import printable
+    from truefuse.common.text import counted, printable
     from truefuse.logs import checking
     from truefuse.logs.discovery import SeveralGroupsError
     from truefuse.report.check_text import print_check
@@ -76,5 +76,8 @@ def check(
     show(result.to_dict()) if json else print_check(result)
     if out is not None:
         print(f"The report is {out / 'index.html'}", file=sys.stderr)
-    if result.faulty:
+        if result.can_be_cleaned:
+            changed = counted(result.cleaned_cells, "reading")
+            print(f"{out / 'cleaned.csv'} replaces {changed}", file=sys.stderr)
+    if result.needs_attention:
         raise Exit(FAULTY)

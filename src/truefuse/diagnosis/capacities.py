@@ -8,43 +8,57 @@ no majority is alike, the machines differ in size, and a steady gain is no fault
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats
-from truefuse.diagnosis import thresholds as limits
+from truefuse.diagnosis.baseline import GroupBaseline
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.statistics import medians, quantile, quantiles, spaced
+from truefuse.diagnosis.statistics import medians, quantile, quantiles
+from truefuse.diagnosis.thresholds import Thresholds
 
-SAMPLED_ROUNDS, STRETCHES, STRETCH_ROUNDS = 2000, 24, 10
+STRETCHES = 24  # of the log, in the best of which a machine shows its capacity
 
 
-def learn_capacities(fleet: Fleet) -> Floats:
-    """Over the typical node's; all are 1 in a fleet of one size."""
+def capacities(fleet: Fleet, given: GroupBaseline | None, settings: Thresholds) -> Floats:
+    """Over the typical node's. The `given` ones stand, and a new machine's is learnt beside them."""
+    if given and given.known.all():
+        return given.capacity
+    learnt = _learn(fleet, settings)
+    if not given or (learnt == 1).all():
+        return given.capacity if given else learnt
+    unit = quantile((given.capacity / learnt)[given.known], default=1.0)
+    return np.where(given.known, given.capacity, unit * learnt)
+
+
+def _learn(fleet: Fleet, settings: Thresholds) -> Floats:
     nodes, rounds = fleet.readings.shape
     alike = np.ones(nodes)
     if fleet.angle or fleet.predicted is not None or nodes < 3:
         return alike
-    values = fleet.readings[:, spaced(rounds, SAMPLED_ROUNDS)]
+    values = fleet.readings[:, fleet.sample(np.ones(rounds, dtype=bool), settings.sampled_rounds)]
     # The load is a share of the peak, so that it does not jump when a large machine drops out.
     loads = values / quantiles(np.abs(values), [0.98])[0][:, None]
     load = medians(loads.T)
     load *= np.sign(np.nansum(load))
-    working = np.mean(load > limits.REST)
-    if fleet.seconds is not None and rounds > 1:
+    working = np.mean(load > settings.rest)
+    if fleet.dated and rounds > 1:
         # Many exports leave the nights out.
-        steps = np.diff(fleet.seconds)
-        working *= min(quantile(steps) / steps.mean(), 1)
-    busy = load > limits.BUSY
-    stretches = min(int(busy.sum()) // STRETCH_ROUNDS, STRETCHES)
-    from_zero = abs(quantile(load, 0.05)) < limits.BUSY
-    if not (working < 1 - limits.NIGHTS and from_zero and stretches):
+        pace = np.ptp(fleet.clock) / np.ptp(fleet.numbers)
+        working *= min(quantile(np.diff(fleet.clock[fleet.unbroken :])) / pace, 1)
+    busy = load > settings.busy
+    stretches = min(int(busy.sum()) // settings.least_rows, STRETCHES)
+    from_zero = abs(quantile(load, 0.05)) < settings.busy
+    if not (working < 1 - settings.nights and from_zero and stretches):
         return alike
 
     ratios = np.abs(values[:, busy]) / load[busy]
-    ratios[~(np.abs(loads[:, busy]) > limits.REST)] = np.nan
+    ratios[~(np.abs(loads[:, busy]) > settings.rest)] = np.nan
     low, usual, high = quantiles(ratios, [0.25, 0.5, 0.75])
-    usual[~(high < limits.STEADY_YIELD * low)] = np.nan
+    usual[~(high < settings.steady_yield * low)] = np.nan
     usual /= -quantile(-usual)
-    follows = (usual > 1 / limits.CAPACITIES) & (usual < limits.CAPACITIES)
-    larger = follows & (usual > limits.LARGER) & (usual < limits.FOLLOWS[1])
-    if not larger.any() and not 0 < 2 * _twins(usual[follows]).max(initial=0) <= follows.sum():
+    follows = (usual > 1 / settings.wrong_unit) & (usual < settings.wrong_unit)
+    larger = follows & (usual > settings.larger) & (usual < settings.follows[1])
+    if (
+        not larger.any()
+        and not 0 < 2 * _twins(usual[follows], settings).max(initial=0) <= follows.sum()
+    ):
         return alike
     # A fault only takes away, so a machine shows its capacity when it is at its best.
     parts = np.column_stack([medians(part) for part in np.array_split(ratios, stretches, axis=1)])
@@ -52,15 +66,15 @@ def learn_capacities(fleet: Fleet) -> Floats:
     return np.where(follows, best / quantile(best[follows]), 1)
 
 
-def of_no_class(capacities: Floats) -> Bools:
+def of_no_class(sizes: Floats, settings: Thresholds) -> Bools:
     """Where most machines have a twin, one without may as well have been faulty throughout."""
-    lone = _twins(capacities) == 1
+    lone = _twins(sizes, settings) == 1
     return np.asarray(lone & (2 * lone.sum() < len(lone)))
 
 
-def _twins(capacities: Floats) -> Floats:
+def _twins(sizes: Floats, settings: Thresholds) -> Floats:
     """How many are as near to each as calibrations may be, itself among them."""
-    ordered, reach = np.sort(capacities), 1 + limits.CALIBRATION[1]
+    ordered, reach = np.sort(sizes), settings.alike
     return np.asarray(
-        np.searchsorted(ordered, capacities * reach) - np.searchsorted(ordered, capacities / reach)
+        np.searchsorted(ordered, sizes * reach) - np.searchsorted(ordered, sizes / reach)
     )

@@ -1,310 +1,257 @@
-"""Steps and drifts in a node's relation to its peers, with their onset.
+"""Steps and drifts: a node's residual leaves the level that it had, and stays away.
 
-Each node's blocks are fitted with every step, passing shift and ramp, as an offset and as a gain:
-the generalised likelihood ratio of Willsky and Jones (IEEE TAC 21, 1976), on differences from
-neighbours as in Menne and Williams (J. Climate 22, 2009). Real noise has a long memory, so the best
-fit is measured against the wander that is seen, in the node and in its peers, not against a theory.
+The shift is held to two yardsticks: the node's own wander before it, and what the other nodes show
+in the same rounds. That is the placebo test of Abadie, Diamond and Hainmueller (JASA 105, 2010),
+on the differences from nearby peers of Menne and Williams (Journal of Climate 22, 2009).
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import ndtri
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.blocks import Points, straight_lines
-from truefuse.diagnosis.peers import Peers
-from truefuse.diagnosis.statistics import means, medians, quantile, quantiles
+from truefuse.diagnosis.comparison import Comparison
+from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.learning import block_count
+from truefuse.diagnosis.statistics import (
+    MAD_TO_DEVIATION,
+    Interval,
+    best_interval,
+    in_blocks,
+    means,
+    medians,
+    quantile,
+)
+from truefuse.diagnosis.survey import Survey
 
-LEAST_BLOCKS = 8  # with fewer, and no baseline, a node has no past to speak of
-SIMPLER = 0.8  # a shape with one more parameter must leave less than this of the misfit
-OUTSIDE = 0.25  # of a shape's height; below it a block counts as sound
-PIECE_NODES = 32
-STEPS = 8
+WINDOW = 4  # blocks in the shortest window, and between the splits that are tried
+LENGTHS = 1, 2, 4, 6, 8, 16  # of the windows, in the shortest
 
 
-class Change(NamedTuple):
+class _Change(NamedTuple):
     node: int
-    blocks: Bools  # those that are at fault
+    score: float
+    blocks: Interval
     drift: bool
 
 
-class Past(NamedTuple):
-    """The deviations that a baseline saw, with its calibration taken out."""
-
-    history: Floats  # (nodes, points)
-    longer: float  # the length of its blocks over that of the present ones
-
-
-class _Shapes(NamedTuple):
-    heights: Floats  # (shapes, blocks), from 0 to 1
-    start: Ints
-    stop: Ints
-    drift: Bools
-    simple: Bools
-
-
-class _Fits(NamedTuple):
-    shape: Ints
-    size: Floats  # at full height, in the readings' units
-    distinct: Floats  # the part of it that no offset or gain explains
-    strength: Floats  # root mean square over the log
-    wander: Floats  # of what is left
-    outside: Floats  # the same, before a change that lasts
-    points: Floats  # under the shape
+def find_changes(survey: Survey) -> Iterator[Span]:
+    count = block_count(len(survey.sample), survey.settings)
+    if count < (WINDOW if survey.given else 2 * WINDOW):
+        return
+    changes = _Scan(survey, count).changes()
+    if not changes:
+        return
+    edges = survey.block_edges(count)
+    sound = survey.sound
+    for change in changes:
+        sound[change.node, slice(*edges[list(change.blocks)])] = False
+    comparison = survey.compared(survey.learnt_from(sound), sound)
+    for change in changes:
+        start, stop = _in_rounds(survey, change, edges, comparison)
+        sure = change.score > survey.settings.sure_change
+        if stop - start >= survey.settings.episode_rows:
+            yield Span(change.node, start, stop, "drift" * change.drift, sure, lasting=True)
 
 
-def find_changes(
-    points: Points, peers: Peers, least: Floats, past: Past | None = None
-) -> list[Change]:
-    """`least` is, for each node, the smallest change that matters."""
-    changes: list[Change] = []
-    if past is None and points.level.shape[1] < LEAST_BLOCKS:
-        return changes
-    points = points._replace(deviation=points.deviation.copy())
-    # A passing change may hide another, so look once more without it.
-    for _ in range(2):
-        found = _search(points, peers, least, past)
-        for change in found:
-            points.deviation[change.node, change.blocks] = np.nan
-        changes += found
-        if all(change.blocks[-1] for change in found):
-            break
-    return changes
+class _Scan:
+    """Every window of blocks against every past that ends before it."""
 
-
-class _Trial:
-    """Each node's best change against a choice of trusted peers, and whether it counts."""
-
-    def __init__(self, points: Points, peers: Peers, least: Floats, past: Past | None) -> None:
-        nodes, count, _ = points.level.shape
-        self.peers, self.least, self.past = peers, least, past
-        self.seasons = None if past else points.seasons
-        self.shapes = _shapes(count, past is not None)
-        self.own, self.level = points.deviation.reshape(nodes, -1), points.level.reshape(nodes, -1)
-        self.steady = self.own
-        if past is None:
-            offset, slope = straight_lines(points, 0.0)
-            self.steady = self.own - offset[:, None] - slope[:, None] * self.level
-            # Where calibrations differ, a few that drift move the median of the readings.
-            shared = np.nan_to_num(medians(self.steady.T) - medians(-self.steady.T)) / 2
-            self.own, self.steady = self.own - shared, self.steady - shared
-        self._table = np.zeros((len(_Fits._fields), nodes))
-        self._misses = np.full(self.own.shape, np.inf)
-        self._usual = np.full(2, np.inf)
-
-    def fit(self, trusted: Bools) -> _Fits:
-        misses = self.own - self.peers.explain(self.steady, trusted)
-        stale = np.flatnonzero((np.abs(misses - self._misses) > 0).any(axis=1))
-        for start in range(0, len(stale), PIECE_NODES):
-            nodes = stale[start : start + PIECE_NODES]
-            self._table[:, nodes] = _fit(
-                misses[nodes], self.level[nodes], self.shapes, not self.past, self.seasons
-            )
-        self._misses = misses
-        return _Fits(self._table[0].astype(np.int64), *self._table[1:].copy())
-
-    def judge(self, trusted: Bools) -> tuple[_Fits, Bools, Bools]:
-        """The fits; those that exceed the node's own wander; and those that exceed its peers'."""
-        fits = self.fit(trusted)
-        if self.past is None:
-            measures = np.array([fits.distinct, fits.strength])
-            # An uneven fault must not pass for the node's own wander.
-            wander = np.fmin(fits.wander, np.maximum(fits.outside, quantile(fits.wander[trusted])))
-            bars = np.outer([limits.CHANGE_SIZE, limits.CHANGE_STRENGTH], wander)
-            ratio = limits.CHANGE_PEERS
-        else:
-            measures = fits.size[None] / _wander_before(self.past, self.peers, trusted, fits)
-            bars, ratio = np.array(limits.CHANGE_SIZE), limits.CHANGE_PEERS_BEFORE
-        # The more nodes there are, the farther out the last sound one lies.
-        share, few = limits.CHANGE_CROWD
-        ratio *= ndtri(share / max(len(trusted), few)) / ndtri(share / few)
-        usual = -medians(-measures[:, trusted])
-        if len(trusted) <= limits.PEERS + 1:
-            # Among a few, one spell of weather sets the median, so the calmest choice stands.
-            usual = self._usual = np.fmin(self._usual, usual)
-        plain = (measures > bars) & (fits.size > self.least)
-        unusual = plain & (measures > ratio * usual[:, None])
-        return fits, np.asarray(plain.any(axis=0)), np.asarray(unusual.any(axis=0))
-
-    def suspicion(self, fits: _Fits, trusted: Bools) -> Floats:
-        """A failing node drags its peers' misses along. Over the deviation that the regression
-        expects, its own is the largest (Baarda's data snooping, 1968)."""
-        return np.nan_to_num(fits.strength / self.peers.deviations(trusted), posinf=0)
-
-
-def _search(points: Points, peers: Peers, least: Floats, past: Past | None) -> list[Change]:
-    judged = np.isfinite(points.deviation).any(axis=2).sum(axis=1) >= (1 if past else LEAST_BLOCKS)
-    if judged.sum() < 3:
-        return []
-    trial = _Trial(points, peers, least, past)
-    trusted = _one_culprit(trial, judged) if len(judged) <= limits.PEERS + 1 else None
-    trusted = _steady_majority(trial, judged) if trusted is None else trusted
-    fits, _, changed = trial.judge(trusted)
-    distance = None if past else quantile(np.sqrt(means(trial.own[trusted] ** 2)))
-    return [
-        _change(node, trial.shapes, int(fits.shape[node]), points, distance)
-        for node in np.flatnonzero(changed & judged & ~trusted).tolist()
-    ]
-
-
-def _one_culprit(trial: _Trial, judged: Bools) -> Bools | None:
-    """The other nodes, if one alone accounts for all that changed."""
-    trusted = judged.copy()
-    trusted[np.argmax(trial.suspicion(trial.fit(judged), judged) * judged)] = False
-    _, plain, changed = trial.judge(trusted)
-    return trusted if changed.any() and not (plain & trusted).any() else None
-
-
-def _steady_majority(trial: _Trial, judged: Bools) -> Bools:
-    """Start from the steadiest majority, and admit the others as they prove sound, so that no
-    failing node sets the expectations of the rest (Atkinson and Riani's forward search, 2000)."""
-    majority = int(judged.sum()) // 2 + 1
-    unrest = np.where(judged, means(trial.steady**2), np.inf)
-    trusted = np.zeros(len(judged), dtype=bool)
-    trusted[np.argsort(unrest, kind="stable")[:majority]] = True
-    for _step in range(STEPS):
-        fits, _, changed = trial.judge(trusted)
-        if (cleared := judged & ~trusted & ~changed).any():
-            trusted |= cleared
-            continue
-        accused = np.append(trial.suspicion(fits, trusted) * (changed & trusted), 0)
-        worst = (accused[:-1] > 0) & (accused[:-1] >= accused[trial.peers.index].max(axis=1))
-        if not worst.any() or (trusted & ~worst).sum() < majority:
-            break
-        trusted &= ~worst
-    return trusted
-
-
-def _wander_before(past: Past, peers: Peers, trusted: Bools, fits: _Fits) -> Floats:
-    """How far a sound node's mean miss strays over as long as the shape lasts."""
-    misses = past.history - peers.explain(past.history, trusted)
-    blocks = fits.points / 2 / past.longer
-    before = np.where(blocks >= limits.SLOW_WANDER[0], _wander(misses), _scale(misses))
-    before /= np.sqrt(np.minimum(blocks, 1))
-    return np.maximum(before, fits.wander * np.sqrt(4 / np.maximum(fits.points, 4)))
-
-
-def _change(node: int, shapes: _Shapes, shape: int, points: Points, fleet: float | None) -> Change:
-    blocks = np.zeros(points.level.shape[1], dtype=bool)
-    blocks[shapes.start[shape] : shapes.stop[shape]] = True
-    if fleet is not None:
-        # A node that was far from the fleet and then joins it has been mended.
-        height = shapes.heights[shape]
-        before, after = (
-            np.sqrt(means(points.deviation[node, part].ravel() ** 2))
-            for part in (height < 0.1, height > 0.9)
-        )
-        if before > limits.CAMPS * np.maximum(after, fleet):
-            return Change(node, height < 0.9, False)
-    return Change(node, blocks, bool(shapes.drift[shape]))
-
-
-@cache
-def _shapes(count: int, anchored: bool) -> _Shapes:
-    """Without a baseline to anchor it, a shift from the first blocks is a step after them."""
-    at = np.arange(count)
-    rows: list[tuple[Any, int, int, bool, bool]] = []
-    for start in range(count):
-        for stop in range(start + 1, count + 1):
-            length, lasts = stop - start, stop == count
-            if (start >= limits.CHANGE_BLOCKS or anchored) and (
-                length > 1 or not lasts or count < LEAST_BLOCKS
-            ):
-                rows.append(((at >= start) & (at < stop), start, stop, False, lasts))
-            if length >= limits.DRIFT_BLOCKS and (lasts or stop % 2):
-                ramp = np.clip((at + 0.5 - start) / length, 0, 1)
-                rows.append((ramp, start, count, True, lasts))
-                if lasts:
-                    rows.append((ramp**2, start, count, True, False))
-    heights, *rest = (np.array(column) for column in zip(*rows, strict=True))
-    return _Shapes(heights.astype(float), *rest)
-
-
-def _fit(
-    misses: Floats, level: Floats, shapes: _Shapes, free: bool, seasons: Floats | None
-) -> Floats:
-    """The best shape for each node. If `free`, its offset and gain are fitted alongside."""
-    nodes = np.arange(len(misses))
-    known = (misses == misses).astype(float)
-    count = np.maximum(known.sum(axis=1), 1)
-    level, misses = np.where(known, level, 0), np.where(known, misses, 0)
-    basis = []
-    if free:
-        swing = (level - (level.sum(axis=1) / count)[:, None]) * known
-        for column in (known, swing):
-            basis.append(np.nan_to_num(column / np.linalg.norm(column, axis=1, keepdims=True)))
-            misses = misses - basis[-1] * (basis[-1] * misses).sum(axis=1, keepdims=True)
-
-    def under(values: Floats, heights: Floats = shapes.heights) -> Floats:
-        return np.asarray((values[:, ::2] + values[:, 1::2]) @ heights.T)
-
-    total = (misses**2).sum(axis=1, keepdims=True)
-    penalty = np.where(shapes.simple, SIMPLER, 1)
-    best = np.full((8, len(nodes)), np.inf)
-    for form in (known, level):
-        whole = under(form**2, shapes.heights**2)
-        shared = [under(form * column) ** 2 for column in basis]
-        novel = whole - sum(shared)
-        novel[novel <= 1e-9 * whole] = np.inf
-        match = under(form * misses)
-        cost = (total - match**2 / novel) * penalty
-        shape = np.argmin(cost, axis=1)
-        pick = nodes, shape
-        factor = match[pick] / novel[pick]
-        height = np.repeat(shapes.heights[shape], 2, axis=1) * known
-        fitted = factor[:, None] * height * form
-        for column in basis:
-            fitted -= column * (column * fitted).sum(axis=1, keepdims=True)
-        size = np.abs(factor) * np.sqrt(whole[pick] / (height**2).sum(axis=1))
-        size *= height.max(axis=1)
-        # Less the part that is the same in all blocks.
-        centred = whole[pick] - free * (height * form**2).sum(axis=1) ** 2 / (form**2).sum(axis=1)
-        left = np.where(known, misses - fitted, np.nan)
-        outside = np.sqrt(means(np.where(height < OUTSIDE, left**2, np.nan)))
-        # Weather passes too, and a short log shows little of it; both are held to all the wander.
-        lasts = shapes.stop[shape] == limits.BLOCKS
-        result = np.array(
+    def __init__(self, survey: Survey, count: int) -> None:
+        self._survey, baseline, settings = survey, survey.baseline, survey.settings
+        past = survey.given.history if survey.given else np.empty((len(survey.usable), 0))
+        self._past, total = past.shape[1], past.shape[1] + count
+        self._points = np.hstack([past, medians(in_blocks(_as_at_first(survey), count))])
+        self._splits = np.arange(self._past or WINDOW, total - WINDOW + 1, WINDOW)
+        self._windows = np.array(
             [
-                cost[pick],
-                shape,
-                size,
-                size * np.sqrt(np.minimum(novel[pick] / centred, 1)),
-                np.sqrt((fitted**2).sum(axis=1) / count),
-                np.where(lasts & free, _wander(left), _scale(left)),
-                np.where(lasts, outside, _scale(left)),
-                (height**2).sum(axis=1),
+                (stop - length, stop)
+                for length in WINDOW * np.array(LENGTHS)
+                for stop in range(total, self._splits[0] + length - 1, -length // 2)
             ]
         )
-        best = np.where(result[0] < best[0], result, best)
-    if seasons is not None:
-        # Where the seasons fit as well, the change is no stronger than what they leave.
-        misfit = _seasonal_misfit(misses, known, level, seasons)
-        best[2:5] *= np.where(misfit < best[0], np.fmin(np.sqrt(misfit / count) / best[4], 1), 1)
-    return np.asarray(np.nan_to_num(best[1:], posinf=0))
+        self._before = np.arange(total) < self._splits[:, None]
+
+        level = survey.sampled.level
+        beyond = means(np.abs(level - level.clip(baseline.levels[0], baseline.levels[-1])))
+        noise = np.fmin(baseline.usual_noise * baseline.own_noise, baseline.jitter)
+        self._least = np.fmax(
+            settings.least_change * noise, settings.movement * survey.habits.resolution
+        )
+        self._least += settings.off * settings.extrapolation * np.nan_to_num(beyond)
+        self._least /= settings.suspect_change
+        # A longer window counts for more. A short log wanders more than a baseline's long blocks.
+        self._lengths = np.diff(self._windows).ravel()
+        rounds = self._lengths * np.ptp(survey.fleet.numbers[survey.sample]) / count
+        weight = np.minimum(self._lengths / WINDOW**2, 1)
+        weight *= np.minimum(rounds / baseline.block_length, 1)
+        self._weight = np.sqrt(weight) * (self._windows[:, 0] >= self._splits[:, None])
+
+    def changes(self) -> list[_Change]:
+        bar, blamed = self._survey.settings.suspect_change, self._candidates()
+        while blamed.any():
+            residuals = self._residuals(~blamed)
+            scores, shift, wander = self._scores(residuals, blamed)
+            scores /= self._placebo(residuals, shift, wander)
+            if (scores[blamed].max(axis=(1, 2)) > bar).all():
+                break
+            blamed &= scores.max(axis=(1, 2)) > bar
+        changes = []
+        for node in np.flatnonzero(blamed).tolist():
+            split, window = np.unravel_index(scores[node].argmax(), shift.shape[1:])
+            score, size = scores[node, split, window], shift[node, split, window]
+            series = residuals[node] - quantile(residuals[node, : self._splits[split]])
+            counts = min(abs(size), self._survey.settings.sure_change * wander[node, split])
+            changes.append(self._shaped(node, score, np.sign(size) * series[self._past :], counts))
+        return changes
+
+    def _candidates(self) -> Bools:
+        """The strongest node among its peers is set aside, until none is left that has changed."""
+        shift, wander = self._shifts(self._points)
+        from_median = np.nan_to_num(np.abs(shift) / wander[..., None])
+        blamed = np.zeros(len(shift), dtype=bool)
+        while room := max((len(blamed) - 1) // 2, 1) - blamed.sum():
+            scores = self._scores(self._residuals(~blamed), blamed)[0]
+            found = (scores.max(axis=(1, 2)) > self._survey.settings.suspect_change) & ~blamed
+            # A node that is only put off by a peer still agrees with the median.
+            strength = (scores * np.sqrt(1 + from_median)).sum(axis=(1, 2)) * found
+            worst = np.flatnonzero(self._survey.baseline.peers.strongest(strength))
+            if not len(worst):
+                break
+            blamed[worst[np.argsort(-strength[worst])[:room]]] = True
+        return blamed
+
+    def _scores(self, residuals: Floats, blamed: Bools) -> tuple[Floats, Floats, Floats]:
+        """The shifts in the node's own wanders; and those two."""
+        shift, wander = self._shifts(residuals)
+        # The past may have been a calm in which all nodes agreed.
+        usual = np.fmax(wander, quantile(_deviation(residuals[~blamed])) if blamed.any() else 0)
+        yardstick = np.fmax(
+            usual[..., None] * self._averaging(residuals), self._least[:, None, None]
+        )
+        return np.nan_to_num(np.abs(shift) / yardstick * self._weight), shift, wander
+
+    def _placebo(self, residuals: Floats, shift: Floats, wander: Floats) -> Floats:
+        """How many times its usual wander the typical node is from its past, in the same rounds."""
+        if len(shift) < self._survey.fleet.quorum:
+            return np.ones(1)
+        shifted = _typical(np.abs(shift) / wander[..., None])
+        # A storm scatters all nodes both ways, which can shift a short window but not a long one.
+        level = medians(np.where(self._before, residuals[:, None], np.nan))
+        scatter = _typical(np.abs(residuals[:, None] - level[..., None]) / wander[..., None])
+        totals = np.nancumsum(np.pad(scatter, ((0, 0), (1, 0))), axis=1)
+        scattered = np.diff(totals[:, self._windows])[..., 0] / self._lengths
+        placebo = np.where(self._lengths < WINDOW**2, scattered, shifted)
+        return np.asarray(np.fmax(MAD_TO_DEVIATION * placebo, 1))
+
+    def _averaging(self, residuals: Floats) -> Floats:
+        """By window: the share of the typical node's wander that is left in a mean over as long.
+
+        White noise and daily cycles average out, and seasons do not.
+        """
+        longer = means(in_blocks(residuals, max(residuals.shape[1] // WINDOW, 1)))
+        left = quantile(_deviation(longer) / _deviation(residuals), default=1.0)
+        left = np.clip(left, self._survey.settings.least_averaged, 1)
+        return np.where(self._lengths >= WINDOW**2, left, 1)
+
+    def _residuals(self, trusted: Bools) -> Floats:
+        seen = self._points == self._points
+        # A peer that is mostly gone now is left out of the past too, so that the two compare.
+        usable = seen & (trusted & (seen[:, self._past :].mean(axis=1) > 0.5))[:, None]
+        predicted, doubt = self._survey.baseline.peers.predict(self._points, usable)
+        return np.asarray((self._points - predicted) / (doubt / doubt.min(axis=1)[:, None]))
+
+    def _shifts(self, points: Floats) -> tuple[Floats, Floats]:
+        """Of each window from each past, (nodes, splits, windows); and each past's wander."""
+        before = np.where(self._before, points[:, None], np.nan)
+        level, seen = medians(before), (before == before).sum(axis=-1)
+        wander = MAD_TO_DEVIATION * medians(np.abs(before - level[..., None]))
+        # A short past may have been calm by chance.
+        wander = np.fmax(wander, medians(wander.T)) * np.sqrt(1 + 2 * WINDOW / seen)
+        wander = np.fmax(wander, self._least[:, None])
+        inside = []
+        for length in np.unique(self._lengths):
+            starts = self._windows[self._lengths == length, :1]
+            part = points[:, starts + np.arange(length)]
+            inside.append(np.where(2 * (part == part).sum(axis=-1) > length, medians(part), np.nan))
+        level[seen < WINDOW] = np.nan
+        return np.hstack(inside)[:, None] - level[..., None], wander
+
+    def _shaped(self, node: int, score: float, series: Floats, size: float) -> _Change:
+        """`series` is positive where the node has moved, and `size` is as far as counts."""
+        votes = np.nan_to_num(series.clip(-size, 2 * size) - size / 2)
+        start, stop = best_interval(votes)
+        stop = len(series) if np.isnan(series[stop:]).all() else stop
+        at = np.flatnonzero(np.isfinite(series[:stop]))
+        ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0)
+        steps = 1.0 * (at >= np.arange(stop)[:, None])
+        (ramp, ramp_misfit), (_, step_misfit) = (_best_form(series[at], f) for f in (ramps, steps))
+        if ramp_misfit < self._survey.settings.drift_misfit * step_misfit:
+            return _Change(node, score, Interval(ramp, stop), True)
+        if stop == len(series) and self._has_joined(node, start):
+            start, stop = 0, start
+        return _Change(node, score, Interval(start, stop), False)
+
+    def _has_joined(self, node: int, block: int) -> bool:
+        """The past is taken to be sound, unless the node was far off and then joined its group."""
+        survey, baseline = self._survey, self._survey.baseline
+        if survey.installed[node] or len(self._points) < survey.fleet.quorum or not block:
+            return False
+        lines = baseline.offset + (baseline.gain - 1) * medians(survey.sampled.level)
+        points = self._points[:, self._past :] + lines[:, None]
+        distances = np.abs(points - medians(points.T))
+        before, after = quantile(distances[node, :block]), quantile(distances[node, block:])
+        usual = quantile(np.delete(medians(distances), node), 0.75)
+        return before > survey.settings.suspect_distance * max(after, usual)
 
 
-def _seasonal_misfit(misses: Floats, known: Floats, level: Floats, seasons: Floats) -> Floats:
-    """What an offset and a gain leave if they turn with the year, as a site's shade does."""
-    waves = np.vstack([np.ones(seasons.shape[1]), seasons]).repeat(2, axis=1).T
-    terms = np.concatenate([form[..., None] * waves for form in (known, level)], axis=2)
-    fitted = terms @ (np.linalg.pinv(terms) @ misses[..., None])
-    return np.asarray(((misses - fitted[..., 0]) ** 2).sum(axis=1))
+def _typical(values: Floats) -> Floats:
+    """The lower median over the nodes."""
+    return -medians(-np.moveaxis(values, 0, -1))
 
 
-def _wander(misses: Floats) -> Floats:
-    """What averages out within a few blocks, as a day's cycle does, hides less of a change."""
-    blocks, factor = limits.SLOW_WANDER
-    if misses.shape[1] < 2 * limits.BLOCKS:
-        return _scale(misses)
-    slow = means(sliding_window_view(misses, 2 * blocks, axis=1))
-    return np.fmin(_scale(misses), factor * _scale(slow))
+def _deviation(points: Floats) -> Floats:
+    return MAD_TO_DEVIATION * medians(np.abs(points - medians(points)[..., None]))
 
 
-def _scale(misses: Floats) -> Floats:
-    """A deviation that heeds the tails, but not the worst tenth, nor blocks that a step cuts."""
-    share = float(np.clip(1 - 5 / misses.shape[1], 0.5, 0.9))
-    return np.asarray(quantiles(np.abs(misses), [share])[0] / ndtri((1 + share) / 2))
+def _as_at_first(survey: Survey) -> Floats:
+    """The sample's deviations. A gain that a node did not have at first is no calibration."""
+    deviations, level = survey.sampled.deviations, survey.sampled.level
+    plain = deviations + (survey.baseline.gain - 1)[:, None] * (level - medians(level)[:, None])
+    first = slice(
+        max(len(survey.sample) * WINDOW // survey.settings.blocks, survey.settings.mild_rows)
+    )
+    better = 2 * _deviation(plain[:, first]) < _deviation(deviations[:, first])
+    return np.where((better & ~survey.installed)[:, None], plain, deviations)
+
+
+def _best_form(series: Floats, forms: Floats) -> tuple[int, float]:
+    """Which of the forms, times a size and plus a level, fits best; and its squared misfit."""
+    if not forms.size:
+        return 0, np.inf
+    forms, series = forms - forms.mean(axis=1)[:, None], series - series.mean()
+    explained = np.nan_to_num((forms @ series) ** 2 / (forms**2).sum(axis=1))
+    return int(explained.argmax()), float(series @ series - explained.max())
+
+
+def _in_rounds(survey: Survey, change: _Change, edges: Ints, comparison: Comparison) -> Interval:
+    """The blocks show roughly where a change lies, and the rows show exactly."""
+    first, last = change.blocks
+    start, stop = edges[[first, last]].tolist()
+    rounds = np.flatnonzero(np.isfinite(comparison.scores[change.node]))
+    residuals = survey.residuals(change.node, rounds, comparison)
+    inside = (rounds >= start) & (rounds < stop)
+    if not inside.any():
+        return Interval(start, start)
+    # It is an offset or a gain: the rows say which, and whether each is nearer to it than to zero.
+    votes = np.zeros(len(rounds))
+    for form in np.ones(len(rounds)), comparison.expected[change.node, rounds]:
+        fault = quantile(residuals[inside] / form[inside], default=0.0) * form
+        own = np.abs(residuals) - np.abs(residuals - fault)
+        votes = own if own[inside].sum() > votes[inside].sum() else votes
+    near = (rounds >= edges[max(first - 1, 0)]) & (rounds < edges[min(last + 1, len(edges) - 1)])
+    rows = np.flatnonzero(near)[slice(*best_interval(votes[near]))]
+    if not len(rows):
+        return Interval(start, start)
+    return Interval(start if change.drift else int(rounds[rows[0]]), int(rounds[rows[-1]]) + 1)

@@ -1,87 +1,103 @@
-"""Each reading beside what it should have been, given a baseline and the readings that vote."""
+"""Each reading beside what its peers predict of it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.baseline import Baseline
-from truefuse.diagnosis.departures import Series, unrest
-from truefuse.diagnosis.fleet import Fleet, consensus
-from truefuse.diagnosis.outages import Outages
+from truefuse.common.arrays import Bools, Floats
+from truefuse.diagnosis.baseline import GroupBaseline
+from truefuse.diagnosis.fleet import PIECE_CELLS, Consensus, Fleet, consensus
+from truefuse.diagnosis.peers import PEERS
+from truefuse.diagnosis.thresholds import Thresholds
 
-Rounds = Ints | slice
+LARGEST = 1e30  # of a z-score, in single precision
 
 
-class Comparison:
-    """Keeps only what each round shares; a node's rows are worked out when they are asked for."""
+class Calibrated(NamedTuple):
+    """Arrays are (nodes, rounds)."""
 
-    def __init__(self, fleet: Fleet, baseline: Baseline, voting: Bools, clipped: Bools) -> None:
-        """In a round with `clipped` readings, the fleet shows only the least that there was."""
-        self._most = np.where(clipped.any(axis=0), 0, np.inf) if clipped.any() else None
-        self.fleet, self.baseline, self.voting = fleet, baseline, voting
-        self.agreed = consensus(fleet, voting, (baseline.offset, baseline.gain))
-        self.unrest = unrest(fleet, self.agreed)
-        self._noise = None
-        if fleet.predicted is None:
-            self._noise = baseline.noise_at(self.agreed.shared * (not fleet.angle))
+    agreed: Consensus
+    level: Floats  # of the signal; an angle has none, and so no gain
+    line: Floats  # what each node reads when the typical one reads that
+    deviations: Floats  # from it; NaN where no other node or formula can be compared
 
-    def attributable(self, node: int) -> Bools:
-        """The rounds in which two other nodes, or a formula, can put a miss down to this one."""
-        others = self.agreed.voters - self.voting[node]
-        return np.asarray((others >= 2) | (self.fleet.predicted is not None))
 
-    def typical(self, node: int, rounds: Rounds) -> Floats:
-        shared, predicted = self.agreed.shared[rounds], self.fleet.predicted
-        return shared if predicted is None else predicted[node, rounds] + shared
+def calibrate(
+    fleet: Fleet, offset: Floats, gain: Floats, voting: Bools, settings: Thresholds
+) -> Calibrated:
+    follows = (gain > settings.follows[0]) & (gain < settings.follows[1])
+    voting = voting & follows[:, None]
+    agreed = consensus(fleet.calibrated(offset, gain), voting)
+    if fleet.alone:
+        agreed = agreed._replace(shared=np.zeros(len(agreed.shared)))
+    typical = agreed.typical
+    line = offset[:, None] + gain[:, None] * typical
+    deviations = fleet.less(fleet.readings, line)
+    if fleet.predicted is None and not fleet.alone:
+        deviations[agreed.voters - voting < 1] = np.nan
+    level = np.broadcast_to(0.0, typical.shape) if fleet.angle else typical
+    return Calibrated(agreed, level, line, deviations)
 
-    def deviations(self, nodes: int | Ints, rounds: Rounds) -> Floats:
-        """In the typical node's units."""
-        rows = nodes if isinstance(nodes, int) or isinstance(rounds, slice) else nodes[:, None]
-        misses = self.fleet.readings[rows, rounds] - self.baseline.offset[nodes, None]
-        misses *= 1 / self.baseline.gain[nodes, None]
-        if self.fleet.predicted is not None:
-            misses -= self.fleet.predicted[rows, rounds]
-        misses = self.fleet.less(misses, self.agreed.shared[rounds])
-        return misses if self._most is None else np.minimum(misses, self._most[rounds])
 
-    def noise(self, node: int, rounds: Rounds) -> Floats:
-        """The fleet's, at the node's level."""
-        if self._noise is not None:
-            return self._noise[rounds]
-        return self.baseline.noise_at(self.typical(node, rounds))
+class Comparison(NamedTuple):
+    """Arrays are (nodes, rounds)."""
 
-    def series(self, node: int, rounds: Ints) -> Series:
-        """`rounds` rise, without repeats."""
-        chosen = slice(None) if len(rounds) == len(self.unrest) else rounds
-        misses = self.deviations(node, chosen)
-        noise = self.noise(node, chosen) * self.baseline.own_noise[node]
-        sizes = misses / np.maximum(noise * self.baseline.tail, self.unrest[chosen])
-        sizes.clip(-limits.LARGEST, limits.LARGEST, out=sizes)
-        level = self.typical(node, chosen)
-        return Series(
-            rounds, misses, np.ones(len(level)) if self.fleet.angle else level, noise, sizes
+    expected: Floats
+    scores: Floats  # z-scores; NaN where nothing can be compared
+    shared: Floats  # by round, as in `Consensus`
+
+
+def compare(
+    fleet: Fleet, baseline: GroupBaseline, voting: Bools, settings: Thresholds
+) -> Comparison:
+    nodes, rounds = fleet.readings.shape
+    expected, shared = np.empty((nodes, rounds)), np.empty(rounds)
+    scores = np.empty((nodes, rounds), dtype=np.float32)
+    step = max(PIECE_CELLS // nodes, 1)
+    for start in range(0, rounds, step):
+        piece = slice(start, start + step)
+        part = calibrate(
+            fleet.at(piece), baseline.offset, baseline.gain, voting[:, piece], settings
         )
+        level = part.level[:1] if fleet.predicted is None else part.level
+        noise = baseline.noise_at(level, settings) * baseline.own_noise[:, None]
+        predicted, doubt = _from_sound_peers(
+            part.deviations, voting[:, piece], noise, baseline, settings
+        )
+        expected[:, piece], shared[piece] = part.line + predicted, part.agreed.shared
+        scores[:, piece] = _scores(part.deviations, predicted, noise * doubt, settings)
+    if fleet.angle:
+        expected %= 360
+    for limit, beyond in (baseline.habits.floor, np.fmax), (baseline.habits.ceiling, np.fmin):
+        if np.isfinite(limit).any():
+            beyond(expected, limit[:, None], out=expected, where=expected == expected)
+    return Comparison(expected, scores, shared)
 
-    def foretold(self, node: int, rounds: Rounds, sound: Bools) -> Floats | float:
-        """The part of a node's deviations that follows from its peers' `sound` ones."""
-        peers = self.baseline.peers.index[node]
-        peers = peers[peers >= 0]
-        if not len(peers):
-            return 0.0
-        known = sound[peers, rounds] if isinstance(rounds, slice) else sound[peers[:, None], rounds]
-        return self.baseline.peers.explain_one(node, self.deviations(peers, rounds), known)
 
-    def expected(self, outages: Outages, flagged: Bools) -> Floats:
-        """What each node would have read if sound: (nodes, rounds)."""
-        fleet, everything = self.fleet, slice(None)
-        expected, sound = np.empty(flagged.shape), outages.usable & ~flagged
-        for node, row in enumerate(expected):
-            typical = self.typical(node, everything) + self.foretold(node, everything, sound)
-            row[:] = self.baseline.in_own_units(node, typical, fleet.angle)
-        # At rest or at a limit, a sound reading is its own expectation; a failed one has others'.
-        idle = np.flatnonzero(~outages.active | (self.agreed.voters == 0))
-        expected[:, idle] = consensus(fleet.at(idle), ~flagged[:, idle]).typical
-        unjudged = ~(outages.usable | flagged)
-        if unjudged.any():
-            np.copyto(expected, fleet.readings, where=unjudged & (fleet.readings == fleet.readings))
-        return expected
+def _scores(deviations: Floats, predicted: Floats, noise: Floats, settings: Thresholds) -> Floats:
+    noise = np.maximum(noise, settings.weight_error * np.abs(predicted))
+    return np.asarray(((deviations - predicted) / noise).clip(-LARGEST, LARGEST))
+
+
+def _from_sound_peers(
+    deviations: Floats, voting: Bools, noise: Floats, baseline: GroupBaseline, settings: Thresholds
+) -> tuple[Floats, Floats]:
+    """A wrong reading also puts its peers off. So in each round the worst among its peers is set
+    aside, again and again: Baarda's data snooping (Netherlands Geodetic Commission, 1968)."""
+    peers, trusted = baseline.peers, voting & (deviations == deviations)
+    predicted, doubt = peers.predict(deviations, trusted)
+    scale = np.sqrt(peers.covariance[:, -1:, -1]) + baseline.usual_noise
+    rounds = np.arange(deviations.shape[1])
+    for _ in range(PEERS if (peers.index >= 0).any() else 0):
+        own = deviations[:, rounds]
+        scores = np.abs(_scores(own, predicted[:, rounds], (noise * doubt)[:, rounds], settings))
+        off = trusted[:, rounds] & (scores > max(settings.off, baseline.extreme / 2))
+        some = off.any(axis=0) & (trusted[:, rounds].sum(axis=0) > 2)
+        if not some.any():
+            break
+        # A node that is only put off by a peer still agrees with the median.
+        strength = np.where(off, scores * np.abs(own) / scale, 0)[:, some]
+        rounds = rounds[some]
+        trusted[:, rounds] &= ~peers.strongest(strength)
+        predicted[:, rounds], doubt[:, rounds] = peers.predict(own[:, some], trusted[:, rounds])
+    return predicted, doubt

@@ -7,15 +7,32 @@ import numpy as np
 from truefuse.common.arrays import Ints
 
 KINDS = ("offset", "gain", "stuck", "dead", "noisy", "impossible input", "silent", "drift")
+# These need no comparison of values, so no place or load explains them.
+FAILURES = ("impossible input", "dead", "stuck", "silent")
+VERDICTS = ("faulty", "suspect", "unknown", "ok")  # the most serious first
+
+
+class Span(NamedTuple):
+    """What a detector finds: the rounds of a node from `start` up to, but without, `stop`."""
+
+    node: int
+    start: int
+    stop: int
+    kind: str = ""  # if the detector knows it
+    sure: bool = True  # beyond chance; a node's place may still explain it
+    lasting: bool = False  # found in the medians of blocks, so its end is not sharp
+    innate: bool = False  # the node has no sound past to be compared with
+    rival: int | None = None  # the one other node, if it may as well be the wrong one
 
 
 class Fault(NamedTuple):
-    """`size` is an offset, a gain less one, a held value, a scatter, or a drift's last miss."""
+    """`size` is an offset, a gain less one, a held value, a scatter, or how far a drift went."""
 
     kind: str
     size: float = np.nan
     expected: float = np.nan  # a typical expected reading; for `noisy`, the usual scatter
     share: float = 1.0  # of the rows that show it
+    expected_range: tuple[float, float] = np.nan, np.nan
 
 
 class Episode(NamedTuple):
@@ -25,11 +42,22 @@ class Episode(NamedTuple):
     fault: Fault
     severity: float
     lost: float  # the sum of expected less read
+    sure: bool = True
+    rival: int | None = None
+
+
+class Outage(NamedTuple):
+    """The whole fleet is `silent` or `stuck`, after its last fresh reading at the time `start`."""
+
+    kind: str
+    start: float
+    end: float  # of a silence that is over, the time of the next reading
+    ongoing: bool
 
 
 class NodeVerdict(NamedTuple):
-    """`reason` is `ongoing`, `lasting` or `recurring` for a faulty node, and `few rows`, `alone`,
-    `no majority`, `other size` or `dropout` for an unknown one."""
+    """`reason` is `ongoing`, `lasting` or `recurring` for a faulty or suspect node, and `few rows`,
+    `alone`, `no majority`, `other size` or `dropout` for an unknown one."""
 
     verdict: str
     reason: str
@@ -41,6 +69,6 @@ class NodeVerdict(NamedTuple):
     offset: float = np.nan
     gain: float = np.nan
     shortfall: float = np.nan
-    usual_miss: float = np.nan
-    score: float = np.nan  # the upper quartile of its misses, over the typical node's
+    usual_residual: float = np.nan
+    score: float = np.nan  # the upper quartile of its residuals, over the typical node's
     severity: float = 0

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis import thresholds as limits
 from truefuse.diagnosis.fleet import Fleet, consensus
 from truefuse.diagnosis.statistics import (
-    MAD_TO_DEVIATION,
+    UPPER_QUARTILE,
     medians,
     quantile,
     quantiles,
     runs,
     spaced,
 )
+from truefuse.diagnosis.thresholds import Thresholds
 
 SAMPLED_CELLS = 60_000
 SAMPLED_ROUNDS = 500  # at the least
 STRETCH, STRETCHES = 2048, 120  # rounds in a row; and how many such are looked at, over all nodes
-FEW = 8  # runs or gaps; a node with fewer is given the fleet's habits
+FEW = 8  # runs; a node with fewer is given the group's habits
 
 
 @dataclass(frozen=True)
@@ -34,121 +34,120 @@ class Habits:
     ceiling: Floats
     longest_run: float  # of one value, in the typical node, but for its very longest
     high: float  # the level of a busy fleet
+    rest: float  # the level up to which it is at rest; 0 if zero is a value like any other
     span: float  # the range of the typical node's readings
     scatter: float  # of a node about the others
     usual_rest: float  # a long run near zero, in rows
-    signed: bool  # whether zero is a value like any other, as for a temperature
 
     def near_zero(self, readings: Floats) -> Bools:
-        rest = limits.REST * self.high
-        return np.asarray(
-            readings == 0 if self.signed else (readings <= rest) & (readings >= -rest)
-        )
+        return np.asarray((readings <= self.rest) & (readings >= -self.rest))
 
     def active(self, level: Floats) -> Bools:
         """Whether a fleet that reads this is at work, so that its nodes can be judged."""
-        return (
-            np.asarray(level == level) if self.signed else (level == level) & ~self.near_zero(level)
-        )
+        return np.asarray(np.abs(level) > self.rest if self.rest else level == level)
 
-    def at_limit(self, readings: Floats, typical: Floats) -> Bools:
-        """Readings held at a limit that the others are near or past. They say nothing."""
-        margin = self.limit_margin
-        floor, ceiling = self.floor[:, None], self.ceiling[:, None]
-        return np.asarray(
-            (readings == floor) & ~(typical > floor + min(margin, 4 * self.scatter))
-            | (readings == ceiling) & ~(typical < ceiling - margin)
-        )
+    def long_run(self, settings: Thresholds) -> Floats:
+        """So many rows of one value may mean that a node is stuck."""
+        return np.maximum(settings.stuck_rows, settings.usual_runs * self.usual_run)
 
-    @property
-    def limit_margin(self) -> float:
-        return max(limits.LIMIT_MARGIN * self.span, 4 * self.scatter)
+    def long_silence(self, settings: Thresholds) -> Floats:
+        return np.maximum(settings.silent_rounds, settings.silent_gaps * self.usual_gap)
+
+    def limit_margin(self, settings: Thresholds) -> float:
+        """A sound node may be at its limit while the others are within this of it."""
+        return max(settings.limit_margin * self.span, settings.off * self.scatter)
 
 
-def learn_habits(fleet: Fleet, unseen_step: float = 0.0) -> Habits:
-    """Each habit counts runs, not rows, so that one long failure does not become a habit.
-
-    `unseen_step` is the resolution to assume of a fleet that has hardly moved.
-    """
+def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
+    """Each habit counts runs, not rows, so that one long failure does not become a habit."""
     nodes, rounds = fleet.readings.shape
-    chosen = spaced(rounds, max(SAMPLED_CELLS // nodes, SAMPLED_ROUNDS))
+    everything = np.ones(rounds, dtype=bool)
+    chosen = fleet.sample(everything, max(SAMPLED_CELLS // nodes, SAMPLED_ROUNDS))
     sample = fleet.at(chosen)
     values = sample.readings
     lowest, low, top, highest = quantiles(values, [0.003, 0.05, 0.95, 0.997])
     moving = highest > lowest
     peaks = np.maximum(np.abs(lowest), np.abs(highest))[:, None]
-    busy = np.where(np.abs(values) > limits.REST * peaks, np.abs(values), np.nan)
+    busy = np.where(np.abs(values) > settings.rest * peaks, np.abs(values), np.nan)
     high = quantile(quantiles(busy, [0.9])[0][moving], default=0.0)
-    signed = fleet.angle or min(quantile(top[moving]), -quantile(low[moving])) > limits.REST * high
-    rest = 0 if signed else limits.REST * high
+    crosses_zero = min(quantile(top[moving]), -quantile(low[moving])) > settings.rest * high
+    rest = 0 if fleet.angle or crosses_zero else settings.rest * high
 
-    earlier = fleet.readings[:, np.maximum(chosen - 1, 0)]
-    fresh = (values != earlier) & (np.abs(values) > rest)
+    fresh = (values != fleet.readings[:, np.maximum(chosen - 1, 0)]) & (np.abs(values) > rest)
     agreed = consensus(sample, fresh)
-    misses = fleet.less(values, agreed.typical)
-    misses[~fresh | (agreed.voters < fleet.quorum - 1)] = np.nan
-    deviations = quantiles(np.abs(misses - medians(misses)[:, None]), [0.75])[0]
+    deviations = fleet.less(values, agreed.typical)
+    deviations[~fresh | (agreed.voters < fleet.quorum - 1)] = np.nan
+    scatters = quantiles(np.abs(deviations - medians(deviations)[:, None]), [0.75])[0]
 
     starts = STRETCH * spaced(rounds // STRETCH, max(STRETCHES // nodes, 4))
-    stretches = (starts[:, None] + np.arange(STRETCH)).ravel()
-    stretches = stretches if 2 * len(stretches) < rounds and len(starts) else np.arange(rounds)
+    looked_at = (starts[:, None] + np.arange(STRETCH)).ravel()
+    if fleet.unbroken or not 0 < 2 * len(looked_at) < rounds:
+        looked_at = np.arange(rounds)
     own = np.array(
         [
-            _own_habits(series, stretches, rest, ends)
+            _own_habits(fleet, series[looked_at], looked_at, rest, ends, settings)
             for series, *ends in zip(fleet.readings, lowest, highest, strict=True)
         ]
     ).T
-    for row, default in zip(own[:6], (unseen_step, 0, 1, 1, 0, 1), strict=True):
+    for row, default in zip(own[:6], (0, 0, 1, 1, 0, 1), strict=True):
         row[np.isnan(row)] = quantile(row, default=default)
+    resolution, repeats, usual_run, usual_gap, usual_rest, longest_run, *returns = own
     span = quantile((highest - lowest)[moving], default=0.0)
     # A fleet that has moved by only a few steps keeps returning to its extremes, but has no limit.
-    returns = own[6:] * (span > 2 * limits.STUCK_MOVEMENT * quantile(own[0]))
+    limited = span > 2 * settings.movement * quantile(resolution)
     return Habits(
-        resolution=own[0],
-        repeats=own[1],
-        usual_run=own[2],
-        usual_gap=own[3],
-        floor=_limits(lowest, returns[0]),
-        ceiling=_limits(highest, returns[1]),
-        longest_run=-quantile(-own[5]),
+        resolution=resolution,
+        repeats=repeats,
+        usual_run=usual_run,
+        usual_gap=usual_gap,
+        floor=_limits(lowest, returns[0] * limited, settings),
+        ceiling=_limits(highest, returns[1] * limited, settings),
+        longest_run=-quantile(-longest_run),
         high=high,
+        rest=rest,
         span=span,
-        scatter=MAD_TO_DEVIATION * 0.6 * quantile(deviations, default=0.0),
-        usual_rest=quantile(own[4]),
-        signed=bool(signed),
+        scatter=quantile(scatters, default=0.0) / UPPER_QUARTILE,
+        usual_rest=quantile(usual_rest),
     )
 
 
-def _own_habits(series: Floats, stretches: Ints, rest: float, ends: list[float]) -> list[float]:
-    series = series[stretches]
+def _own_habits(
+    fleet: Fleet, series: Floats, rounds: Ints, rest: float, ends: list[float], settings: Thresholds
+) -> list[float]:
     present = np.flatnonzero(series == series)
     values = series[present]
+    # Only rounds that follow each other show how long values and gaps last.
+    unbroken = int(np.searchsorted(rounds[present], fleet.unbroken))
     changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    found = [np.nan] * 6
+    repeats = usual_run = usual_gap = longest_run = np.nan
+    steps = np.diff(np.unique(values[changes[spaced(len(changes), STRETCH)]]))
+    resolution = quantile(steps, 0.1) if len(changes) >= FEW else np.nan
+    changes = changes[changes > unbroken]
     if len(changes) >= FEW:
-        some = spaced(len(changes) - 1, 2000)
-        starts = changes[some]
-        lengths = (changes[some + 1] - starts)[~np.isin(values[starts], ends)]
-        found[0] = quantile(np.diff(np.unique(values[starts])), 0.1, default=0.0)
-        found[5] = np.partition(np.diff(changes), -limits.LIMIT_RUNS)[-limits.LIMIT_RUNS]
+        lengths = np.diff(changes)
+        longest_run = np.partition(lengths, -settings.limit_runs)[-settings.limit_runs]
+        lengths = lengths[(values[changes[:-1]] != ends[0]) & (values[changes[:-1]] != ends[1])]
         if len(lengths) >= FEW - 1:
-            found[1:3] = float(np.mean(lengths > 1)), quantile(lengths, 0.9)
-    if len(present) > FEW:
-        some = spaced(len(present) - 1, 2000)
-        gaps = np.sort(present[some + 1] - present[some])
-        found[3] = gaps[int(0.98 * (len(gaps) - 2))]
+            repeats, usual_run = float(np.mean(lengths > 1)), quantile(lengths, 0.9)
+    if len(present) >= settings.episode_rows:
+        gaps = np.diff(present)
+        usual_gap = max(long_gap(gaps[unbroken:]), quantile(gaps))
     rests = np.diff(runs(np.abs(values) <= rest)).ravel()
-    found[4] = quantile(np.sort(rests)[:-1], 0.9) if len(rests) >= limits.LIMIT_RUNS else 0
-    returns = []
-    for end in ends:
-        there = values == end
-        returns.append(len(runs(there)) if np.any(there[1:] & there[:-1]) else 0)
-    return [*found, *returns]
+    rested = len(rests) >= settings.limit_runs
+    usual_rest = quantile(np.sort(rests)[:-1], 0.9) if rested else 0
+    returns = [len(runs(at)) * np.any(at[1:] & at[:-1]) for at in (values == end for end in ends)]
+    return [resolution, repeats, usual_run, usual_gap, usual_rest, longest_run, *returns]
 
 
-def _limits(ends: Floats, returns: Floats) -> Floats:
+def long_gap(gaps: Floats | Ints) -> float:
+    """One that is seldom exceeded, but never the longest: that may be the failure itself."""
+    rank = int(0.98 * (len(gaps) - 2))
+    return float(np.partition(gaps, rank)[rank]) if len(gaps) > 1 else 0.0
+
+
+def _limits(ends: Floats, returns: Floats, settings: Thresholds) -> Floats:
     """The extreme values that a node keeps coming back to, or that most nodes hold too."""
     held = np.where(returns > 0, ends, np.nan)
     _, which, count = np.unique(held, return_inverse=True, return_counts=True, equal_nan=False)
     shared = 2 * count[which] > len(ends)
-    return np.where((returns >= limits.LIMIT_RUNS) | shared, held, np.nan)
+    return np.where((returns >= settings.limit_runs) | shared, held, np.nan)

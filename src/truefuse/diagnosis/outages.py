@@ -1,95 +1,65 @@
-"""First, what needs no majority. Such readings then have no vote."""
-
-from typing import NamedTuple
+"""Stretches in which the whole fleet is silent or stuck. They are no one node's fault."""
 
 import numpy as np
 
-from truefuse.common.arrays import Bools
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.dead import find_dead
-from truefuse.diagnosis.fleet import Consensus, Fleet, consensus
-from truefuse.diagnosis.habits import Habits
-from truefuse.diagnosis.silent import find_silent
-from truefuse.diagnosis.statistics import Interval
-from truefuse.diagnosis.stuck import find_holds, find_stuck
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.diagnosis.findings import Outage
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.habits import long_gap
+from truefuse.diagnosis.statistics import long_runs, medians, quantile, runs
+from truefuse.diagnosis.thresholds import Thresholds
 
 
-class Outage(NamedTuple):
-    node: int
-    kind: str
-    rounds: Interval
+def find_outages(fleet: Fleet, settings: Thresholds) -> tuple[list[Outage], Bools]:
+    """The outages in order of time, and the rounds in which some node has a fresh reading."""
+    reporting = np.isfinite(fleet.readings).any(axis=0)
+    found = _silences(*fleet.reports or (fleet.clock, reporting), fleet.unbroken, settings)
+    for first, last in _freezes(fleet, np.flatnonzero(reporting), settings).tolist():
+        ongoing = not reporting[last + 1 :].any() and not any(other.ongoing for other in found)
+        found.append(Outage("stuck", *fleet.clock[[first, last]].tolist(), ongoing))
+        reporting[first + 1 : last + 1] = False
+    return sorted(found, key=lambda outage: outage.start), reporting
 
 
-class Outages(NamedTuple):
-    found: list[Outage]
-    failed: Bools  # (nodes, rounds): the readings in them
-    usable: Bools  # the readings that may vote and be compared
-    active: Bools  # by round
-    clipped: Bools  # readings at a ceiling that most share; they vote, but are not compared
+def _silences(times: Floats, heard: Bools, unbroken: int, settings: Thresholds) -> list[Outage]:
+    ends = np.append(np.flatnonzero(heard), len(heard) - 1)
+    if len(ends) <= settings.least_rows:
+        return []
+    gaps = np.diff(times[ends])
+    # Between rounds that a stream's record has dropped, only empty rounds show a silence.
+    seen = ends[:-1] >= unbroken
+    long = seen & (gaps > settings.silent_rounds * quantile(np.diff(times[unbroken:])))
+    long |= np.diff(ends) > settings.silent_rounds
+    usual = long_gap(gaps[seen])
+    if np.count_nonzero(long[:-1]) >= settings.recurrences:  # such as nights that are left out
+        usual = max(usual, quantile(gaps[:-1][long[:-1]]))
+    return [
+        Outage("silent", *times[ends[at : at + 2]].tolist(), not heard[ends[at + 1]])
+        for at in np.flatnonzero(long & (gaps > settings.silent_gaps * usual))
+    ]
 
 
-def find_outages(fleet: Fleet, habits: Habits, installed: Bools) -> Outages:
-    present = fleet.readings == fleet.readings
-    failed = np.zeros(present.shape, dtype=bool)
-    holds, held = find_holds(fleet, habits)
-    at_ceiling = fleet.readings == habits.ceiling[:, None]
-    # The searches run in turn, so each sees what has failed before it.
-    detected = {
-        "impossible input": _impossible(fleet),
-        "dead": find_dead(fleet, habits, held & ~at_ceiling),
-        "stuck": find_stuck(fleet, habits, holds, failed),
-    }
-    found = []
-    for kind, intervals in detected.items():
-        for node, (start, stop) in intervals:
-            if failed[node, start:stop].mean() < 0.5:
-                found.append(Outage(node, kind, Interval(start, stop)))
-                failed[node, start:stop] = True
-    failed &= present
-    usable = present & ~failed
-    if fleet.impossible is not None:
-        usable &= ~fleet.impossible
-
-    # Only where some node is at rest or at a limit can the fleet be.
-    active = usable.any(axis=0)
-    special = at_ceiling | (fleet.readings == habits.floor[:, None])
-    doubtful = np.flatnonzero((usable & (special | habits.near_zero(fleet.readings))).any(axis=0))
-    part = fleet.at(doubtful)
-    agreed = consensus(part, usable[:, doubtful])
-    active[doubtful] = is_active(part, habits, agreed, usable[:, doubtful])
-    clipped = usable & at_ceiling
-    clipped &= 2 * clipped.sum(axis=0) >= usable.sum(axis=0) if clipped.any() else False
-    usable[:, doubtful] &= ~habits.at_limit(part.readings, agreed.typical)
-    usable &= ~_stale(fleet, habits)
-    silent = find_silent(fleet, habits, active, installed)
-    found += [Outage(node, "silent", rounds) for node, rounds in silent]
-    return Outages(found, failed, usable & active, active, clipped)
-
-
-def is_active(fleet: Fleet, habits: Habits, agreed: Consensus, usable: Bools) -> Bools:
-    """By round. Under a formula nodes may work in turns, and one that should be busy is enough."""
-    if fleet.predicted is None:
-        return habits.active(agreed.shared)
-    busy = habits.active(agreed.typical) & usable
-    return np.asarray(busy.any(axis=0) & (usable & habits.active(fleet.readings)).any(axis=0))
-
-
-def _stale(fleet: Fleet, habits: Habits) -> Bools:
-    """The repeats of the few nodes that read less often than the log is written."""
-    slow = (habits.repeats > limits.STALE) & (habits.resolution < habits.scatter)
-    stale = np.zeros(fleet.readings.shape, dtype=bool)
-    if 2 * slow.sum() < len(slow):
-        stale[slow, 1:] = fleet.readings[slow, 1:] == fleet.readings[slow, :-1]
-    return stale
-
-
-def _impossible(fleet: Fleet) -> list[tuple[int, Interval]]:
-    found = []
-    if fleet.impossible is not None:
-        for node in np.flatnonzero(fleet.impossible.any(axis=1)):
-            present = np.flatnonzero(np.isfinite(fleet.readings[node]) | fleet.impossible[node])
-            rows = np.flatnonzero(fleet.impossible[node, present])
-            for run in np.split(rows, np.flatnonzero(np.diff(rows) > limits.LULL + 1) + 1):
-                if len(run) >= limits.OFF_ROWS - 1 and np.ptp(run) < 1.5 * len(run):
-                    found.append((int(node), Interval(present[run[0]], present[run[-1]] + 1)))
-    return found
+def _freezes(fleet: Fleet, rounds: Ints, settings: Thresholds) -> Ints:
+    """The first and last round of each. The fleet is judged as one sensor, which the noise of all
+    its nodes keeps moving."""
+    values = fleet.readings if len(rounds) == len(fleet.numbers) else fleet.readings[:, rounds]
+    now, before = values[:, 1:], values[:, :-1]
+    repeats = (now == before).any(axis=0) & ~((now > before) | (now < before)).any(axis=0)
+    holds = long_runs(repeats, settings.restless_rows - 1)
+    if len(values) < 2 or not len(holds) or np.count_nonzero(~repeats) < settings.least_rows:
+        return holds[:0]
+    # A night holds the nodes near zero. A limit holds them at an extreme, again or all alike.
+    held, highest = values[:, holds[:, 0]], np.fmax.reduce(values, axis=1)[:, None]
+    lowest = np.fmin.reduce(values, axis=1)[:, None]
+    at_rest = np.abs(held) <= settings.rest * quantile(np.fmax(highest, -lowest))
+    at_limit = (held == highest) | (held == lowest)
+    at_limit &= (at_limit.sum(axis=1) > 1)[:, None] | (held == medians(held.T))
+    natural = 2 * (at_rest | at_limit).sum(axis=0) > np.isfinite(held).sum(axis=0)
+    # Coarse sensors in a calm all repeat for a while, and often.
+    recent = repeats[rounds[:-1] >= fleet.unbroken]
+    lengths = np.diff(runs(recent)).ravel() + 1
+    if len(lengths) >= settings.least_rows:
+        common = len(lengths) > settings.restless * np.count_nonzero(~recent)
+        usual = long_gap(lengths) if common else quantile(lengths)
+        natural |= np.diff(holds).ravel() < settings.restless_rows * usual
+    return np.asarray(rounds[holds[~natural]])

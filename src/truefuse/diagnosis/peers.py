@@ -1,108 +1,122 @@
-"""What a node should read, by regression on the peers that are sound at the time.
+"""What a node's peers predict of it, from those that are sound at the time.
 
-The weights sum to one and minimise the variance of the miss: ordinary kriging (Cressie, Statistics
-for Spatial Data, 1993, section 3.2). So whatever all nodes share cancels exactly, and the weights
-for any subset of the peers follow from one stored covariance.
+The weights sum to one and minimise the variance of the residual: ordinary kriging (Cressie,
+Statistics for Spatial Data, 1993, section 3.2). So whatever all nodes share cancels exactly, a twin
+gets nearly all the weight, and the weights of any subset follow from one stored covariance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis import thresholds as limits
+from truefuse.diagnosis.statistics import mean_squared_differences
+from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 
-GROUP = 256  # a node's peers are sought among this many, which keeps the time linear
-RIDGE = 0.002  # of the mean variance, for peers that are copies of each other
-WORTHWHILE = 0.8  # in a large fleet, peers must leave less than this of the variance
+PEERS = 8  # more add little, and which of them are at hand fits in a byte
+SUBSETS = 1 << PEERS
+NEIGHBOURHOOD = 256  # a node's peers are sought among this many, which keeps the time linear
 
 
 @dataclass(frozen=True)
 class Peers:
-    """The last of a node's peers is the fleet's median, whose deviation is zero."""
+    """Deviations are from the group's median, which is each node's last peer."""
 
-    index: Ints  # (nodes, PEERS); −1 for none
+    index: Ints  # (nodes, PEERS), the nearest first; −1 for none
     covariance: Floats  # (nodes, PEERS + 1, PEERS + 1), of each peer's deviation less the node's
+    ridge: float = field(default=DEFAULTS.kriging_ridge, compare=False)
 
-    def weights(self, nodes: Ints, usable: Bools) -> Floats:
-        """For each of `nodes`, the weights of its peers when those in `usable` are at hand."""
+    def solve(self, nodes: Ints, usable: Bools) -> tuple[Floats, Floats]:
+        """For each of `nodes`: its `usable` peers' weights, and the variance that they leave."""
         usable = usable & (self.index[nodes] >= 0)
         # The median of a few contains the node itself, so it serves only as a last resort.
-        median = ~usable.any(axis=1) | (len(self.index) > limits.PEERS + 1)
+        median = ~usable.any(axis=1) | (len(self.index) > PEERS + 1)
         usable = np.column_stack([usable, median])
         matrix = self.covariance[nodes] * usable[:, :, None] * usable[:, None, :]
         size = np.trace(matrix, axis1=1, axis2=2) / usable.sum(axis=1)
-        matrix /= np.where(size > 0, size, 1)[:, None, None]
-        matrix += RIDGE * np.eye(limits.PEERS + 1)
+        size = np.where(size > 0, size, 1)
+        matrix = matrix / size[:, None, None] + self.ridge * np.eye(PEERS + 1)
         weights = np.linalg.solve(matrix, usable[..., None].astype(float))[..., 0]
-        return np.asarray(weights[:, :-1] / weights.sum(axis=1, keepdims=True))
+        total = weights.sum(axis=1)
+        return weights[:, :-1] / total[:, None], size / total
 
-    def deviations(self, trusted: Bools) -> Floats:
-        """Of each node's miss, when its trusted peers foretell it."""
-        return self.deviations_of(np.arange(len(trusted)), trusted[self.index])
+    @cached_property
+    def with_all(self) -> tuple[Floats, Floats]:
+        return self.solve(np.arange(len(self.index)), self.index >= 0)
 
-    def deviations_of(self, nodes: Ints, usable: Bools) -> Floats:
-        weights = self.weights(nodes, usable)
-        weights = np.column_stack([weights, 1 - weights.sum(axis=1)])
-        variances = np.einsum("np,npq,nq->n", weights, self.covariance[nodes], weights)
-        return np.asarray(np.sqrt(variances))
+    @cached_property
+    def _solved(self) -> tuple[Bools, Floats, Floats]:
+        """By node and subset of its peers; filled in as they are met."""
+        size = len(self.index) * SUBSETS
+        return np.zeros(size, dtype=bool), np.empty((size, PEERS)), np.empty(size)
 
-    def explain(self, deviations: Floats, trusted: Bools) -> Floats:
-        """The part of each node's deviations (nodes, any) that its trusted peers foretell."""
-        weights = self.weights(np.arange(len(trusted)), trusted[self.index])
-        return np.asarray(np.einsum("np,npt->nt", weights, np.nan_to_num(deviations)[self.index]))
+    def predict(self, deviations: Floats, trusted: Bools) -> tuple[Floats, Floats]:
+        """What the `trusted` deviations (nodes, any) predict of each, and how many times less
+        precise that is than with all its peers."""
+        predicted, doubt = np.zeros(deviations.shape), np.ones(deviations.shape)
+        linked = np.flatnonzero((self.index >= 0).any(axis=1))
+        if not len(linked):
+            return predicted, doubt
+        index = self.index[linked]
+        index = index[:, : np.flatnonzero((index >= 0).any(axis=0))[-1] + 1]
+        bits = np.where(index >= 0, 1 << np.arange(index.shape[1]), 0).astype(np.uint8)
+        subsets = np.einsum("npt,np->nt", trusted[index].view(np.uint8), bits)
+        keys = SUBSETS * linked[:, None] + subsets
+        solved, weights, doubts = self._solved
+        if not solved[keys].all():
+            new = np.unique(keys[~solved[keys]])
+            usable = (new[:, None] >> np.arange(PEERS)) & 1 > 0
+            weights[new], variance = self.solve(new // SUBSETS, usable)
+            doubts[new] = np.sqrt(np.maximum(variance / self.with_all[1][new // SUBSETS], 1))
+            solved[new] = True
+        theirs = np.where(trusted, deviations, 0)[index]
+        chosen = weights.take(keys, axis=0)[..., : index.shape[1]]
+        predicted[linked], doubt[linked] = np.einsum("ntp,npt->nt", chosen, theirs), doubts[keys]
+        return predicted, doubt
 
-    def explain_one(self, node: int, theirs: Floats, known: Bools) -> Floats:
-        """The same for one node, from the deviations (its peers, rounds) that are `known`."""
-        slots = np.flatnonzero(self.index[node] >= 0)
-        codes = (1 << slots).astype(np.uint8) @ known.view(np.uint8)
-        counts = np.bincount(codes, minlength=1)
-        patterns = np.flatnonzero(counts)
-        usable = (patterns[:, None] >> np.arange(limits.PEERS)) & 1 > 0
-        table = np.zeros((len(counts), len(slots)))
-        table[patterns] = self.weights(np.full(len(patterns), node), usable)[:, slots]
-        # Most rounds have the same peers at hand, and one product serves them all.
-        theirs, usual = np.where(known, theirs, 0), np.argmax(counts)
-        foretold, others = table[usual] @ theirs, np.flatnonzero(codes != usual)
-        foretold[others] = np.einsum("rp,pr->r", table[codes[others]], theirs[:, others])
-        return np.asarray(foretold)
+    def strongest(self, strength: Floats) -> Bools:
+        """Where a node's positive `strength` (nodes, any) is the greatest among its peers."""
+        theirs = np.concatenate([strength, np.zeros((1, *strength.shape[1:]))])[self.index]
+        return np.asarray((strength > 0) & (strength >= theirs.max(axis=1)))
+
+    def leading(self) -> list[list[int]]:
+        """Each node's peers that weigh at least half of an equal share, the heaviest first."""
+        weights = np.abs(self.with_all[0])
+        counted = (self.index >= 0) & (2 * weights * (self.index >= 0).sum(axis=1)[:, None] >= 1)
+        order = np.argsort(-weights, axis=1, kind="stable")
+        return [
+            own[at][kept[at]].tolist()
+            for own, kept, at in zip(self.index, counted, order, strict=True)
+        ]
 
 
-def learn_peers(noise: Floats) -> Peers:
+def learn_peers(noise: Floats, settings: Thresholds) -> Peers:
     """From the nodes' short-term deviations (nodes, rows), which steps and drifts do not touch."""
-    nodes, count = len(noise), limits.PEERS
-    index = np.full((nodes, count), -1)
-    covariance = np.zeros((nodes, count + 1, count + 1))
-    for group in np.array_split(np.arange(nodes), -(-nodes // GROUP)):
-        size = len(group)
-        variogram, shared = _variogram(np.vstack([noise[group], np.zeros(noise.shape[1])]))
-        distance = np.where(shared >= limits.LEAST_ROWS, variogram, np.inf)[:size, :size]
+    nodes = len(noise)
+    index = np.full((nodes, PEERS), -1)
+    covariance = np.zeros((nodes, PEERS + 1, PEERS + 1))
+    for part in np.array_split(np.arange(nodes), -(-nodes // NEIGHBOURHOOD)):
+        size = len(part)
+        rows = np.vstack([noise[part], np.zeros(noise.shape[1])])
+        variogram, shared = mean_squared_differences(rows, rows)
+        seen = shared >= settings.least_rows
+        variogram = np.where(seen, variogram, variogram[-1][:, None] + variogram[-1])
+        np.fill_diagonal(variogram, 0)
+        distance = np.where(seen, variogram, np.inf)[:size, :size]
         np.fill_diagonal(distance, np.inf)
-        order = np.argsort(distance, axis=1, kind="stable")[:, :count]
-        near = np.full((size, count + 1), size)
+        order = np.argsort(distance, axis=1, kind="stable")[:, :PEERS]
+        near = np.full((size, PEERS + 1), size)
         found = np.isfinite(np.take_along_axis(distance, order, axis=1))
         near[:, : order.shape[1]] = np.where(found, order, size)
-        index[group] = np.append(group, -1)[near[:, :-1]]
+        index[part] = np.append(part, -1)[near[:, :-1]]
         to_own = np.take_along_axis(variogram[:size], near, axis=1)
         between = variogram[near[:, :, None], near[:, None, :]]
-        covariance[group] = (to_own[:, :, None] + to_own[:, None, :] - between) / 2
+        covariance[part] = (to_own[:, :, None] + to_own[:, None, :] - between) / 2
     # Pairs that share different rows need not agree, and may give a negative variance.
     values, axes = np.linalg.eigh(covariance)
     covariance = axes * np.abs(values)[:, None, :] @ axes.transpose(0, 2, 1)
-    peers = Peers(index, covariance)
-    if nodes > count + 1:
-        left = peers.deviations(np.ones(nodes, dtype=bool)) ** 2
-        index[~(left < WORTHWHILE * covariance[:, -1, -1])] = -1
-    return peers
-
-
-def _variogram(noise: Floats) -> tuple[Floats, Floats]:
-    """The mean square of each pair's difference over the rows that both have, and their number."""
-    known = (noise == noise).astype(float)
-    rows = np.nan_to_num(noise)
-    squares, shared = rows**2 @ known.T, known @ known.T
-    variance = np.diag(squares) / np.maximum(np.diag(shared), 1)
-    seen = (squares + squares.T - 2 * rows @ rows.T) / np.maximum(shared, 1)
-    variogram = np.where(shared >= limits.LEAST_ROWS, seen, variance[:, None] + variance)
-    np.fill_diagonal(variogram, 0)
-    return variogram, shared
+    if nodes > PEERS + 1:
+        left = Peers(index, covariance, settings.kriging_ridge).with_all[1]
+        index[~(left < settings.worthwhile * covariance[:, -1, -1])] = -1
+    return Peers(index, covariance, settings.kriging_ridge)

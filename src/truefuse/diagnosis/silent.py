@@ -8,35 +8,30 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from truefuse.common.arrays import Bools, Floats
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.habits import Habits
-from truefuse.diagnosis.statistics import Interval, long_runs
+from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.statistics import long_runs
+from truefuse.diagnosis.survey import Survey
 
 
-def least_silence(habits: Habits) -> Floats:
-    return np.maximum(limits.SILENT_ROUNDS, limits.SILENT_GAPS * habits.usual_gap)
-
-
-def find_silent(
-    fleet: Fleet, habits: Habits, active: Bools, installed: Bools
-) -> Iterator[tuple[int, Interval]]:
-    """`installed` nodes are known from before; any other may have been put in during the log."""
+def find_silent(survey: Survey) -> Iterator[Span]:
+    fleet, settings = survey.fleet, survey.settings
     absent = np.isnan(fleet.readings)
     if fleet.excused is not None:
         absent &= ~fleet.excused
+    rounds, missing = absent.shape[1], absent.sum(axis=1)
+    # Any other node may have been put in during the log.
+    installed = survey.installed | ~survey.present.any(axis=1)
     if fleet.coded is not None:
-        installed = installed | fleet.coded[:, : limits.SILENT_ROUNDS].any(axis=1)
-    least = least_silence(habits)
-    share, most = limits.RAGGED_END
-    ragged = min(share * len(active), most)
-    missing = absent.sum(axis=1)
+        installed |= fleet.coded[:, : settings.silent_rounds].any(axis=1)
+    least = survey.habits.long_silence(settings)
     # A name with a stray row or two may be a slip of the pen.
-    real = installed | (len(active) - missing >= limits.OFF_ROWS)
-    for node in np.flatnonzero((missing >= least) & real):
-        for start, stop in long_runs(absent[node], least[node]):
-            missed = start + np.flatnonzero(active[start:stop])
-            at_an_end = start == 0 or stop == len(active)
-            if len(missed) >= max(least[node], ragged * at_an_end) and (start or installed[node]):
-                yield int(node), Interval(int(start), int(stop))
+    real = installed | (rounds - missing >= settings.episode_rows)
+    share, most = settings.ragged_end
+    ragged = 0 if fleet.kept is not None else min(share * rounds, most)
+    for node in np.flatnonzero((missing >= least) & real).tolist():
+        for start, stop in long_runs(absent[node], least[node]).tolist():
+            needed = max(least[node], ragged * (start == 0 or stop == rounds))
+            if (installed[node] or survey.present[node, :start].any()) and survey.due[
+                start:stop
+            ].sum() >= needed:
+                yield Span(node, start, stop, "silent")

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats, Ints
 
+# The median, the upper quartile and the 99th percentile of |z| for Gaussian noise.
 MAD_TO_DEVIATION = 1.4826
+UPPER_QUARTILE, PERCENTILE_99 = 1.15, 2.58
 
 
 class Interval(NamedTuple):
@@ -25,10 +27,12 @@ def quantiles(values: Floats, shares: list[float]) -> Floats:
     """
     if not values.shape[-1]:
         return np.full((len(shares), *values.shape[:-1]), np.nan)
-    ordered = np.sort(values, axis=-1)
-    last = np.maximum(np.count_nonzero(ordered == ordered, axis=-1) - 1, 0)
-    ranks = (last[..., None] * np.array(shares) + 0.5).astype(np.intp)
-    return np.moveaxis(np.take_along_axis(ordered, ranks, axis=-1), -1, 0)
+    ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
+    last = np.maximum((ordered == ordered).sum(axis=-1) - 1, 0)
+    ranks = (np.array(shares)[:, None] * last + 0.5).astype(np.intp)
+    return np.asarray(
+        ordered[np.arange(len(ordered)), ranks].reshape(len(shares), *values.shape[:-1])
+    )
 
 
 def medians(values: Floats) -> Floats:
@@ -48,6 +52,29 @@ def means(values: Floats) -> Floats:
     """Along the last axis, without NaN."""
     known = values == values
     return np.asarray(np.where(known, values, 0).sum(axis=-1) / known.sum(axis=-1))
+
+
+def winsorised(values: Floats, share: float) -> Floats:
+    """Along the last axis, with this share of the values at each end moved inward."""
+    low, high = quantiles(values, [share, 1 - share])[..., None]
+    return np.asarray(values.clip(low, high))
+
+
+def in_blocks(values: NDArray[Any], count: int) -> Floats:
+    """The last axis cut into `count` blocks of nearly one length, padded with NaN."""
+    edges = np.arange(count + 1) * values.shape[-1] // count
+    places = edges[:-1, None] + np.arange(-(-values.shape[-1] // count))
+    inside = places < edges[1:, None]
+    return np.where(inside, values[..., np.where(inside, places, 0)], np.nan)
+
+
+def mean_squared_differences(these: Floats, those: Floats) -> tuple[Floats, Floats]:
+    """For each pair of series, over the rows that both have; and the number of those rows."""
+    have, has = np.isfinite(these), np.isfinite(those)
+    these, those = np.where(have, these, 0), np.where(has, those, 0)
+    shared = have.astype(float) @ has.T
+    squares = these**2 @ has.T + have @ (those**2).T - 2 * these @ those.T
+    return np.maximum(squares, 0) / np.maximum(shared, 1), shared
 
 
 def runs(flags: Bools) -> Ints:

@@ -6,105 +6,64 @@ the quantity did move.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.habits import Habits
-from truefuse.diagnosis.statistics import Interval, medians, quantiles, runs, spaced
+from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.statistics import medians, quantiles, spaced
+from truefuse.diagnosis.survey import Survey
 
 WITNESSES, GLANCES, PIECE_HOLDS = 16, 24, 2000  # nodes and rounds looked at, for each hold
 
 
-def least_run(habits: Habits) -> Floats:
-    return np.maximum(limits.STUCK_ROWS, limits.STUCK_RUNS * habits.usual_run)
+def find_stuck(survey: Survey) -> Iterator[Span]:
+    holds = survey.held[0]
+    if survey.habits.rest:
+        holds = holds[:, ~survey.habits.near_zero(survey.fleet.readings[holds[0], holds[1]])]
+    for first in range(0, holds.shape[1], PIECE_HOLDS):
+        piece = holds[:, first : first + PIECE_HOLDS]
+        for node, start, stop, _ in piece[:, _are_stuck(survey, *piece)].T.tolist():
+            if not survey.failed[node, start:stop].any():
+                yield Span(node, start, stop, "stuck")
 
 
-def _unheard_of(habits: Habits) -> float:
-    return max(limits.RESTLESS_ROWS, limits.STUCK_RUNS * habits.longest_run)
-
-
-def is_stuck(
-    habits: Habits,
-    node: Any,
-    value: Any,
-    rows: Any,
-    moved: Any,
-    lively: Any,
-    inside: Any,
-    movers: Any,
-) -> Any:
-    """For a run of `rows` at `value`, in which a share `movers` of the other nodes moved.
-
-    What they measure `moved` so far, and their readings, noise and all, were so `lively`. For a
-    share `inside` of the time they lay well within the node's limits.
-    """
-    resolution = habits.resolution[node]
-    unheard_of = rows >= _unheard_of(habits)
-    left_behind = moved > limits.STUCK_MOVEMENT * (resolution + habits.scatter)
-    restless = (habits.repeats[node] < limits.RESTLESS) & (habits.scatter > resolution)
-    too_quiet = unheard_of & restless & (lively > limits.STUCK_MOVEMENT * resolution)
-    at_limit = (value == habits.floor[node]) | (value == habits.ceiling[node])
-    wrong = np.where(at_limit, inside * rows >= np.maximum(rows / 4, 4), left_behind | too_quiet)
-    witnessed = (movers >= 0.5) | (movers > 0) & unheard_of
-    resting = habits.near_zero(value) & (not habits.signed)
-    return (rows >= least_run(habits)[node]) & wrong & witnessed & ~resting
-
-
-def find_holds(fleet: Fleet, habits: Habits) -> tuple[Ints, Bools]:
-    """Each long run of one value, as node, start, stop and rows; and the readings in them."""
-    holds = [np.empty((4, 0), dtype=np.int64)]
-    held = np.zeros(fleet.readings.shape, dtype=bool)
-    for node, (series, least) in enumerate(zip(fleet.readings, least_run(habits), strict=True)):
-        known = series == series
-        values = series if known.all() else series[known]
-        first, last = runs(values[1:] == values[:-1]).T
-        first, last = first[last - first + 1 >= least], last[last - first + 1 >= least]
-        if len(first):
-            present = np.flatnonzero(known)
-            starts, stops = present[first], present[last] + 1
-            holds.append(np.array([np.full(len(first), node), starts, stops, last - first + 1]))
-            edges = np.zeros(len(series) + 1, dtype=np.int8)
-            edges[starts] = 1
-            edges[stops] -= 1
-            held[node] = np.cumsum(edges[:-1])
-    return np.hstack(holds), held
-
-
-def find_stuck(
-    fleet: Fleet, habits: Habits, holds: Ints, failed: Bools
-) -> Iterator[tuple[int, Interval]]:
-    """Readings that have `failed` in another way are no witnesses."""
-    if not habits.signed:
-        holds = holds[:, ~habits.near_zero(fleet.readings[holds[0], holds[1]])]
+def _are_stuck(survey: Survey, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:
+    fleet, habits, settings = survey.fleet, survey.habits, survey.settings
+    value, resolution = fleet.readings[node, start], habits.resolution[node]
     others = spaced(len(fleet.readings), WITNESSES)
     glances = spaced(1000 * GLANCES, GLANCES) / (1000 * GLANCES)
-    for first in range(0, holds.shape[1], PIECE_HOLDS):
-        node, start, stop, rows = holds[:, first : first + PIECE_HOLDS]
-        value = fleet.readings[node, start]
-        rounds = start[:, None] + (glances * (stop - start)[:, None]).astype(np.int64)
-        seen = fleet.less(fleet.readings[others[:, None, None], rounds], value[:, None])
-        seen[others[:, None] == node] = seen[failed[others[:, None, None], rounds]] = np.nan
-        reach = _reach(seen)
-        movers = (reach > 0).sum(axis=0) / np.maximum((reach == reach).sum(axis=0), 1)
-        moved = lively = -medians(np.where(reach > 0, -reach, np.nan).T)
-        # Others that clip too bear out a spell at the ceiling, unless it outlasts any before.
-        clips = (value == habits.ceiling[node]) & (rows < _unheard_of(habits))
-        level = medians(np.where(((reach > 0) | clips)[..., None], seen, np.nan).transpose(1, 2, 0))
-        if fleet.predicted is not None:
-            # A whole record that freezes still fits its formula, so then the others must say.
-            own = fleet.predicted[node[:, None], rounds] - value[:, None]
-            told = _reach(own) > 0
-            moved, level = np.where(told, _reach(own), moved), np.where(told[:, None], own, level)
-            movers = np.where(told & ((movers > 0) | (len(others) == 1)), 1, movers)
-        inward = np.where((value == habits.floor[node])[:, None], level, -level)
-        inside = np.mean(inward > habits.limit_margin, axis=1)
-        stuck = is_stuck(habits, node, value, rows, moved, np.fmax(moved, lively), inside, movers)
-        for hold in np.flatnonzero(stuck):
-            yield int(node[hold]), Interval(int(start[hold]), int(stop[hold]))
+    rounds = start[:, None] + (glances * (stop - start)[:, None]).astype(np.int64)
+    cells = others[:, None, None], rounds
+    seen = fleet.less(fleet.readings[cells], value[:, None])
+    seen[others[:, None] == node] = seen[survey.failed[cells]] = np.nan
+    reach = _reach(seen)
+    movers = (reach > 0).sum(axis=0) / np.maximum((reach == reach).sum(axis=0), 1)
+    moved = lively = quantiles(np.where(reach > 0, reach, np.nan).T, [0.25])[0]
+    unheard_of = rows >= max(settings.restless_rows, settings.usual_runs * habits.longest_run)
+    # Others that clip too bear out a spell at the ceiling, unless it outlasts any before.
+    clips = (value == habits.ceiling[node]) & ~unheard_of
+    level = medians(np.where(((reach > 0) | clips)[..., None], seen, np.nan).transpose(1, 2, 0))
+    if fleet.predicted is not None:
+        # A whole record that freezes still fits its formula, so then the others must say.
+        own = fleet.predicted[node[:, None], rounds] - value[:, None]
+        # Nor does the formula count where the others read that very value, as at a rated power.
+        alike = medians(medians(np.abs(seen)).T) < _reach(own) * settings.dead_share
+        told = (_reach(own) > 0) & ~alike
+        moved, level = np.where(told, _reach(own), moved), np.where(told[:, None], own, level)
+        movers = np.where(told & ((movers > 0) | (len(others) == 1)), 1, movers)
+
+    left_behind = moved > settings.movement * (resolution + habits.scatter)
+    restless = (habits.repeats[node] < settings.restless) & unheard_of
+    lively = np.fmax(moved, lively) > settings.movement * resolution
+    too_quiet = restless & (fleet.alone | lively & (habits.scatter > resolution))
+    at_floor = value == habits.floor[node]
+    inside = np.where(at_floor[:, None], level, -level) > habits.limit_margin(settings)
+    pinned = inside.mean(axis=1) >= np.maximum(settings.witness_share, settings.episode_rows / rows)
+    wrong = np.where(at_floor | (value == habits.ceiling[node]), pinned, left_behind | too_quiet)
+    # A single witness may be the one that is wrong.
+    witnessed = (movers >= 0.5) & (((reach > 0).sum(axis=0) > 1) | (fleet.predicted is not None))
+    return np.asarray(wrong & (witnessed | unheard_of & ((movers > 0) | fleet.alone)))
 
 
 def _reach(seen: Floats) -> Floats:

@@ -1,99 +1,119 @@
-"""Every threshold of the diagnosis, with its reason. A row is one node's reading in one round.
+"""Every tuning number of the diagnosis, with its reason.
 
-A *size* is a reading's distance from what was expected, in standard deviations of the noise.
-The *high level* is what the fleet reads when it is busy; the *spread* is the signal's deviation.
+A *row* is one node's reading in one round, and its *residual* is the reading less what its peers
+predict. A *z-score* is a residual in standard deviations of the noise. The *wander* of a node is
+the usual size of its residual's medians over blocks of rounds: what averaging does not remove.
+`python -m benchmarks check_rules` shows what gets worse without each rule.
 """
 
-# Activity
-REST = 0.02  # of the high level; a machine at rest still draws or reports a little
-BUSY = 0.1  # of the high level; below it a sound machine may not have started yet
-LIMIT_RUNS = 3  # an extreme value that comes back this often is a limit, not a failure
-LIMIT_MARGIN = 0.25  # of the fleet's range; nearer to a limit, a sound node may have reached it
+from dataclasses import dataclass
 
-# stuck
-STUCK_ROWS = 6  # an hour of a ten-minute log; shorter repeats are common at turning points
-STUCK_RUNS = 3  # times the usual long run, as some nodes report a value several times
-STUCK_MOVEMENT = 3.0  # steps of the resolution, and deviations, that the others must move
-STALE = 0.9  # a fine sensor that nearly always repeats is a slow one, filled in by the export
-RESTLESS = 0.15  # a node that repeats less often than this is kept moving by its own noise
-RESTLESS_ROWS = 12  # at that chance, so many repeats come once in a billion rows
 
-# dead
-DEAD_ROWS = 4
-DEAD_SHARE = 0.05  # of what the others read
-WITNESS_SHARE = 0.25  # fewer busy nodes than this may be a local shower, not the only sound ones
-LONG_REST = 1.5  # times the usual rest; what lasts longer is not a night
+@dataclass(frozen=True)
+class Thresholds:
+    # What is learnt from
+    sampled_rounds: int = 2048  # more would hardly sharpen a median
+    blocks: int = 64  # so a lasting change must cover a sixteenth of the log
+    block_rows: int = 4  # at the least
+    stretches: int = 8  # a step spoils only one of them, and their median ignores it
+    least_rows: int = 10  # fewer show nothing
 
-# silent
-SILENT_ROUNDS = 12  # loggers drop a few rows all the time
-SILENT_GAPS = 4  # times the node's usual long gap
-DROPOUTS = 3  # where so many silences have passed, one no longer than they are may pass too
-RAGGED_END = 0.005, 200  # a share of the log, at most so many rounds: exports end a little apart
+    # Groups
+    tight_correlation: float = 0.9  # such nodes measure one thing, whatever their units
+    loose_correlation: float = 0.5  # below it, two nodes that have close partners are unrelated
+    group_spacing: float = 8.0  # times the usual distance to the nearest node
+    group_spread: float = 10.0  # times the signal's deviation; a fridge is no freezer's peer
 
-# Departures from the peers
-OFF = 3.0  # a row of this size is off
-UNEASY = 2.25  # one of this size is no sign of health
-UNEASY_SHARE = 0.15  # of the rows next to an episode, if they are to belong to it
-OUTLIER = 5.0  # and one of this size is flagged even alone
-LARGEST = 12.0  # no row counts for more, so that one spike is not an episode
-OFF_ROWS = 4
-OFF_EXCESS = 15.0  # the sum, over an episode's off rows, of their sizes beyond OFF
-LULL = 8  # sound rows that end an episode
-MILD_ROWS = 32  # the mean of so many rows shows shifts that single rows do not
-MILD_SIZE = 1.5
-MILD_PEERS = 5.0  # and so many times the usual mean, as real noise is correlated in time
-SHARED_DEPARTURE = 0.3  # of the signal: a smaller departure may be a site's, as a mast's shadow is
-UNFORETOLD = 0.4  # it is a node's own if the regression on its peers leaves this much of it
-DAILY, DAYS = 0.4, 5  # a node keeps to the clock if the hour explains so much, over so many days
-DAILY_SWING = 3.0  # times its mean miss at that hour, as a clear day shows more than a dull one
-SHARED_MISS = 0.25  # where all nodes miss the model by m, they may differ by this share of m
-EXTRAPOLATION = 0.03  # doubt about a node's gain, beyond the levels that it was learnt on
-COARSE = 0.8  # of a step of the readings is the least noise, so that one step is never a fault
-OWN_NOISE = 5.0  # a sound node is held to its own noise, up to this many times the fleet's
+    # Calibration and noise
+    follows: tuple[float, float] = 0.25, 4.0  # beyond these gains a node has no vote
+    gain_prior: float = 4.0  # a signal weaker than this, in variances of the noise, shows no gain
+    coarse: float = 0.8  # of a step of the readings is the least noise, so one step is no fault
+    extrapolation: float = 0.03  # doubt about a gain, beyond the levels that it was learnt on
+    kriging_ridge: float = 0.002  # of the mean variance, for peers that are copies of each other
+    weight_error: float = 0.2  # of what the peers predict: a shadow may fall on twins unevenly
+    worthwhile: float = 0.8  # in a large group, peers must leave less than this of the variance
 
-# Changes against a node's own past
-BLOCKS = 48  # stretches of the log: a step is first placed to within 2% of it
-CHANGE_BLOCKS = 3  # a change that passes sooner is left to the rule for departures
-DRIFT_BLOCKS = 5  # a change that takes longer to build up is a drift
-CHANGE_SIZE = 5.0  # times the wander that is left in the node's relation to its peers
-CHANGE_STRENGTH = 1.5  # the same, for the change's root mean square over the whole log
-CHANGE_PEERS = 4.0  # times the largest change of the typical node: all real relations wander
-CHANGE_PEERS_BEFORE = 2.0  # the same with a baseline, which has already seen that wander
-CHANGE_CROWD = 0.02, 5  # both grow as this tail of the worst sound node does, beyond so many nodes
-SLOW_WANDER = 4, 1.8  # blocks; the wander is at most so many times that of their means
-SEASONS = 0.8  # of a year; on a shorter log a season cannot be told from a drift
-CHANGE_NOISE = 0.75  # deviations; on a long log every change is certain, but not all matter
-CHANGE_SPREAD = 0.02, 5.0  # nor does one under this share of the spread and this size
-CHANGE_LEVEL = 0.05  # but this share of the mean reading always does, as a lost string shows
-PEERS = 8  # more regressors add little, and each must be stored
+    # Rest and limits
+    rest: float = 0.02  # of the busy level; a machine at rest still draws or reports a little
+    busy: float = 0.1  # of the busy level; below it a sound machine may not have started yet
+    limit_runs: int = 3  # an extreme value that comes back this often is a limit, not a failure
+    limit_margin: float = 0.25  # of the range; nearer to a limit, a sound node may have reached it
+    larger: float = 1.25  # a machine that always gives this much more is of another size
+    nights: float = 0.25  # of the time at rest marks machines, which may have sizes
+    alike: float = 1.12  # machines of one size are hardly ever calibrated further apart
+    steady_yield: float = 2.0  # between the quartiles of a machine's ratio to the fleet
+    wrong_unit: float = 30.0  # a ratio beyond this is no size
 
-# Distance from the fleet
-FALSE_ALARM = 0.001  # for each test and healthy fleet
-APART_NOISE = 1.5  # deviations
-CALIBRATION_ROWS = 100  # on so many rows, a calibration errs by as much as a single reading may
-APART_RATIO = 5.0  # times the others' distances, however many they are: real tails are heavy
-CALIBRATION = 0.03, 0.12  # of the signal: common among sound nodes, and hardly ever seen
-NOISY = (0.75, 1.9), (0.95, 3.5)  # quantiles of the sizes, and times the typical node's
-JUMPY = 0.8, 1.4  # of those bars, in the jitter from row to row: the least, and beyond all doubt
-HIDDEN = 1.6  # the most by which its jitter may raise the measure of a node's noise
-FOLLOWS = 0.25, 4.0  # beyond these gains a node does not measure what the others do
-CAMPS = 3.0  # groups that lie this many times their own width apart
+    # stuck, dead and silent
+    stuck_rows: int = 6  # an hour of a ten-minute log; shorter repeats are common at turning points
+    usual_runs: float = 3.0  # times the usual long run, as some nodes report a value several times
+    movement: float = 3.0  # steps of the resolution, and deviations, that the others must move
+    stale: float = 0.9  # a fine sensor that nearly always repeats is a slow one, filled in
+    restless: float = 0.15  # a node that repeats less often is kept moving by its own noise
+    restless_rows: int = 12  # at that chance, so many repeats come once in a billion rows
+    dead_share: float = 0.05  # of what the others read
+    witness_share: float = 0.25  # fewer busy nodes may be a local shower, not the only sound ones
+    long_rest: float = 1.5  # times the usual rest; what lasts longer is not a night
+    silent_rounds: int = 12  # loggers drop a few rows all the time
+    silent_gaps: float = 4.0  # times the usual long gap
+    ragged_end: tuple[float, int] = 0.005, 200  # a share of the log, and rounds: exports end apart
 
-# Machines of several sizes
-LARGER, NIGHTS = 1.25, 0.25  # a gain, and a share of the time at rest, that mark a larger machine
-STEADY_YIELD = 2.0  # between the quartiles of a node's ratio to the fleet, if it follows at all
-CAPACITIES = 30.0  # a ratio beyond this is a wrong unit, not a size
+    # Departures, row by row
+    off: float = 3.0  # a row with this z-score is off
+    outlier: float = 5.0  # and one with this is flagged even alone
+    largest: float = 12.0  # no row counts for more, so that one spike is not an episode
+    episode_rows: int = 4
+    episode_excess: float = 15.0  # the sum of an episode's z-scores beyond `off`
+    lull: int = 8  # sound rows that end an episode
+    mild_rows: int = 32  # the mean of so many rows shows shifts that single rows do not
+    mild_wander: float = 5.0  # times the usual such mean, as real noise is autocorrelated
+    tail_decades: float = 2.0  # a sure departure is beyond the 99th percentile by so many decades
+    worse: float = 3.0  # times a fault's size makes a new fault
 
-# Verdicts
-LEAST_ROWS = 10
-LASTING = 0.5  # of a node's active rows, in one episode
-RECURRING = 0.1  # of them, in several
-RECURRENCES = 3
-MOST_EPISODES = 2000
+    # Lasting changes, in wanders
+    suspect_change: float = 3.0
+    sure_change: float = 4.5
+    least_change: float = 0.6  # deviations; on a long log every change is certain, not all matter
+    least_averaged: float = 0.4  # of the wander is left in a long window, as it is estimated
+    drift_misfit: float = 0.7  # a ramp must leave under this share of a step's squared misfit
 
-# Round by round
-LEARNING_ROUNDS = 48  # enough for the noise to within a fifth
-WHOLE_CYCLE = 86_400  # seconds; it takes a day to see how much most signals vary
-KEPT_ROUNDS = 1024  # spread evenly over all that was seen
-MENDED_ROWS = 16  # sound rows that close an alert; twice LULL, so that it does not flap
-REVIEWS = 2  # reviews in a row that open or close an alert on a slow fault
+    # Nodes that were never sound
+    suspect_distance: float = 4.0  # times the usual distance to the nearest peer
+    sure_distance: float = 8.0
+    calibration: float = 0.8  # of the signal's deviation, over the number of peers: may be chance
+    noisy: float = 2.0  # times the typical node's jitter
+    white: float = 0.7  # of its deviations' size is the jitter of a node that is noisy
+    chance: float = 0.001  # that a few sound nodes agree so closely that another seems apart
+
+    # What a node's place could explain
+    close: float = 0.1  # of the signal's deviation; nodes that agree so well share one place
+    close_noise: float = 2.0  # as do nodes that differ by no more than so many deviations
+    steady: float = 0.03  # of the signal's deviation; nodes that wander less move as one
+    slight: float = 0.05  # of it; a smaller difference is listed only if it is sure
+    several: float = 2.5  # so many nodes, and this share of a large group, show what is usual
+    several_share: float = 0.05
+    place: float = 5.0  # elsewhere, so many times their usual distance
+    matters: float = 0.3  # of what a place could explain is worth a look
+    gross: float = 2.5  # times a node's usual range, beyond all that it read before
+    cycle: float = 86_400  # seconds; it takes a day to see how much most signals vary
+    moved: float = 2.0  # of two nodes, the one to blame moved so many times as oddly
+
+    # Kinds
+    most: float = 0.7  # of the wrong rows must show a kind
+    one_sided: float = 0.85  # of them must lie on one side, or the node is noisy
+    gain_evidence: float = 4.0  # z-scores in all, by which a gain must fit better than an offset
+
+    # Verdicts
+    lasting: float = 0.5  # of a node's rows, in one episode
+    recurring: float = 0.1  # of them, in several
+    recurrences: int = 3
+    vague_end: float = 0.05  # of its length may follow a mild fault that is still going on
+    most_episodes: int = 2000
+
+    # Round by round
+    learning_rounds: int = 48  # enough for the noise to within a fifth
+    recent_rounds: int = 512  # that are all kept, besides the sample
+    review_share: float = 1 / 16  # of all the rounds may pass between reviews, if nothing is odd
+
+
+DEFAULTS = Thresholds()

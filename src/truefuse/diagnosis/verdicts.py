@@ -1,75 +1,103 @@
-"""From a node's episodes to whether it is faulty."""
+"""From a node's episodes to its verdict. Files, streams and live nodes all use this one rule."""
+
+from itertools import pairwise
 
 import numpy as np
 
-from truefuse.common.arrays import Bools, Ints
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.findings import Episode, NodeVerdict
+from truefuse.common.arrays import Bools
+from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict
 from truefuse.diagnosis.statistics import quantile
+from truefuse.diagnosis.thresholds import Thresholds
 
 
-def judge(episodes: list[Episode], rows: Ints, divided: bool, unlike: Bools) -> list[NodeVerdict]:
-    """`rows` counts each node's readings while the fleet was active. `unlike` nodes may be
-    machines of another size."""
-    by_node: list[list[Episode]] = [[] for _ in rows]
-    for episode in episodes:
-        by_node[episode.node].append(episode)
-    dropout = passing_silence(episodes)
-    alone = np.count_nonzero(rows >= limits.LEAST_ROWS) < 2
-    verdicts = []
-    for own, read, sized in zip(by_node, rows.tolist(), unlike, strict=True):
-        due = read + sum(len(e.rounds) for e in own if e.fault.kind == "silent")
-        doubts = {
-            "few rows": read < limits.LEAST_ROWS,
-            "dropout": any(episode.ongoing for episode in own),
-            "alone": alone,
-            "no majority": divided,
-            "other size": sized,
-        }
-        doubt = next((reason for reason, holds in doubts.items() if holds), "")
-        reason, cause, since = fault_behind(own, due, dropout) or (doubt, None, None)
-        verdicts.append(
-            NodeVerdict(
-                verdict="faulty" if cause else "unknown" if reason else "ok",
-                reason=reason,
-                cause=cause,
-                since=since,
-                episodes=len(own),
-                share=min(sum(len(episode.rounds) for episode in own) / max(due, 1), 1),
-                rows=read,
-                severity=sum(episode.severity for episode in own),
-            )
-        )
-    return verdicts
+def judge(
+    episodes: list[Episode], due: Bools, doubt: str, dropout: float, settings: Thresholds
+) -> NodeVerdict:
+    """`due` are the rounds in which the node could be judged, or should have reported. `doubt` is
+    why it is `unknown` if nothing is found, and a silence of `dropout` rounds may still pass."""
+    rows = int(np.count_nonzero(due))
+    verdict, found = "unknown" if doubt else "ok", None
+    telling = [e for e in episodes if not (_is_last_silence(e) and len(e.rounds) <= dropout)]
+    for name, among in ("faulty", [e for e in telling if e.sure]), ("suspect", telling):
+        if among and (found := _trouble(among, due, rows, settings)):
+            verdict = name
+            break
+    if not found and len(telling) < len(episodes):
+        verdict, doubt = "unknown", "dropout"
+    reason, cause, since = found or (doubt, None, None)
+    return NodeVerdict(
+        verdict,
+        reason,
+        cause,
+        since,
+        episodes=len(episodes),
+        share=min(sum(len(episode.rounds) for episode in episodes) / max(rows, 1), 1),
+        severity=sum(episode.severity for episode in episodes),
+    )
 
 
-def passing_silence(episodes: list[Episode]) -> float:
+def passing_silence(episodes: list[Episode], settings: Thresholds) -> float:
     """How long a silence may still be a dropout, in a fleet whose nodes are seen to come back."""
     passed = [e for e in episodes if e.fault.kind == "silent" and not e.ongoing]
-    if len(passed) < limits.DROPOUTS or len({episode.node for episode in passed}) < 2:
+    if len(passed) < settings.recurrences or len({episode.node for episode in passed}) < 2:
         return 0
-    return limits.SILENT_GAPS * quantile(np.array([len(e.rounds) for e in passed]), 0.9)
+    return settings.silent_gaps * quantile(np.array([len(e.rounds) for e in passed]), 0.9)
 
 
-def fault_behind(
-    episodes: list[Episode], rows: int, dropout: float
+def family(kind: str) -> str:
+    """The kinds of wrong values are descriptions, and one fault may go by several of them."""
+    return kind if kind in FAILURES else "wrong"
+
+
+def _is_last_silence(episode: Episode) -> bool:
+    return episode.ongoing and episode.fault.kind == "silent"
+
+
+def _trouble(
+    episodes: list[Episode], due: Bools, rows: int, settings: Thresholds
 ) -> tuple[str, Episode, int] | None:
-    """Why the node is faulty, the episode that shows it, and the round since when; or None."""
-    if not episodes:
-        return None
-    by_severity = sorted(episodes, key=lambda episode: -episode.severity)
-    for episode in by_severity:
-        if episode.ongoing and (episode.fault.kind != "silent" or len(episode.rounds) > dropout):
-            return "ongoing", episode, int(episode.rounds[0])
-    lengths = [len(episode.rounds) for episode in by_severity]
-    longest = by_severity[lengths.index(max(lengths))]
-    if max(lengths) >= limits.LASTING * rows:
-        return "lasting", longest, int(longest.rounds[0])
+    """Why these episodes make a finding, the one that shows it best, and the round since when."""
+    clock = np.cumsum(due)
+    episodes = sorted(episodes, key=lambda episode: int(episode.rounds[0]))
+    ongoing = [episode for episode in episodes if episode.ongoing]
+    latest = ongoing[-1] if ongoing else max(episodes, key=lambda e: int(e.rounds[-1]))
+    series = _series_up_to(latest, episodes, clock)
+    # A fault that comes and goes is still there in a pause like those that it made before.
+    pauses = [clock[b.rounds[0]] - clock[a.rounds[-1]] for a, b in pairwise(series)]
+    length = clock[latest.rounds[-1]] - clock[series[0].rounds[0]]
+    repeating = (
+        len(series) >= 2 * settings.recurrences and sum(pauses) < (1 - settings.recurring) * length
+    )
+    if ongoing or (repeating and rows - clock[latest.rounds[-1]] <= 2 * max(pauses)):
+        worst = latest if ongoing else max(series, key=lambda episode: episode.severity)
+        return "ongoing", worst, int(series[0].rounds[0])
+    lengths = [len(episode.rounds) for episode in episodes]
+    longest = episodes[lengths.index(max(lengths))]
+    if max(lengths) >= settings.lasting * rows:
+        return "lasting", longest, int(_series_up_to(longest, episodes, clock)[0].rounds[0])
     # One long episode and two blips do not make a fault that keeps coming back.
-    least = limits.RECURRING * rows
-    often = len(episodes) >= limits.RECURRENCES and sum(lengths) - max(lengths) >= least / 2
+    least = settings.recurring * rows
+    often = len(episodes) >= settings.recurrences and sum(lengths) - max(lengths) >= least / 2
     if often and sum(lengths) >= least:
-        worst = by_severity[0]
-        alike = (episode for episode in episodes if episode.fault.kind == worst.fault.kind)
-        return "recurring", worst, min(int(episode.rounds[0]) for episode in alike)
+        worst = max(episodes, key=lambda episode: episode.severity)
+        alike = (e for e in episodes if family(e.fault.kind) == family(worst.fault.kind))
+        return "recurring", worst, int(next(alike).rounds[0])
     return None
+
+
+def _series_up_to(last: Episode, episodes: list[Episode], clock: Bools) -> list[Episode]:
+    """The episodes of one trouble, which ends with `last`. A trouble is over once a node has been
+    sound for longer than the trouble had lasted."""
+    series: list[Episode] = []
+    end = 0
+    for episode in episodes:
+        if family(episode.fault.kind) != family(last.fault.kind):
+            continue
+        start = clock[episode.rounds[0]]
+        if series and start - end > 2 * (end - clock[series[0].rounds[0]]):
+            series = []
+        series.append(episode)
+        end = max(end, clock[episode.rounds[-1]])
+        if episode is last:
+            break
+    return series

@@ -1,27 +1,38 @@
-"""The diagnosis of a whole log."""
+"""The diagnosis of a log, or of a stream's record."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from truefuse.common.arrays import Bools, Floats
-from truefuse.diagnosis import thresholds as limits
-from truefuse.diagnosis.apart import calibrations, find_apart
-from truefuse.diagnosis.baseline import Baseline, learn_baseline, levels_of
-from truefuse.diagnosis.blocks import Blocks, divide, seasons_of, summarise
-from truefuse.diagnosis.capacities import learn_capacities, of_no_class
-from truefuse.diagnosis.changes import Change, Past, find_changes
-from truefuse.diagnosis.comparison import Comparison
-from truefuse.diagnosis.costs import appraise, shortfall
-from truefuse.diagnosis.findings import Episode, NodeVerdict
-from truefuse.diagnosis.fleet import Fleet, consensus
-from truefuse.diagnosis.habits import Habits, learn_habits
-from truefuse.diagnosis.majority import disagreement
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.diagnosis.apart import find_apart
+from truefuse.diagnosis.baseline import Baseline, GroupBaseline
+from truefuse.diagnosis.certainty import attributed
+from truefuse.diagnosis.changes import find_changes
+from truefuse.diagnosis.conclusion import conclude
+from truefuse.diagnosis.dead import find_dead
+from truefuse.diagnosis.departures import find_departures
+from truefuse.diagnosis.findings import VERDICTS, Episode, NodeVerdict, Outage
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.groups import learn_groups
+from truefuse.diagnosis.impossible import find_impossible
+from truefuse.diagnosis.noisy import find_noisy
 from truefuse.diagnosis.outages import find_outages
-from truefuse.diagnosis.peers import learn_peers
-from truefuse.diagnosis.spans import Search, outage_spans
-from truefuse.diagnosis.statistics import means, quantile, quantiles, runs
-from truefuse.diagnosis.verdicts import judge
+from truefuse.diagnosis.silent import find_silent
+from truefuse.diagnosis.stuck import find_stuck
+from truefuse.diagnosis.survey import Detector, Survey
+from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
+
+# What needs no majority comes first, so that the last sound sensor of three is not outvoted.
+FAILURE_DETECTORS: Sequence[Detector] = find_impossible, find_dead, find_stuck, find_silent
+DETECTORS: Sequence[Detector] = (
+    *FAILURE_DETECTORS,
+    find_noisy,
+    find_changes,
+    find_departures,
+    find_apart,
+)
 
 
 @dataclass(frozen=True)
@@ -30,162 +41,85 @@ class Diagnosis:
 
     verdicts: list[NodeVerdict]
     episodes: list[Episode]  # the most serious first
-    unlisted: int  # episodes beyond MOST_EPISODES
-    disagreement: float | None  # how far apart the nodes are, if no majority agrees
+    unlisted: int  # episodes beyond the most that are listed
+    outages: list[Outage]
+    groups: Ints  # by node
+    peers: list[list[int]]  # by node
     expected: Floats
     flagged: Bools  # readings in an episode, and outliers
+    wrong: Bools  # those of them that are surely wrong
     active: Bools  # by round
     baseline: Baseline | None  # None if there was too little to learn from
 
     @property
     def ranking(self) -> list[int]:
         """The nodes, the most serious first."""
-        order = ("faulty", "unknown", "ok")
-        keys = [(order.index(v.verdict), -v.severity) for v in self.verdicts]
+        keys = [(VERDICTS.index(v.verdict), -v.severity) for v in self.verdicts]
         return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 @np.errstate(all="ignore")
 def diagnose(
-    fleet: Fleet, baseline: Baseline | None = None, divided: bool = False, tolerance: float = 0.0
+    fleet: Fleet,
+    baseline: Baseline | None = None,
+    divided: bool = False,
+    settings: Thresholds = DEFAULTS,
+    detectors: Sequence[Detector] = DETECTORS,
 ) -> Diagnosis:
     """Judge each node against its peers, and against `baseline` or else its own past.
 
-    `divided` says that the caller already knows of no majority. A lasting difference within
-    `tolerance` is no fault: for a record too short to show how much the signal varies.
+    `divided` says that the caller knows of no majority that follows the formula.
     """
-    nodes = len(fleet.readings)
-    installed = baseline.known if baseline else np.zeros(nodes, dtype=bool)
-    capacity = _capacities(fleet, baseline)
-    fleet = fleet.per(capacity)
-    habits = baseline.habits if baseline else learn_habits(fleet, tolerance)
-    outages = find_outages(fleet, habits, installed)
-    if np.count_nonzero(outages.active) < 2:
-        expected = np.full(fleet.readings.shape, np.nan)
-        verdict = NodeVerdict("unknown", "few rows")
-        return Diagnosis(
-            [verdict] * nodes, [], 0, None, expected, outages.failed, outages.active, baseline
-        )
+    outages, reporting = find_outages(fleet, settings)
+    groups, given = _groups(fleet, baseline, settings)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    found = []
+    for nodes, known in zip(members, given, strict=True):
+        survey = Survey(fleet.of(nodes), known, reporting, settings)
+        for detector in detectors:
+            if detector in FAILURE_DETECTORS or len(survey.sample) >= settings.least_rows:
+                survey.add(attributed(survey, list(detector(survey))))
+        found.append(conclude(survey, divided).renumbered(nodes))
+    order = np.argsort(np.concatenate(members))
 
-    blocks = divide(outages.active, nodes)
-    rounds = blocks.rounds.ravel()
-    sample, sound = fleet.at(rounds), outages.usable[:, rounds]
-    changes = _changes(sample, sound, blocks, habits, baseline, tolerance, fleet.seconds)
-    voting = outages.usable.copy()
-    for change in changes:
-        faulty = change.blocks.copy()
-        # A drift from the very start has its first blocks as its past.
-        faulty[: limits.CHANGE_BLOCKS] &= bool(baseline) or not change.drift
-        for start, stop in blocks.edges[runs(faulty)]:
-            voting[change.node, start:stop] = False
-    learnt = learn_baseline(sample, voting[:, rounds], habits, blocks, capacity)
+    def joined(tables: list[Floats] | list[Bools]) -> Floats:
+        return tables[0] if len(tables) == 1 else np.vstack(tables)[order]
 
-    judged = np.count_nonzero(voting[:, rounds], axis=1) >= limits.LEAST_ROWS
-    apart = find_apart(learnt, judged & learnt.known, fleet.angle, tolerance) & ~installed
-    reach = None if installed.any() else disagreement(learnt, judged, fleet.angle)
-    divided = divided or reach is not None
-    apart = (apart | judged & ~learnt.known & ~installed) & (not divided and judged.sum() > 2)
-    steady = np.delete(judged & ~apart, [change.node for change in changes])
-    # A change is surer than a distance, and it takes two witnesses to place one.
-    if (capacity != 1).any() or (changes and steady.sum() < 2):
-        apart &= ~learnt.known
-    standard = learnt.without(apart | ~learnt.known)
-    standard = baseline.completed(standard) if baseline else standard
-    voting |= outages.clipped
-    voting[apart] = False
-
-    comparison = Comparison(fleet, standard, voting, outages.clipped)
-    spans = outage_spans(fleet, outages)
-    search = Search(comparison, outages, blocks, divided)
-    found = search.run(changes, apart, {span.node for span in spans if span.ongoing})
-    if divided:
-        found = [span for span in found if len(span.rounds) < limits.LASTING * blocks.rounds_in_all]
-    flagged = outages.failed | search.outliers
-    for span in found:
-        flagged[span.node, span.rounds] = True
-    comparison.baseline = standard = standard.without(search.never_sound & ~installed)
-    expected = comparison.expected(outages, flagged)
-    episodes = appraise(comparison, spans + found, expected)
-
-    present = (fleet.readings == fleet.readings) & outages.active
-    unlike = of_no_class(capacity) & ~installed
-    verdicts = judge(episodes, np.count_nonzero(present, axis=1), divided, unlike)
-    if fleet.impossible is not None:
-        present &= ~fleet.impossible
-    # A node that had no sound rows in this log keeps the calibration that the baseline has.
-    seen = np.isfinite(learnt.history).any(axis=1)
-    offsets, gains = (
-        (capacity * np.where(seen, now, np.where(standard.known, before, np.nan))).tolist()
-        for now, before in ((learnt.offset, standard.offset), (learnt.gain, standard.gain))
+    verdicts = [verdict for part in found for verdict in part.verdicts]
+    peers = [own for part in found for own in part.peers]
+    episodes = sorted((e for part in found for e in part.episodes), key=lambda e: -e.severity)
+    learnt = [group for group, part in enumerate(found) if part.baseline]
+    numbers = np.where(np.isin(groups, learnt), np.searchsorted(learnt, groups), -1)
+    return Diagnosis(
+        verdicts=[verdicts[at] for at in order],
+        episodes=episodes[: settings.most_episodes],
+        unlisted=max(len(episodes) - settings.most_episodes, 0),
+        outages=outages,
+        groups=groups,
+        peers=[peers[at] for at in order],
+        expected=joined([part.expected for part in found]),
+        flagged=joined([part.flagged for part in found]),
+        wrong=joined([part.wrong for part in found]),
+        active=np.any([part.active for part in found], axis=0),
+        baseline=Baseline(numbers, [p.baseline for p in found if p.baseline]) if learnt else None,
     )
-    # Of two nodes that have changed alike, the worse is the one that was already far out.
-    lasting = np.abs(calibrations(standard)).mean(axis=1) / standard.usual_noise
-    lasting[lasting < limits.APART_NOISE] = 0
-    for node, verdict in enumerate(verdicts):
-        short, usual = shortfall(fleet, node, expected[node], present[node], flagged[node])
-        verdicts[node] = verdict._replace(
-            offset=offsets[node],
-            gain=gains[node],
-            shortfall=short,
-            usual_miss=usual * capacity[node],
-            score=float(search.scores[node]),
-            severity=verdict.severity + (verdict.rows * lasting[node] if verdict.cause else 0),
-        )
-    # From now on, what a node often did while it was sound, as in a shadow, is no departure.
-    tails = np.where(installed | ~standard.known, 1, np.maximum(search.tails, 1))
-    standard = replace(standard, own_noise=standard.own_noise * tails)
-    expected *= capacity[:, None]
-    listed = episodes[: limits.MOST_EPISODES]
-    unlisted = len(episodes) - len(listed)
-    return Diagnosis(verdicts, listed, unlisted, reach, expected, flagged, outages.active, standard)
 
 
-def _capacities(fleet: Fleet, baseline: Baseline | None) -> Floats:
-    """Those of a baseline stand, and a new machine's is learnt beside them."""
-    if baseline and baseline.known.all():
-        return baseline.capacity
-    learnt = learn_capacities(fleet)
-    if not baseline or (learnt == 1).all():
-        return baseline.capacity if baseline else learnt
-    unit = quantile((baseline.capacity / learnt)[baseline.known], default=1.0)
-    return np.where(baseline.known, baseline.capacity, unit * learnt)
-
-
-def _changes(
-    sample: Fleet,
-    sound: Bools,
-    blocks: Blocks,
-    habits: Habits,
-    baseline: Baseline | None,
-    tolerance: float,
-    seconds: Floats | None,
-) -> list[Change]:
-    if baseline:
-        sample = sample.calibrated(baseline.offset, baseline.gain)
-        sound = sound & baseline.known[:, None]
-    agreed = consensus(sample, sound)
-    level = levels_of(sample, agreed.typical)
-    deviations = sample.less(sample.readings, agreed.typical)
-    deviations[~sound | (agreed.voters < sample.quorum)] = np.nan
-    points = summarise(deviations, level, len(blocks.rounds))
-    peers = baseline.peers if baseline else learn_peers(points.noise)
-    fast = points.noise - peers.explain(points.noise, np.ones(len(sound), dtype=bool))
-    noise = np.sqrt(means(fast**2))
-    noise = np.fmin(noise, quantile(noise) * 2)
-    signal = np.where(sound, sample.readings, np.nan)
-    spread = quantile(np.subtract(*quantiles(signal, [0.95, 0.05]))) / 3.3
-    share, size = limits.CHANGE_SPREAD
-    least = np.maximum(limits.CHANGE_NOISE * noise, np.minimum(share * spread, size * noise))
-    if not habits.signed:
-        least = np.fmin(least, limits.CHANGE_LEVEL * quantile(means(np.abs(signal))))
-    least = np.maximum(least, limits.APART_NOISE * limits.COARSE * habits.resolution)
-    least = np.maximum(least, tolerance)
+def _groups(
+    fleet: Fleet, baseline: Baseline | None, settings: Thresholds
+) -> tuple[Ints, list[GroupBaseline | None]]:
+    """Each node's group, and each group's baseline. A new node joins the one that it is like."""
+    if baseline and (baseline.groups >= 0).all():
+        return baseline.groups, list(baseline.parts)
+    learnt = learn_groups(fleet, settings)
     if not baseline:
-        # On a short log the past is itself uncertain.
-        least *= np.sqrt(1 + limits.CALIBRATION_ROWS / blocks.rounds_in_all)
-        return find_changes(points._replace(seasons=seasons_of(blocks, seconds)), peers, least)
-    beyond = np.abs(level - level.clip(baseline.levels[0], baseline.levels[-1]))
-    least += limits.OFF * limits.EXTRAPOLATION * means(beyond)
-    return find_changes(
-        points, peers, least, Past(baseline.history, baseline.block_length / blocks.length)
-    )
+        return learnt, [None] * (learnt.max() + 1)
+    joining = np.full(len(learnt), -1)
+    for group in np.unique(learnt[baseline.groups >= 0]):
+        old = baseline.groups[(learnt == group) & (baseline.groups >= 0)]
+        joining[learnt == group] = np.bincount(old).argmax()
+    baseline = baseline.select(np.arange(len(learnt)), joining)
+    groups, new = baseline.groups.copy(), baseline.groups < 0
+    distinct, which = np.unique(learnt[new], return_inverse=True)
+    groups[new] = len(baseline.parts) + which
+    return groups, [*baseline.parts, *[None] * len(distinct)]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Floats, Ints
-from truefuse.common.text import amount
-from truefuse.diagnosis.findings import KINDS, Episode
-from truefuse.diagnosis.thresholds import LULL
+from truefuse.diagnosis.findings import KINDS, Episode, Outage
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import Diagnosis
 from truefuse.fleet import evidence
+from truefuse.fleet.costs import adds_up
 from truefuse.fleet.grid import Grid
 from truefuse.readings.clock import Clock
 from truefuse.readings.reading import Log
@@ -35,7 +35,13 @@ class Assessment:
 
     @property
     def divided(self) -> bool:
-        return self.doubt is not None or self.diagnosis.disagreement is not None
+        return self.doubt is not None or {v.reason for v in self.diagnosis.verdicts} == {
+            "no majority"
+        }
+
+    @cached_property
+    def has_costs(self) -> bool:
+        return adds_up(self.grid)
 
     @property
     def notes(self) -> list[str]:
@@ -54,14 +60,14 @@ class Assessment:
         for node, verdict in enumerate(self.diagnosis.verdicts):
             if verdict.since is not None:
                 since[node] = self.grid.times[verdict.since]
-                if np.count_nonzero(self.diagnosis.active[: verdict.since]) <= LULL:
+                if np.count_nonzero(self.diagnosis.active[: verdict.since]) <= DEFAULTS.lull:
                     since[node] = min(since[node], self.earlier.get(self.grid.names[node], np.inf))
         return since
 
     @cached_property
     def nodes(self) -> pd.DataFrame:
-        reach = self.diagnosis.disagreement or 0
-        doubt = self.doubt or f"no majority agrees: the nodes form groups {amount(reach)} apart"
+        doubt = self.doubt or "the two nodes differ, and no third can say which is right"
+        names = self.grid.names
         ongoing = {episode.node for episode in self.diagnosis.episodes if episode.ongoing}
         rows = []
         for node in self.diagnosis.ranking:
@@ -79,8 +85,12 @@ class Assessment:
                     "ongoing": node in ongoing or verdict.reason == "ongoing",
                     "offset": verdict.offset,
                     "gain": verdict.gain,
-                    "shortfall": verdict.shortfall,
+                    "shortfall": verdict.shortfall if self.has_costs else np.nan,
                     "episodes": verdict.episodes,
+                    "quantity": self.grid.quantity,
+                    "device": names[node],
+                    "group": f"group {self.diagnosis.groups[node] + 1}",
+                    "peers": [names[peer] for peer in self.diagnosis.peers[node]],
                 }
             )
         since = self.clock.column(self.since[self.diagnosis.ranking])
@@ -100,9 +110,17 @@ class Assessment:
                 "rows": [len(episode.rounds) for episode in found],
                 "severity": [round(episode.severity, 1) for episode in found],
                 "ongoing": np.array([episode.ongoing for episode in found], dtype=bool),
-                "lost": [episode.lost for episode in found],
+                "lost": [episode.lost if self.has_costs else np.nan for episode in found],
+                "sure": np.array([episode.sure for episode in found], dtype=bool),
+                "quantity": self.grid.quantity,
             }
         )
+
+    @cached_property
+    def outages(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.diagnosis.outages, columns=list(Outage._fields))
+        times = {end: self.clock.column(table[end].to_numpy(float)) for end in ("start", "end")}
+        return table.assign(**times).astype({"ongoing": bool})
 
     def span(self, episode: Episode) -> tuple[float, float]:
         """The times of its first and last row."""
@@ -110,20 +128,24 @@ class Assessment:
         return first, last
 
     def to_dict(self) -> dict[str, Any]:
-        """`nodes` and `episodes`, as in the JSON."""
+        """`nodes`, `episodes` and `outages`, as in the JSON."""
         nodes, episodes = _records(self.nodes.drop(columns="since")), _records(self.episodes)
         for entry, since in zip(nodes, self.since[self.diagnosis.ranking].tolist(), strict=True):
             entry["since"] = self.clock.json(since) if since == since else None
         for entry, start, end in zip(episodes, *self._ends(), strict=True):
             entry["start"], entry["end"] = self.clock.json(start), self.clock.json(end)
-        return {"nodes": nodes, "episodes": episodes}
+        outages = [
+            o._asdict() | {"start": self.clock.json(o.start), "end": self.clock.json(o.end)}
+            for o in self.diagnosis.outages
+        ]
+        return {"nodes": nodes, "episodes": episodes, "outages": outages}
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """`nodes` and `episodes`, with their times as a CSV file holds them."""
         starts, ends = map(self.clock.written, self._ends())
         since = self.clock.written(self.since[self.diagnosis.ranking])
         return {
-            "nodes": self.nodes.assign(since=since),
+            "nodes": self.nodes.assign(since=since, peers=self.nodes.peers.map("; ".join)),
             "episodes": self.episodes.assign(start=starts, end=ends),
         }
 
@@ -177,10 +199,13 @@ class Assessment:
     @cached_property
     def _flagged(self) -> tuple[Any, list[str]]:
         """The flag of each of the grid's cells, and the flags' names."""
-        names = ["ok", "faulty node", "outlier", *(f"episode: {kind}" for kind in KINDS)]
+        names = ["ok", "faulty node", "outage", "outlier", *(f"episode: {kind}" for kind in KINDS)]
         names += [f"skipped: {reason}" for reason in self.grid.log.ledger.skipped]
         faulty = np.array([verdict == "faulty" for verdict in self.verdicts.values()], np.int8)
         codes = np.where(self.diagnosis.flagged, np.int8(names.index("outlier")), faulty[:, None])
+        for outage in self.diagnosis.outages:
+            frozen = (self.grid.times > outage.start) & (self.grid.times <= outage.end)
+            codes[:, frozen & (outage.kind == "stuck")] = names.index("outage")
         # The longest first, so that an outage shows within a milder fault around it.
         for episode in sorted(self.diagnosis.episodes, key=lambda e: e.rounds[0] - e.rounds[-1]):
             inside = codes[episode.node, episode.rounds[0] : episode.rounds[-1] + 1]

@@ -6,12 +6,12 @@ import numpy as np
 
 from truefuse.common.text import amount, counted
 from truefuse.diagnosis.findings import Episode, NodeVerdict
-from truefuse.diagnosis.thresholds import LEAST_ROWS
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.grid import Grid
 from truefuse.readings.reading import Log
 
 _UNKNOWN = {
-    "alone": "there is no other node with enough rows to compare it with",
+    "alone": "no other node reads like it, so only a gross jump or a failure would show",
     "dropout": "silent at the end of the log, but other nodes came back from like dropouts",
 }
 
@@ -19,12 +19,12 @@ _UNKNOWN = {
 def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
     """`cause` is the evidence of the episode behind the verdict, and `doubt` why none agree."""
     episodes = f"{counted(verdict.episodes, 'episode')} over {percent(verdict.share)} of its rows"
-    if verdict.verdict == "faulty":
+    if verdict.cause:
         return f"{episodes}; the worst: {cause}" if verdict.reason == "recurring" else cause
     if verdict.reason == "few rows":
         return (
             f"too little data: {verdict.rows} rows while the fleet is active, "
-            f"and a verdict takes {LEAST_ROWS}"
+            f"and a verdict takes {DEFAULTS.least_rows}"
         )
     if verdict.reason == "other size":
         return (
@@ -33,13 +33,13 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
         )
     if verdict.verdict == "unknown":
         return _UNKNOWN.get(verdict.reason, doubt)
-    usual = f"typically within {amount(verdict.usual_miss)} of what is expected"
+    usual = f"typically within {amount(verdict.usual_residual)} of what is expected"
     return f"{episodes}; otherwise {usual}" if verdict.episodes else usual
 
 
 def of_episode(episode: Episode, grid: Grid) -> str:
-    kind, size, expected, share = episode.fault
-    usual = f" where about {amount(expected)} is expected" if math.isfinite(expected) else ""
+    kind, size, expected, share, (low, high) = episode.fault
+    usual = f" where about {_beside(expected, size)} is expected" if math.isfinite(expected) else ""
     side = "high" if size > 0 else "low"
     if kind == "impossible input":
         words = _wrong_input(episode, grid)
@@ -47,12 +47,17 @@ def of_episode(episode: Episode, grid: Grid) -> str:
         words = f"sends no reading for {len(episode.rounds):,} rounds in which others do"
     elif kind == "dead":
         words = f"reads about zero{usual}"
+        if not abs(expected) > DEFAULTS.busy * (peak := max(abs(low), abs(high))) and peak > 0:
+            words = f"reads about zero where up to {amount(max(low, high, key=abs))} is expected"
     elif kind == "stuck":
+        if math.isfinite(low) and low < high:
+            ends = f"{_beside(low, high)} and {_beside(high, low)}"
+            usual = f" while it should move between {ends}"
         words = f"stays at {size:.6g}{usual}"
     elif not math.isfinite(size):
         words = "is far from the others"
     elif kind == "drift":
-        words = f"drifts away, until it reads {amount(abs(size))} too {side}"
+        words = f"drifts away, to as much as {amount(abs(size))} too {side}"
     elif kind == "offset":
         words = f"reads {amount(abs(size))} too {side}"
     elif kind == "gain" and -0.7 < size < 0.995:
@@ -67,7 +72,19 @@ def of_episode(episode: Episode, grid: Grid) -> str:
         words = f"scatters by {amount(size)}, {amount(size / expected)} times as much as is usual"
     else:
         words = f"is off by about {amount(size)}"
+    if episode.rival is not None:
+        rival = grid.names[episode.rival]
+        return f"{words}, against {rival} alone; which of the two is wrong cannot be told"
     return words + _share(share)
+
+
+def _beside(value: float, other: float) -> str:
+    """With enough digits to tell it from the other."""
+    apart = abs(value - other)
+    if not 0 < apart < abs(value) / 10:
+        return amount(value)
+    digits = min(math.ceil(math.log10(abs(value) / apart)) + 2, 12)
+    return f"{float(f'{value:.{digits}g}'):.12g}"
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """From a log to the arrays of nodes × rounds that the diagnosis takes."""
 
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from truefuse.readings.inputs import ABSURD
 from truefuse.readings.ledger import Cause
 from truefuse.readings.reading import LARGEST, Log
 from truefuse.readings.rounds import Readings
+from truefuse.readings.tables.large import VALUE
 
 MOST_CELLS = 4, 20_000_000  # for each row, or in all; beyond both, rounds are pooled
 
@@ -27,6 +29,16 @@ class Grid:
     def response(self) -> str:
         return self.log.formula.response if isinstance(self.log, Log) else self.log.response
 
+    @property
+    def quantity(self) -> str:
+        """What was checked: the response, or the columns of a wide table."""
+        columns = self.log.how.columns
+        if not columns or self.response not in VALUE:
+            return self.response
+        if len(columns) == 1:
+            return columns[0]
+        return f"{commonprefix(columns)}*" if commonprefix(columns) else self.response
+
     def cells(self) -> Ints:
         """For each row read, its place in a flattened array of the grid; or −1."""
         return self._cell(self.log.ledger.places(self.log.names, self.log.times))
@@ -42,16 +54,15 @@ class Grid:
         more = ((0, len(names)), (0, 0))
         padded: dict[str, Any] = {
             name: np.pad(array, more, constant_values=False if array.dtype == bool else np.nan)
-            for name, array in vars(self.fleet).items()
-            if np.ndim(array) == 2
+            for name, array in self.fleet.tables().items()
         }
-        return replace(self, fleet=Fleet(**vars(self.fleet) | padded), names=[*self.names, *names])
+        return replace(self, fleet=replace(self.fleet, **padded), names=[*self.names, *names])
 
 
 def grid_of_readings(log: Readings, angle: bool) -> Grid:
     readings = np.ascontiguousarray(log.values.T)
     readings.clip(-LARGEST, LARGEST, out=readings)
-    fleet = Fleet(readings, angle=angle, seconds=log.times if log.clock.dated else None)
+    fleet = Fleet(readings, angle=angle, times=log.times, dated=log.clock.dated)
     grid = Grid(log, fleet, log.names, log.times)
     return _with_skipped(grid, [log.response])
 
@@ -63,12 +74,12 @@ def grid_of_log(log: Log, predicted: Floats) -> Grid:
     cell = log.node.astype(np.int64) * len(times) + log.round // pooled
     readings, foretold = np.full(shape, np.nan), np.full(shape, np.nan)
     readings.ravel()[cell], foretold.ravel()[cell] = log.y, predicted
-    fleet = Fleet(readings, foretold, seconds=times if log.clock.dated else None)
+    fleet = Fleet(readings, foretold, times=times, dated=log.clock.dated)
     if len(log.wild.rows):
         suspect, absurd = np.zeros((2, *shape), dtype=bool)
         suspect.ravel()[cell[log.wild.rows]] = True
         absurd.ravel()[cell[log.wild.rows[log.wild.widths > ABSURD]]] = True
-        fleet = replace(fleet, suspect=suspect, impossible=_unshared(absurd, readings))
+        fleet = replace(fleet, unusual=suspect, impossible=_unshared(absurd, readings))
     return _with_skipped(Grid(log, fleet, log.names, times, pooled), log.formula.outputs)
 
 
@@ -90,14 +101,28 @@ def _unshared(absurd: Bools, readings: Floats) -> Bools:
     return np.asarray(absurd & ((2 * together < everyone) | (together == 1)))
 
 
+def _reports(grid: Grid, excuses: Bools) -> tuple[Floats, Bools] | None:
+    """Rows that were left out show that the fleet did report, and empty ones that it did not."""
+    ledger = grid.log.ledger
+    left_out = np.flatnonzero(ledger.reason)
+    times, excused = ledger.times[left_out], excuses[ledger.reason[left_out]]
+    heard = np.union1d(grid.times, times[excused & (times == times)])
+    # Empty rows are a silence only where they go on at the log's pace.
+    later = np.unique(times[~excused & (times > heard[-1])])
+    pace = float(np.median(np.diff(heard))) if len(heard) > 1 else 0
+    later = later[np.cumprod(np.diff(later, prepend=heard[-1]) <= 2 * pace).astype(bool)]
+    return np.append(heard, later), np.arange(len(heard) + len(later)) < len(heard)
+
+
 def _with_skipped(grid: Grid, responses: list[str]) -> Grid:
     """A row without a reading is a silence. One that was left out for another reason is not."""
     ledger, fleet = grid.log.ledger, grid.fleet
     endings = tuple(f" in {name}" for name in responses)
     excuses = np.array([bool(why) and not why.endswith(endings) for why in ledger.reasons])
     codes = np.array([cause is Cause.CODE for cause in ledger.causes])
+    fleet = replace(fleet, reports=_reports(grid, excuses))
     if not (excuses | codes).any():
-        return grid
+        return replace(grid, fleet=fleet)
     cells = grid.cells()
 
     def skipped(reasons: Bools) -> Bools:

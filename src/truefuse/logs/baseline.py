@@ -11,10 +11,11 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.text import printable
 from truefuse.diagnosis.baseline import Baseline
+from truefuse.diagnosis.stored import from_arrays, to_arrays
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.model import Model, checked_model
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "baseline.json"
 MAX_BYTES, MAX_VALUES = 100_000_000, 5_000_000  # over 20,000 nodes
 YEARS = -6e10, 2.5e11  # the seconds since 1970 that a date can have
@@ -40,14 +41,14 @@ class SavedBaseline(msgspec.Struct, kw_only=True, frozen=True):
         """For these nodes, in their order. It need not know them all."""
         places = {name: place for place, name in enumerate(self.names)}
         chosen = np.array([places.get(name, -1) for name in names], dtype=np.int64)
-        return Baseline.from_arrays(self.numbers).select(chosen)
+        return from_arrays(self.numbers).select(chosen)
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
 
 
 def numbers_of(baseline: Baseline) -> dict[str, Any]:
-    return {name: array.tolist() for name, array in baseline.to_arrays().items()}
+    return {name: array.tolist() for name, array in to_arrays(baseline).items()}
 
 
 def load_baseline(path: str | os.PathLike[str]) -> SavedBaseline:
@@ -62,8 +63,8 @@ def load_baseline(path: str | os.PathLike[str]) -> SavedBaseline:
     try:
         refuse_newer(msgspec.json.decode(content, type=Versioned).number, FORMAT, file)
         saved = msgspec.json.decode(content, type=SavedBaseline)
-        nodes = len(Baseline.from_arrays(saved.numbers).known)
-        if not nodes == len(saved.names) == len(set(saved.names)) or saved.format != FORMAT:
+        nodes = len(from_arrays(saved.numbers).groups)
+        if not nodes == len(saved.names) == len(set(saved.names)) or saved.format < 1:
             raise ValueError("its names or its format do not match its numbers")
         if saved.dated and not all(YEARS[0] < t < YEARS[1] for t in saved.open_faults.values()):
             raise ValueError("a fault's time is no date")
@@ -71,4 +72,6 @@ def load_baseline(path: str | os.PathLike[str]) -> SavedBaseline:
     except NewerFormatError:
         raise
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise TruefuseError(f"{file} is not a baseline: {printable(str(error))}") from None
+        raise TruefuseError(
+            f"{file} is damaged: {printable(str(error))}. Run `check` again without --baseline"
+        ) from None

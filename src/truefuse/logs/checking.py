@@ -3,11 +3,13 @@
 import os
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.common.text import counted
 from truefuse.diagnosis.whole import diagnose
@@ -17,7 +19,7 @@ from truefuse.logs.baseline import SavedBaseline, load_baseline, numbers_of
 from truefuse.logs.discovery import SeveralGroupsError, find_groups
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.model import Model
-from truefuse.readings.cleaned import cleaned_csv
+from truefuse.readings.cleaned import by_row, cleaned_csv
 from truefuse.readings.reading import Log, read_log
 from truefuse.readings.rounds import read_readings
 from truefuse.readings.tables.sources import Tables
@@ -36,7 +38,7 @@ class CheckResult:
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """Each node's name → `ok`, `faulty` or `unknown`."""
+        """Each node's name → `ok`, `suspect`, `faulty` or `unknown`."""
         return self.findings.verdicts
 
     @property
@@ -54,6 +56,16 @@ class CheckResult:
     def episodes(self) -> pd.DataFrame:
         """Each episode's `node`, `start`, `end`, `kind` and `lost`, the most serious first."""
         return self.findings.episodes
+
+    @property
+    def outages(self) -> pd.DataFrame:
+        """When the whole fleet was `silent` or `stuck`: `kind`, `start`, `end` and `ongoing`."""
+        return self.findings.outages
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether a node is faulty, or an outage is still going on."""
+        return bool(self.faulty) or any(o.ongoing for o in self.findings.diagnosis.outages)
 
     @property
     def rows(self) -> dict[str, Any]:
@@ -93,13 +105,23 @@ class CheckResult:
         return self.findings.flags(start, stop)
 
     def cleaned(self) -> bytes:
-        """The log as CSV in its own layout, with flagged readings replaced by the expected ones."""
-        log, found = self.findings.grid.log, self.findings.diagnosis
+        """The log as CSV in its own layout, with what is surely wrong replaced by the expected."""
         if not self.can_be_cleaned:
             raise TruefuseError(f"no column holds {self.findings.grid.response}, to be cleaned")
-        replaced = np.where(found.flagged, found.expected, np.nan)[: len(log.names)].T
-        pooled = self.findings.grid.pooled
-        return cleaned_csv(log, replaced.repeat(pooled, axis=0)[: len(log.times)])
+        return cleaned_csv(self.findings.grid.log, self._replacements)
+
+    @cached_property
+    def cleaned_cells(self) -> int:
+        """How many readings `cleaned` replaces."""
+        if not self.can_be_cleaned or not self.findings.diagnosis.wrong.any():
+            return 0
+        return int(np.isfinite(by_row(self.findings.grid.log, self._replacements)).sum())
+
+    @property
+    def _replacements(self) -> Floats:
+        grid, found = self.findings.grid, self.findings.diagnosis
+        replaced = np.where(found.wrong, found.expected, np.nan)[: len(grid.log.names)].T
+        return replaced.repeat(grid.pooled, axis=0)[: len(grid.log.times)]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -113,6 +135,7 @@ class CheckResult:
             **self.findings.to_dict(),
             **model,
             "rows": self.rows,
+            "cleaned_cells": self.cleaned_cells,
             "notes": self.notes,
         }
 

@@ -16,8 +16,8 @@ from truefuse.common.order_statistics import (
     sample_rows,
     upper_median,
 )
-from truefuse.diagnosis.baseline import noise_curve
-from truefuse.diagnosis.thresholds import LEAST_ROWS
+from truefuse.diagnosis.learning import noise_curve
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import diagnose
 from truefuse.fleet.assessment import Assessment
 from truefuse.fleet.grid import grid_of_log
@@ -141,9 +141,10 @@ def fit_log(
 
 
 def _assess(log: Log, scaling: Scaling, predicted: Floats) -> Assessment:
-    judged = [rows for rows in rows_by_group(log.node, len(log.names)) if len(rows) >= LEAST_ROWS]
+    by_node = rows_by_group(log.node, len(log.names))
+    judged = [rows for rows in by_node if len(rows) >= DEFAULTS.least_rows]
     doubt = disagreement(log, scaling, predicted, judged) if len(judged) > 1 else None
-    del judged
+    del by_node, judged
     grid = grid_of_log(log, predicted)
     return Assessment(grid, diagnose(grid.fleet, divided=doubt is not None), doubt, predicted)
 

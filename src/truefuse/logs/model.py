@@ -13,9 +13,8 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.output import write_atomically
 from truefuse.common.text import printable
-from truefuse.diagnosis.habits import learn_habits
-from truefuse.diagnosis.outages import find_outages
-from truefuse.diagnosis.thresholds import DEAD_ROWS, OUTLIER
+from truefuse.diagnosis.thresholds import DEFAULTS
+from truefuse.diagnosis.whole import FAILURE_DETECTORS, diagnose
 from truefuse.fleet.grid import grid_of_log
 from truefuse.formula import Coded, Formula, Levels, NeedsDataError, state_from_format_1
 from truefuse.logs.ingest.options import ReadOptions
@@ -79,7 +78,9 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
             predicted = np.einsum("rt,t->r", u, list(self.coefficients.values()))
             predicted[missing | ~np.isfinite(predicted)] = np.nan
             residual = (formula.responses(values) if measured else np.nan) - predicted
-            far = np.abs(residual) > OUTLIER * np.interp(predicted, *np.array(self.noise).T)
+            far = np.abs(residual) > DEFAULTS.outlier * np.interp(
+                predicted, *np.array(self.noise).T
+            )
         wild, impossible = wild_inputs(values, self.ranges), np.zeros(len(u), dtype=bool)
         # An input beyond the old range is only new, unless the reading fails to bear it out.
         impossible[wild.rows] = far[wild.rows] | (wild.widths > ABSURD) & np.isnan(
@@ -93,8 +94,8 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
             "no reading": np.isnan(residual),
             "outlier": far,
         }
-        if measured and log.nodes is not None and len(u) >= DEAD_ROWS:
-            flags |= self._outages(table, log.how, len(u))
+        if measured and log.nodes is not None and len(u) >= DEFAULTS.episode_rows:
+            flags |= self._failures(table, log.how, len(u))
         codes = np.select(list(flags.values()), list(range(len(flags))), len(flags))
         wide = bool(log.how.columns)
         return pd.DataFrame(
@@ -125,19 +126,20 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
         model = checked_model(self) if self.format == 1 else self
         return Formula(model.formula, model.formula_state)
 
-    def _outages(self, table: Tables, how: ReadOptions, rows: int) -> dict[str, Any]:
-        """The rows in them, by kind. A frozen record fits any model, so residuals miss it."""
+    def _failures(self, table: Tables, how: ReadOptions, rows: int) -> dict[str, Any]:
+        """The rows that are stuck or dead. A frozen record fits any model, so residuals miss it."""
         try:
             grid = grid_of_log(*self.apply(table, how))
         except TruefuseError:
             return {}  # its rows form no rounds, which a prediction does not need
-        with np.errstate(all="ignore"):
-            habits = learn_habits(grid.fleet)
-            outages = find_outages(grid.fleet, habits, np.zeros(len(grid.names), dtype=bool))
-        masks = {kind: np.zeros(outages.failed.shape, dtype=bool) for kind in ("stuck", "dead")}
-        for node, kind, (start, stop) in outages.found:
-            if kind in masks:
-                masks[kind][node, start:stop] = outages.active[start:stop] | (kind == "stuck")
+        found = diagnose(grid.fleet, detectors=FAILURE_DETECTORS)
+        masks = {kind: np.zeros(found.flagged.shape, dtype=bool) for kind in ("stuck", "dead")}
+        for episode in found.episodes:
+            if episode.fault.kind in masks:
+                masks[episode.fault.kind][episode.node, episode.rounds] = True
+        for outage in found.outages:
+            if outage.kind == "stuck":
+                masks["stuck"] |= (grid.times > outage.start) & (grid.times <= outage.end)
         cells = grid.cells()[:rows]
         return {kind: mask.ravel()[cells] & (cells >= 0) for kind, mask in masks.items()}
 

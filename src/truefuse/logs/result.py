@@ -70,6 +70,11 @@ class FitResult:
         """The most serious first. `start` and `end` are the times of the first and last row."""
         return self.findings.episodes
 
+    @property
+    def outages(self) -> pd.DataFrame:
+        """When the whole fleet was `silent` or `stuck`: `kind`, `start`, `end` and `ongoing`."""
+        return self.findings.outages
+
     @cached_property
     def node_coefficients(self) -> pd.DataFrame:
         """Each node's own estimate. They differ with links, or if the method does not share."""

@@ -33,6 +33,13 @@ class Read(Protocol):
     ledger: Ledger
 
 
+def by_row(log: Read, replaced: Floats) -> Floats:
+    """The new reading of each row that was read, or NaN."""
+    new = np.append(replaced.ravel(), np.nan)[log.ledger.places(log.names, log.times)]
+    new[log.ledger.excluded] = np.nan
+    return new
+
+
 def cleaned_csv(log: Read, replaced: Floats) -> bytes:
     """`replaced` is rounds × nodes, and NaN where a reading stays.
 
@@ -40,8 +47,7 @@ def cleaned_csv(log: Read, replaced: Floats) -> bytes:
     one table, with a column of their names if each is a node.
     """
     ledger, origin = log.ledger, log.ledger.origin
-    new = np.append(replaced.ravel(), np.nan)[ledger.places(log.names, log.times)]
-    new[ledger.excluded] = np.nan
+    new = by_row(log, replaced)
     first = origin.tables[0]
     separator = first.separator if first.separator and first.separator in SEPARATORS else ","
     titles = {

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from truefuse.common.output import csv_bytes
 from truefuse.fleet.assessment import Assessment
@@ -43,7 +42,7 @@ def findings_files(findings: Assessment, summary: dict[str, Any]) -> dict[str, b
 
 def _flags(findings: Assessment) -> dict[str, bytes]:
     rows, baseline = len(findings.grid.log.ledger.reason), findings.diagnosis.baseline
-    noise = float(np.min(baseline.noise)) if baseline else 0
+    noise = min(float(part.noise.min()) for part in baseline.parts) if baseline else 0
     decimals = min(4 - math.floor(math.log10(noise)), 200) if noise else 15
     digits = {"predicted": decimals, "expected": decimals}
     parts = (

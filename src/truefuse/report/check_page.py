@@ -7,7 +7,15 @@ import numpy as np
 
 from truefuse.common.text import amount, counted
 from truefuse.fleet.assessment import Assessment
-from truefuse.report.check_text import EpisodeRow, NodeRow, episode_rows, headline, node_rows
+from truefuse.report.check_text import (
+    EpisodeRow,
+    NodeRow,
+    OutageRow,
+    episode_rows,
+    headline,
+    node_rows,
+    outage_rows,
+)
 from truefuse.report.sketches import Sketch, sketch, time_ticks
 
 DRAWN_EPISODES = 100
@@ -35,6 +43,7 @@ class NodeLine(NamedTuple):
     bars: list[Bar]
     offset: str
     gain: str
+    peers: str
 
 
 class Cost(NamedTuple):
@@ -55,6 +64,8 @@ class FindingsView(NamedTuple):
     findings: list[Finding]  # but for those behind verdicts
     undrawn: int
     ticks: list[tuple[float, str]]
+    outages: list[OutageRow]
+    has_costs: bool
 
 
 def findings_view(findings: Assessment) -> FindingsView:
@@ -73,7 +84,7 @@ def findings_view(findings: Assessment) -> FindingsView:
         start, end = (round(100 * (time - first) / length, 2) for time in findings.span(episode))
         number = drawn[id(episode)].number if id(episode) in drawn else None
         bars[episode.node].append(Bar(start, round(end - start, 2), row, number))
-        lost[episode.node] += np.nan_to_num(episode.lost)
+        lost[episode.node] += np.nan_to_num(episode.lost) * findings.has_costs
 
     lines = {}
     for node, own in zip(diagnosis.ranking, node_rows(findings, LISTED_NODES), strict=False):
@@ -85,6 +96,7 @@ def findings_view(findings: Assessment) -> FindingsView:
             sorted(bars[node], key=lambda bar: -bar.width),
             amount(verdict.offset) if np.isfinite(verdict.offset) else "",
             f"{verdict.gain:.3f}" if np.isfinite(verdict.gain) else "",
+            ", ".join(findings.grid.names[peer] for peer in diagnosis.peers[node]),
         )
     costs = [
         Cost(
@@ -107,6 +119,8 @@ def findings_view(findings: Assessment) -> FindingsView:
         findings=[finding for key, finding in drawn.items() if key not in causes],
         undrawn=len(episodes) - len(drawn),
         ticks=time_ticks(findings.clock, first, first + length),
+        outages=outage_rows(findings),
+        has_costs=findings.has_costs,
     )
 
 
@@ -116,4 +130,5 @@ def _source(findings: Assessment) -> str:
     files = ", ".join(names[:3]) + f" and {counted(len(names) - 3, 'more file')}" * bool(names[3:])
     zone = f" Times are in {clock.label}." * bool(clock.label)
     span = f"{clock.short(times[0])} to {clock.short(times[-1])}"
-    return f"{counted(ledger.counts()['used'], 'reading')} of {files}, from {span}.{zone}"
+    readings = counted(ledger.counts()["used"], "reading")
+    return f"{readings} of {findings.grid.quantity} in {files}, from {span}.{zone}"

@@ -16,7 +16,7 @@ from truefuse.report.terminal import plain
 
 MOST_NODES = 40
 MOST_EPISODES = 10
-_STYLES = {"ok": "green", "faulty": "bold red", "unknown": "yellow"}
+_STYLES = {"ok": "green", "faulty": "bold red", "suspect": "yellow", "unknown": "dim"}
 
 
 class NodeRow(NamedTuple):
@@ -26,6 +26,12 @@ class NodeRow(NamedTuple):
     since: str
     shortfall: str
     evidence: str
+
+
+class OutageRow(NamedTuple):
+    kind: str
+    start: str
+    end: str
 
 
 class EpisodeRow(NamedTuple):
@@ -41,20 +47,38 @@ def headline(findings: Assessment) -> str:
     table = findings.nodes
     faulty = table.node[table.verdict == "faulty"].tolist()
     unknown, nodes = int((table.verdict == "unknown").sum()), len(table)
+    suspects = table.node[table.verdict == "suspect"].tolist()
     if faulty:
-        names = ", ".join(faulty[:5]) + (", ..." if faulty[5:] else "")
         verb = "are" if faulty[1:] else "is"
-        words = f"{len(faulty):,} of {counted(nodes, 'node')} {verb} faulty: {names}"
+        words = f"{len(faulty):,} of {counted(nodes, 'node')} {verb} faulty: {_some(faulty)}"
     elif findings.divided:
         words = "No majority of the nodes agrees, so they cannot be judged"
     elif unknown == nodes:
         words = "No node can be judged"
     else:
-        words = "No node has a lasting fault"
+        words = "No node is surely faulty" if suspects else "No node has a lasting fault"
+    if suspects:
+        words += f"; {len(suspects):,} {'are' if suspects[1:] else 'is'} suspect: {_some(suspects)}"
     if 0 < unknown < nodes:
         words += f"; {unknown:,} cannot be judged"
+    for outage in outage_rows(findings):
+        if outage.end == "ongoing":
+            words = f"The whole fleet has been {outage.kind} since {outage.start}. {words}"
     count = len(findings.diagnosis.episodes) + findings.diagnosis.unlisted
     return f"{words}. {counted(count, 'episode') if count else 'No episodes'}."
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (" and others" if names[5:] else "")
+
+
+def outage_rows(findings: Assessment) -> list[OutageRow]:
+    """The longest first."""
+    short = findings.clock.short
+    outages = sorted(findings.diagnosis.outages, key=lambda o: (not o.ongoing, o.start - o.end))
+    return [
+        OutageRow(o.kind, short(o.start), "ongoing" if o.ongoing else short(o.end)) for o in outages
+    ]
 
 
 def node_rows(findings: Assessment, most: int | None = None) -> list[NodeRow]:
@@ -78,7 +102,7 @@ def episode_rows(findings: Assessment, most: int | None = None) -> list[EpisodeR
         findings.episodes[:most].to_dict("records"), findings.diagnosis.episodes, strict=False
     ):
         start, end = map(findings.clock.short, findings.span(episode))
-        lost = amount(episode.lost) if math.isfinite(episode.lost) else ""
+        lost = amount(row["lost"]) if math.isfinite(row["lost"]) else ""
         end = "ongoing" if episode.ongoing else end
         rows.append(EpisodeRow(row["node"], start, end, row["kind"], lost, row["evidence"]))
     return rows
@@ -120,6 +144,9 @@ def print_findings(screen: Screen, findings: Assessment) -> None:
     if episodes := episode_rows(findings, MOST_EPISODES):
         header = ["episode of", f"start{zone}", "end", "kind", "lost", "evidence"]
         screen.table(header, episodes, len(findings.episodes) - MOST_EPISODES)
+    if outages := outage_rows(findings):
+        header = ["whole fleet", f"start{zone}", "end"]
+        screen.table(header, outages[:MOST_EPISODES], len(outages) - MOST_EPISODES)
 
 
 def print_rows(
@@ -136,4 +163,4 @@ def print_rows(
 def print_check(result: CheckResult) -> None:
     screen = Screen()
     print_findings(screen, result.findings)
-    print_rows(screen, result.rows, result.notes)
+    print_rows(screen, result.rows, result.notes, f"Checked {result.findings.grid.quantity}. ")

@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
-from truefuse.diagnosis.thresholds import LEARNING_ROUNDS
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.watch.process import Watcher
 from truefuse.report.terminal import plain
 
@@ -69,7 +69,9 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
         cells = [name, _number(readings.get(name)), _number(expected.get(name)), found]
         table.add_row(*map(plain, cells), style="bold red" if alert else "")
     if line["learning"]:
-        state = plain(f"learning: alerts begin after about {LEARNING_ROUNDS} rounds", "yellow")
+        state = plain(
+            f"learning: alerts begin after about {DEFAULTS.learning_rounds} rounds", "yellow"
+        )
     elif alerts:
         state = plain(f"{len(alerts)} open alert{'s' * (len(alerts) > 1)}", "bold red")
     else:

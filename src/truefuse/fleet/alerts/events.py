@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+EVERY_SENSOR = "*"  # the node of an alert on an outage of the whole fleet
+
 
 class OpenAlert(Struct):
     node: str

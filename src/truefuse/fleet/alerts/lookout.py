@@ -12,8 +12,8 @@ import numpy as np
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
 from truefuse.diagnosis.findings import KINDS
-from truefuse.diagnosis.monitor import Alert, Monitor
-from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
+from truefuse.diagnosis.monitor import WHOLE_FLEET, Alert, Monitor
+from truefuse.fleet.alerts.events import EVERY_SENSOR, Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
 
@@ -47,11 +47,12 @@ class Lookout:
         self._flagged: set[str] = set()
         self._places = {name: place for place, name in enumerate(self.roster.names)}
         for alert in self._open_alerts():
-            if not follows(alert.node):
+            if alert.node != EVERY_SENSOR and not follows(alert.node):
                 self._announce("closed", alert, now())
                 self.roster.silent.pop(alert.node, None)
         self.roster.retired = {name for name in self._places if not follows(name)}
         self._list_alerts()
+        self._list_suspects()
         for still in self.alerts:
             self._notices.tell(f"still open: {still.node}: {still.kind} since {still.since}")
 
@@ -86,19 +87,22 @@ class Lookout:
             time,
             self._in_order(readings if judged else {}),
             None if predicted is None else self._in_order(predicted),
-            np.array([name in excused or name in retired for name in names], dtype=bool),
+            np.array([name in excused or name in retired or not judged for name in names], bool),
         )
         if learning and not self.monitor.learning:
             self._notices.tell("enough rounds are learnt; alerts are on")
             if predicted is None and len(self.sensors) < 3:
-                text = "it takes three sensors to tell which reads wrongly, so only outages show"
+                text = "with under three sensors, only failures and sudden jumps can be put down to one"
                 self._notices.warn("few", text)
         self.readings = _finite(readings.items())
         self.expected = _finite(zip(names, step.expected.tolist(), strict=True))
         self.consensus = step.consensus if math.isfinite(step.consensus) else None
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
-        events = [self._announce("closed", alert, time) for alert in self._followed(step.closed)]
-        events += [self._announce("opened", alert, time) for alert in self._followed(step.opened)]
+        events = []
+        if self._reviewed is not self.monitor.suspects:
+            for what, alerts in ("closed", step.closed), ("opened", step.opened):
+                events += [self._announce(what, alert, time) for alert in self._followed(alerts)]
+            self._list_suspects()
         if events:
             self._list_alerts()
         if self._history:
@@ -143,7 +147,8 @@ class Lookout:
         return np.array([values.get(name, math.nan) for name in self.roster.names], dtype=float)
 
     def _followed(self, alerts: Iterable[Alert]) -> list[OpenAlert]:
-        named = (OpenAlert(self.roster.names[a.node], a.kind, iso_time(a.since)) for a in alerts)
+        names = dict(enumerate(self.roster.names)) | {WHOLE_FLEET: EVERY_SENSOR}
+        named = (OpenAlert(names[a.node], a.kind, iso_time(a.since)) for a in alerts)
         return [alert for alert in named if alert.node not in self.roster.retired]
 
     def _open_alerts(self) -> list[OpenAlert]:
@@ -155,6 +160,10 @@ class Lookout:
         self.alerts = self._open_alerts()
         if self.broker:
             self.broker.retain("alerts", msgspec.json.encode(self.alerts))
+
+    def _list_suspects(self) -> None:
+        self._reviewed = self.monitor.suspects
+        self.suspects = self._followed(self._reviewed.values())
 
     def _announce(self, what: str, alert: OpenAlert, time: float) -> Event:
         name, since, when = alert.node, alert.since, iso_time(time)

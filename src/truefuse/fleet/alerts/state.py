@@ -19,7 +19,7 @@ from truefuse.common.output import write_atomically
 from truefuse.diagnosis.monitor import Monitor
 from truefuse.readings.streams.pace import Pace
 
-FORMAT = 1
+FORMAT = 2
 ALERTS_FILE = "alerts.npz"
 # Between alerts it is saved this seldom, and more seldom if it is large, to spare a memory card.
 _SAVE_SECONDS, _BYTES_A_SECOND = 30.0, 50_000
@@ -84,6 +84,7 @@ class Keeper:
             raise
         except (KeyError, ValueError, RecursionError, msgspec.DecodeError) as error:
             raise TruefuseError(f"{self.path} is damaged: {error}") from None
+        roster.format = FORMAT
         return monitor, roster
 
     def hasten(self) -> None:

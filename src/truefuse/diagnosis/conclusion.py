@@ -1,0 +1,172 @@
+"""From the spans that the detectors found in one group to its episodes, verdicts and baseline."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.diagnosis.baseline import GroupBaseline
+from truefuse.diagnosis.capacities import of_no_class
+from truefuse.diagnosis.certainty import graded
+from truefuse.diagnosis.distances import Distances
+from truefuse.diagnosis.episodes import episodes_of, shortfall
+from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict, Span
+from truefuse.diagnosis.fleet import consensus
+from truefuse.diagnosis.learning import fit_lines
+from truefuse.diagnosis.peers import PEERS
+from truefuse.diagnosis.statistics import quantile, quantiles
+from truefuse.diagnosis.survey import Survey
+from truefuse.diagnosis.verdicts import judge, passing_silence
+
+
+class Conclusion(NamedTuple):
+    """As in `Diagnosis`."""
+
+    verdicts: list[NodeVerdict]
+    episodes: list[Episode]
+    peers: list[list[int]]
+    expected: Floats
+    flagged: Bools
+    wrong: Bools
+    active: Bools
+    baseline: GroupBaseline | None
+
+    def renumbered(self, nodes: Ints) -> "Conclusion":
+        """With the nodes' numbers in the whole fleet."""
+        names = nodes.tolist()
+        episodes = {
+            id(e): e._replace(node=names[e.node], rival=None if e.rival is None else names[e.rival])
+            for e in self.episodes
+        }
+        return self._replace(
+            verdicts=[v._replace(cause=episodes.get(id(v.cause))) for v in self.verdicts],
+            episodes=list(episodes.values()),
+            peers=[[names[peer] for peer in own] for own in self.peers],
+        )
+
+
+def conclude(survey: Survey, divided: bool) -> Conclusion:
+    fleet, settings = survey.fleet, survey.settings
+    distances = Distances(survey.baseline, fleet.angle, settings)
+    spans = _final_spans(survey, distances, divided)
+    expected = _expected(survey, spans)
+    episodes = episodes_of(survey, spans, expected)
+
+    scores = np.abs(survey.comparison.scores)
+    flagged = survey.failed & survey.present | (scores > settings.outlier * survey.baseline.tail)
+    # A lone spike has no neighbouring rows to bear it out, so it must be twice as far off.
+    wrong = (scores > 2 * survey.baseline.extreme) & (distances.allowance == 0)[:, None]
+    wrong &= survey.usable.sum(axis=0) >= fleet.quorum
+    wrong |= survey.failed & survey.present
+    by_node: list[list[Episode]] = [[] for _ in flagged]
+    for episode in episodes:
+        flagged[episode.node, episode.rounds] = episode.fault.kind != "silent"
+        wrong[episode.node, episode.rounds] = episode.sure and episode.fault.kind != "silent"
+        by_node[episode.node].append(episode)
+
+    read = survey.present & survey.due
+    rows, dropout = np.count_nonzero(read, axis=1), passing_silence(episodes, settings)
+    doubts = _doubts(survey, rows, distances, divided)
+    verdicts = []
+    for node, measured in enumerate(_measures(survey, expected, flagged)):
+        due = read[node].copy()
+        for episode in by_node[node]:
+            due[episode.rounds] = True
+        verdict = judge(by_node[node], due, doubts[node], dropout, settings)
+        counted = read[node] if fleet.impossible is None else read[node] & ~fleet.impossible[node]
+        short = shortfall(survey, node, expected[node], counted)
+        verdicts.append(verdict._replace(rows=int(rows[node]), shortfall=short, **measured))
+        wrong[node] &= verdict.verdict in ("ok", "faulty")
+
+    baseline = survey.baseline
+    innate = np.isin(np.arange(len(rows)), [span.node for span in spans if span.innate])
+    baseline = replace(baseline, known=baseline.known & ~innate)
+    learnt = survey.given or len(survey.sample) >= settings.least_rows
+    peers = _peers(baseline, rows > 0)
+    expected *= survey.capacity[:, None]
+    return Conclusion(
+        verdicts,
+        episodes,
+        peers,
+        expected,
+        flagged,
+        wrong,
+        survey.active,
+        baseline if learnt else None,
+    )
+
+
+def _final_spans(survey: Survey, distances: Distances, divided: bool) -> list[Span]:
+    spans = [found for span in survey.spans if (found := graded(survey, span, distances))]
+    if divided:
+        return [span for span in spans if not (span.innate or span.lasting)]
+    # One finding of a node that was never sound is enough, and the surest is kept.
+    innate = {s.node: s for s in sorted(spans, key=lambda s: s.sure) if s.innate}
+    return [
+        span
+        for span in spans
+        if span.kind in FAILURES
+        or innate.get(span.node, span) is span
+        or (span.sure and not span.innate and not innate[span.node].sure)
+    ]
+
+
+def _expected(survey: Survey, spans: list[Span]) -> Floats:
+    """What each node would have read if sound."""
+    fleet, expected = survey.fleet, survey.comparison.expected
+    innate = np.isin(np.arange(len(expected)), [span.node for span in spans if span.innate])
+    if innate.any():
+        shared = survey.comparison.shared
+        expected[innate] = shared if fleet.predicted is None else fleet.predicted[innate] + shared
+    # At rest or at a limit, a sound reading is its own expectation; a failed one has others'.
+    sound = survey.present & ~survey.failed
+    idle = np.flatnonzero(~survey.active)
+    expected[:, idle] = consensus(fleet.at(idle), sound[:, idle]).typical
+    np.copyto(expected, fleet.readings, where=sound & ~survey.usable)
+    return expected
+
+
+def _doubts(survey: Survey, rows: Ints, distances: Distances, divided: bool) -> list[str]:
+    settings, baseline = survey.settings, survey.baseline
+    enough = rows >= settings.least_rows
+    if survey.fleet.predicted is None and distances.peers == 1 and not survey.given:
+        far = max(settings.calibration * baseline.spread, settings.outlier * baseline.usual_noise)
+        divided = quantile(distances.nearest) > far and bool(quantile(distances.wander) < far / 2)
+    doubts = {
+        "few rows": ~enough,
+        "alone": np.full(len(rows), enough.sum() < 2),
+        "no majority": np.full(len(rows), divided),
+        "other size": of_no_class(survey.capacity, settings) & ~survey.installed,
+    }
+    return [next((why for why, holds in doubts.items() if holds[n]), "") for n in range(len(rows))]
+
+
+def _measures(survey: Survey, expected: Floats, flagged: Bools) -> list[dict[str, float]]:
+    """Each node's calibration outside its episodes; or in them, if it was never sound."""
+    settings, sample = survey.settings, survey.fleet.at(survey.sample)
+    usable = survey.usable[:, survey.sample]
+    sound = usable & ~flagged[:, survey.sample]
+    rows = np.where((sound.sum(axis=1) >= settings.least_rows)[:, None], sound, usable)
+    offset, gain = survey.baseline.offset, survey.baseline.gain
+    if survey.given or not survey.baseline.known.all():
+        offset, gain = fit_lines(sample, rows, sound, survey.baseline, settings)
+    gain = np.where(offset == offset, gain, np.nan)
+    if survey.fleet.alone:
+        offset = gain = np.full(1, np.nan)
+    sizes = np.abs(sample.less(sample.readings, expected[:, survey.sample]))
+    usual = quantiles(np.where(sound, sizes, np.nan), [0.5])[0]
+    scores = quantiles(np.where(usable, sizes, np.nan), [0.75])[0]
+    scores /= max(quantile(scores), 1e-9 * survey.baseline.usual_noise)
+    table = np.column_stack([np.array([offset, gain, usual]).T * survey.capacity[:, None], scores])
+    names = "offset", "gain", "usual_residual", "score"
+    return [dict(zip(names, row, strict=True)) for row in table.tolist()]
+
+
+def _peers(baseline: GroupBaseline, heard: Bools) -> list[list[int]]:
+    """A node that no few peers predict better is compared with its whole group; some are named."""
+    some = np.flatnonzero(heard)[: PEERS + 1].tolist()
+    return [
+        own or [other for other in some if other != node][:PEERS]
+        for node, own in enumerate(baseline.peers.leading())
+    ]

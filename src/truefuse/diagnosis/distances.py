@@ -1,0 +1,92 @@
+"""How far nodes usually stand from each other, and so how much a place could explain."""
+
+from functools import cached_property
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats
+from truefuse.diagnosis.baseline import GroupBaseline
+from truefuse.diagnosis.statistics import (
+    MAD_TO_DEVIATION,
+    medians,
+    quantile,
+    quantiles,
+    spaced,
+    wrap,
+)
+from truefuse.diagnosis.thresholds import Thresholds
+
+OTHERS = 256  # each node is compared with so many, which keeps the time linear
+NEAREST_SHARE = 1 / 12  # in a large group, one or two close nodes may be chance, or both faulty
+
+
+class Distances:
+    """Between the nodes' calibration lines, in their readings' units. Arrays are by node."""
+
+    def __init__(self, baseline: GroupBaseline, angle: bool, settings: Thresholds) -> None:
+        self._baseline, self._settings = baseline, settings
+        levels = quantiles(baseline.levels, [0.15, 0.5, 0.85])
+        lines = baseline.offset[:, None] + (baseline.gain[:, None] - 1) * levels
+        lines[~baseline.known] = np.nan
+        others = spaced(len(lines), OTHERS)
+        gaps = lines[:, None] - lines[others]
+        gaps = np.abs(wrap(gaps) if angle else gaps).mean(axis=-1)
+        gaps[others, np.arange(len(others))] = np.nan
+        self._gaps, self.peers = np.sort(gaps, axis=1), int(baseline.known[others].sum()) - 1
+
+    def _to(self, share: float) -> Floats:
+        return np.asarray(self._gaps[:, min(int((self.peers + 1) * share), max(self.peers - 1, 0))])
+
+    @cached_property
+    def nearest(self) -> Floats:
+        return self._to(NEAREST_SHARE)
+
+    @cached_property
+    def to_majority(self) -> Floats:
+        """Within this of a node lie enough others to make a majority with it."""
+        return np.asarray(self._gaps[:, max((self.peers + 1) // 2 - 1, 0)])
+
+    @cached_property
+    def wander(self) -> Floats:
+        """But for the part that white noise leaves in the median of a block."""
+        baseline, settings = self._baseline, self._settings
+        history = baseline.history
+        residuals = history - baseline.peers.predict(history, history == history)[0]
+        rows = min(baseline.block_length, settings.sampled_rounds / settings.blocks)
+        white = np.pi / 2 * np.nan_to_num(baseline.jitter) ** 2 / rows
+        return np.sqrt(np.maximum((MAD_TO_DEVIATION * medians(np.abs(residuals))) ** 2 - white, 0))
+
+    @cached_property
+    def usual(self) -> float:
+        return self._among_several(np.fmax(self.nearest, self.wander))
+
+    def _among_several(self, values: Floats) -> float:
+        """What several nodes show is no sign of a fault. In a small group that is the median."""
+        several = max(self._settings.several / max(self.peers + 1, 1), self._settings.several_share)
+        return quantile(values, max(1 - several, 0.5), default=0.0)
+
+    @cached_property
+    def _closeness(self) -> float:
+        baseline, settings = self._baseline, self._settings
+        noise = max(quantile(baseline.jitter, default=0.0), quantile(baseline.habits.resolution))
+        return max(settings.close * baseline.spread, settings.close_noise * noise)
+
+    @cached_property
+    def in_one_place(self) -> Bools:
+        """Whether a node moves with a group that agrees closely, so that no place explains it."""
+        own = np.fmax(self.wander, self.usual)
+        return np.asarray((own <= self._closeness) & (self.peers > 0))
+
+    @cached_property
+    def allowance(self) -> Floats:
+        """The largest change that each node's place could explain."""
+        own = np.fmax(np.fmax(self.nearest, self.wander), self.usual)
+        close = self.in_one_place & (own <= self._settings.suspect_distance * self._closeness)
+        # Constant offsets are calibrations, once a whole cycle has shown that they are constant.
+        baseline, settings = self._baseline, self._settings
+        if baseline.duration >= settings.cycle and self.peers > 0:
+            steady = max(
+                settings.steady * baseline.spread, quantile(baseline.jitter, default=0.0) / 2
+            )
+            close |= np.fmax(self.wander, self._among_several(self.wander)) <= steady
+        return np.where(close, 0, self._settings.place * own)
