@@ -12,6 +12,7 @@ import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.comparison import Comparison
+from truefuse.diagnosis.distances import among_several
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.learning import block_count
 from truefuse.diagnosis.statistics import (
@@ -31,7 +32,7 @@ LENGTHS = 1, 2, 4, 6, 8, 16  # of the windows, in the shortest
 
 class _Change(NamedTuple):
     node: int
-    score: float
+    sure: bool
     blocks: Interval
     drift: bool
 
@@ -50,9 +51,8 @@ def find_changes(survey: Survey) -> Iterator[Span]:
     comparison = survey.compared(survey.learnt_from(sound), sound)
     for change in changes:
         start, stop = _in_rounds(survey, change, edges, comparison)
-        sure = change.score > survey.settings.sure_change
         if stop - start >= survey.settings.episode_rows:
-            yield Span(change.node, start, stop, "drift" * change.drift, sure, lasting=True)
+            yield Span(change.node, start, stop, "drift" * change.drift, change.sure, lasting=True)
 
 
 class _Scan:
@@ -89,21 +89,32 @@ class _Scan:
         self._weight = np.sqrt(weight) * (self._windows[:, 0] >= self._splits[:, None])
 
     def changes(self) -> list[_Change]:
-        bar, blamed = self._survey.settings.suspect_change, self._candidates()
+        settings, blamed = self._survey.settings, self._candidates()
         while blamed.any():
             residuals = self._residuals(~blamed)
             scores, shift, wander = self._scores(residuals, blamed)
             scores /= self._placebo(residuals, shift, wander)
-            if (scores[blamed].max(axis=(1, 2)) > bar).all():
+            best = scores.max(axis=(1, 2)) * blamed
+            kept = best > settings.suspect_change
+            kept[np.argsort(-best)[max((len(best) - 1) // 2, 1) :]] = False  # most are sound
+            if (kept == blamed).all():
                 break
-            blamed &= scores.max(axis=(1, 2)) > bar
+            blamed = kept
         changes = []
         for node in np.flatnonzero(blamed).tolist():
             split, window = np.unravel_index(scores[node].argmax(), shift.shape[1:])
             score, size = scores[node, split, window], shift[node, split, window]
             series = residuals[node] - quantile(residuals[node, : self._splits[split]])
-            counts = min(abs(size), self._survey.settings.sure_change * wander[node, split])
-            changes.append(self._shaped(node, score, np.sign(size) * series[self._past :], counts))
+            counts = min(abs(size), settings.sure_change * wander[node, split])
+            # What several nodes do, at one time or another, has a cause that they share.
+            common = among_several(
+                np.nan_to_num(np.abs(shift) * self._weight).max(axis=(1, 2)), settings
+            ) * (len(shift) > 2)
+            unusual = (
+                abs(size) > settings.moved * common or score > settings.worse * settings.sure_change
+            )
+            sure = bool(score > settings.sure_change and unusual)
+            changes.append(self._shaped(node, sure, np.sign(size) * series[self._past :], counts))
         return changes
 
     def _candidates(self) -> Bools:
@@ -111,7 +122,7 @@ class _Scan:
         shift, wander = self._shifts(self._points)
         from_median = np.nan_to_num(np.abs(shift) / wander[..., None])
         blamed = np.zeros(len(shift), dtype=bool)
-        while room := max((len(blamed) - 1) // 2, 1) - blamed.sum():
+        while room := min(len(blamed) // 2 + 1, max(len(blamed) - 2, 1)) - blamed.sum():
             scores = self._scores(self._residuals(~blamed), blamed)[0]
             found = (scores.max(axis=(1, 2)) > self._survey.settings.suspect_change) & ~blamed
             # A node that is only put off by a peer still agrees with the median.
@@ -178,20 +189,20 @@ class _Scan:
         level[seen < WINDOW] = np.nan
         return np.hstack(inside)[:, None] - level[..., None], wander
 
-    def _shaped(self, node: int, score: float, series: Floats, size: float) -> _Change:
+    def _shaped(self, node: int, sure: bool, series: Floats, size: float) -> _Change:
         """`series` is positive where the node has moved, and `size` is as far as counts."""
         votes = np.nan_to_num(series.clip(-size, 2 * size) - size / 2)
         start, stop = best_interval(votes)
-        stop = len(series) if np.isnan(series[stop:]).all() else stop
+        stop = stop if quantile(series[stop:]) < size / 2 else len(series)
         at = np.flatnonzero(np.isfinite(series[:stop]))
         ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0)
         steps = 1.0 * (at >= np.arange(stop)[:, None])
         (ramp, ramp_misfit), (_, step_misfit) = (_best_form(series[at], f) for f in (ramps, steps))
         if ramp_misfit < self._survey.settings.drift_misfit * step_misfit:
-            return _Change(node, score, Interval(ramp, stop), True)
+            return _Change(node, sure, Interval(ramp, stop), True)
         if stop == len(series) and self._has_joined(node, start):
             start, stop = 0, start
-        return _Change(node, score, Interval(start, stop), False)
+        return _Change(node, sure, Interval(start, stop), False)
 
     def _has_joined(self, node: int, block: int) -> bool:
         """The past is taken to be sound, unless the node was far off and then joined its group."""
@@ -254,4 +265,8 @@ def _in_rounds(survey: Survey, change: _Change, edges: Ints, comparison: Compari
     rows = np.flatnonzero(near)[slice(*best_interval(votes[near]))]
     if not len(rows):
         return Interval(start, start)
-    return Interval(start if change.drift else int(rounds[rows[0]]), int(rounds[rows[-1]]) + 1)
+    after = np.abs(residuals[rows[-1] + 1 :])
+    # The end of a fault must be plainer than its middle, or a lull would pass for a repair.
+    mended = last < len(edges) - 1 or 4 * quantile(after) < quantile(np.abs(residuals[inside]))
+    stop = int(rounds[rows[-1]]) + 1 if mended else stop
+    return Interval(start if change.drift else int(rounds[rows[0]]), stop)

@@ -75,7 +75,8 @@ def compare(
 
 
 def _scores(deviations: Floats, predicted: Floats, noise: Floats, settings: Thresholds) -> Floats:
-    noise = np.maximum(noise, settings.weight_error * np.abs(predicted))
+    shared = np.sqrt(np.fmax(deviations * predicted, 0))
+    noise = np.maximum(noise, settings.weight_error * shared)
     return np.asarray(((deviations - predicted) / noise).clip(-LARGEST, LARGEST))
 
 

@@ -50,6 +50,7 @@ def conclude(survey: Survey, divided: bool) -> Conclusion:
     fleet, settings = survey.fleet, survey.settings
     distances = Distances(survey.baseline, fleet.angle, settings)
     spans = _final_spans(survey, distances, divided)
+    survey.take(spans)
     expected = _expected(survey, spans)
     episodes = episodes_of(survey, spans, expected)
 

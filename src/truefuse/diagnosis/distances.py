@@ -20,6 +20,12 @@ OTHERS = 256  # each node is compared with so many, which keeps the time linear
 NEAREST_SHARE = 1 / 12  # in a large group, one or two close nodes may be chance, or both faulty
 
 
+def among_several(values: Floats, settings: Thresholds) -> float:
+    """A size that several nodes reach, and so is no sign of a fault. Of a few, it is the median."""
+    several = max(settings.several / max(np.isfinite(values).sum(), 1), settings.several_share)
+    return quantile(values, max(1 - several, 0.5), default=0.0)
+
+
 class Distances:
     """Between the nodes' calibration lines, in their readings' units. Arrays are by node."""
 
@@ -58,12 +64,7 @@ class Distances:
 
     @cached_property
     def usual(self) -> float:
-        return self._among_several(np.fmax(self.nearest, self.wander))
-
-    def _among_several(self, values: Floats) -> float:
-        """What several nodes show is no sign of a fault. In a small group that is the median."""
-        several = max(self._settings.several / max(self.peers + 1, 1), self._settings.several_share)
-        return quantile(values, max(1 - several, 0.5), default=0.0)
+        return among_several(np.fmax(self.nearest, self.wander), self._settings)
 
     @cached_property
     def _closeness(self) -> float:
@@ -88,5 +89,5 @@ class Distances:
             steady = max(
                 settings.steady * baseline.spread, quantile(baseline.jitter, default=0.0) / 2
             )
-            close |= np.fmax(self.wander, self._among_several(self.wander)) <= steady
+            close |= np.fmax(self.wander, among_several(self.wander, settings)) <= steady
         return np.where(close, 0, self._settings.place * own)

@@ -17,19 +17,14 @@ def episodes_of(survey: Survey, spans: list[Span], expected: Floats) -> list[Epi
     for span in sorted(spans, key=lambda s: (s.kind not in FAILURES, s.stop - s.start)):
         if span.lasting and _is_ongoing(survey, span):
             span = span._replace(stop=taken.shape[1])
-        rounds = _rounds(survey, span)
-        rounds = rounds[~taken[span.node, rounds]]
-        if len(rounds) >= (1 if span.kind in FAILURES else survey.settings.episode_rows):
+        covered = _rounds(survey, span)
+        rounds = covered[~taken[span.node, covered]]
+        # The fringe of a plainer episode is not one of its own.
+        least = max(survey.settings.episode_rows, (not span.sure) * len(covered) / 4)
+        if len(rounds) >= (1 if span.kind in FAILURES else least):
             taken[span.node, rounds] = True
             placed.append((span, rounds))
-    last = np.full(len(taken), -1)
-    for span, rounds in placed:
-        if span.kind in FAILURES:
-            last[span.node] = max(last[span.node], rounds[-1])
-    found = [
-        (span, rounds, bool(rounds[-1] >= last[span.node]) and _is_ongoing(survey, span))
-        for span, rounds in placed
-    ]
+    found = [(span, rounds, _is_ongoing(survey, span)) for span, rounds in placed]
     # Describing is slow, so of very many only the longest are.
     found.sort(key=lambda entry: (not entry[2], -len(entry[1])))
     most = 2 * survey.settings.most_episodes

@@ -128,7 +128,9 @@ def _own_habits(
         longest_run = np.partition(lengths, -settings.limit_runs)[-settings.limit_runs]
         lengths = lengths[(values[changes[:-1]] != ends[0]) & (values[changes[:-1]] != ends[1])]
         if len(lengths) >= FEW - 1:
-            repeats, usual_run = float(np.mean(lengths > 1)), quantile(lengths, 0.9)
+            # The runs of a node that is stuck on and off are far less even than a slow node's.
+            usual_run = min(quantile(lengths, 0.9), 2 * quantile(lengths))
+            repeats = float(np.mean(lengths > 1))
     if len(present) >= settings.episode_rows:
         gaps = np.diff(present)
         usual_gap = max(long_gap(gaps[unbroken:]), quantile(gaps))

@@ -27,7 +27,9 @@ def describe(
     if not angle and zero[worst].mean() > settings.most:
         return Fault("dead", 0.0, usual, float(zero.mean()))
     held = readings == quantile(readings[worst])
-    moved = np.ptp(expected[worst]) > settings.movement * quantile(noise)
+    moved = np.ptp(expected[worst]) > max(
+        settings.movement * quantile(noise), quantile(np.abs(residuals[worst])) / settings.off**2
+    )
     if count > 2 and held[worst].mean() > settings.most and moved:
         return Fault("stuck", quantile(readings[worst]), usual, float(held.mean()))
 

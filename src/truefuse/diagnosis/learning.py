@@ -9,7 +9,7 @@ from truefuse.diagnosis.baseline import GroupBaseline
 from truefuse.diagnosis.comparison import Calibrated, calibrate, compare
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.habits import Habits
-from truefuse.diagnosis.peers import learn_peers
+from truefuse.diagnosis.peers import PEERS, learn_peers
 from truefuse.diagnosis.statistics import (
     PERCENTILE_99,
     UPPER_QUARTILE,
@@ -109,7 +109,10 @@ def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, 
     signal, shared = means(x * x), means(x * y)
     noise = np.maximum(means(y * y) - shared**2 / signal, 0)
     noise = np.fmin(noise, medians(noise.T))  # it is the typical node's that blurs the signal
-    slope = np.nan_to_num(medians(shared / (signal + settings.gain_prior * noise)))
+    # A gain that is seen over a small part of the signal's range says little about the rest.
+    spread = quantile(np.subtract(*quantiles(part.level[:PEERS], [0.75, 0.25])), default=0.0)
+    prior = settings.gain_prior * noise + (settings.close * spread) ** 2
+    slope = np.nan_to_num(medians(shared / (signal + prior)))
     return medians(deviations - slope[:, None] * part.level), slope
 
 

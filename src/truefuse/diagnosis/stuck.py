@@ -57,10 +57,17 @@ def _are_stuck(survey: Survey, node: Ints, start: Ints, stop: Ints, rows: Ints) 
     restless = (habits.repeats[node] < settings.restless) & unheard_of
     lively = np.fmax(moved, lively) > settings.movement * resolution
     too_quiet = restless & (fleet.alone | lively & (habits.scatter > resolution))
-    at_floor = value == habits.floor[node]
-    inside = np.where(at_floor[:, None], level, -level) > habits.limit_margin(settings)
+    wrong = left_behind | too_quiet
+    # A node that ran smoothly into an extreme is saturated, until the others draw well back.
+    margin = habits.limit_margin(settings)
+    smooth = np.abs(value - fleet.readings[node, np.maximum(start - 1, 0)]) < margin
+    smooth &= left_behind & (start > 0) & (not fleet.angle)
+    at_floor = (value == habits.floor[node]) | smooth & (value == survey.extremes[0, node])
+    at_ceiling = (value == habits.ceiling[node]) | smooth & (value == survey.extremes[1, node])
+    inward = np.where(at_floor[:, None], level, -level)
+    inside = inward - np.fmax(np.fmin.reduce(inward, axis=1), 0)[:, None] > margin
     pinned = inside.mean(axis=1) >= np.maximum(settings.witness_share, settings.episode_rows / rows)
-    wrong = np.where(at_floor | (value == habits.ceiling[node]), pinned, left_behind | too_quiet)
+    wrong = np.where(at_floor | at_ceiling, pinned, wrong)
     # A single witness may be the one that is wrong.
     witnessed = (movers >= 0.5) & (((reach > 0).sum(axis=0) > 1) | (fleet.predicted is not None))
     return np.asarray(wrong & (witnessed | unheard_of & ((movers > 0) | fleet.alone)))

@@ -41,15 +41,18 @@ class Survey:
         self.failed, self.wrong = np.zeros((2, *fleet.readings.shape), dtype=bool)
         self.spans: list[Span] = []
 
-    def add(self, spans: list[Span]) -> None:
-        self.spans += spans
+    def take(self, spans: list[Span]) -> None:
+        """These are now all that has been found."""
+        self.spans, wrong = spans, np.zeros_like(self.wrong)
         for span in spans:
             if span.kind in FAILURES:
                 self.failed[span.node, span.start : span.stop] |= span.kind != "silent"
             elif span.sure or (span.lasting and span.rival is None):
-                self.wrong[span.node, span.start : span.stop] = True
-                for outdated in "baseline", "sampled", "comparison":
-                    vars(self).pop(outdated, None)
+                wrong[span.node, span.start : span.stop] = True
+        if (wrong != self.wrong).any():
+            self.wrong = wrong
+            for outdated in "baseline", "sampled", "comparison":
+                vars(self).pop(outdated, None)
 
     @cached_property
     def held(self) -> tuple[Ints, Bools]:
@@ -67,6 +70,11 @@ class Survey:
                 edges[stops] -= 1
                 held[node] = np.cumsum(edges[:-1])
         return np.hstack(holds), held
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """The nodes' least readings, and their greatest."""
+        return np.array([end.reduce(self.fleet.readings, axis=1) for end in (np.fmin, np.fmax)])
 
     @cached_property
     def _activity(self) -> tuple[Bools, Bools, Bools]:

@@ -107,6 +107,7 @@ class Thresholds:
     lasting: float = 0.5  # of a node's rows, in one episode
     recurring: float = 0.1  # of them, in several
     recurrences: int = 3
+    relapse: float = 3.0  # times a trouble's length so far may pass before it comes back
     vague_end: float = 0.05  # of its length may follow a mild fault that is still going on
     most_episodes: int = 2000
 

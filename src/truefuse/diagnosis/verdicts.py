@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from truefuse.common.arrays import Bools
+from truefuse.common.arrays import Bools, Ints
 from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict
 from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.thresholds import Thresholds
@@ -61,7 +61,7 @@ def _trouble(
     episodes = sorted(episodes, key=lambda episode: int(episode.rounds[0]))
     ongoing = [episode for episode in episodes if episode.ongoing]
     latest = ongoing[-1] if ongoing else max(episodes, key=lambda e: int(e.rounds[-1]))
-    series = _series_up_to(latest, episodes, clock)
+    series = _series_up_to(latest, episodes, clock, settings)
     # A fault that comes and goes is still there in a pause like those that it made before.
     pauses = [clock[b.rounds[0]] - clock[a.rounds[-1]] for a, b in pairwise(series)]
     length = clock[latest.rounds[-1]] - clock[series[0].rounds[0]]
@@ -74,7 +74,11 @@ def _trouble(
     lengths = [len(episode.rounds) for episode in episodes]
     longest = episodes[lengths.index(max(lengths))]
     if max(lengths) >= settings.lasting * rows:
-        return "lasting", longest, int(_series_up_to(longest, episodes, clock)[0].rounds[0])
+        return (
+            "lasting",
+            longest,
+            int(_series_up_to(longest, episodes, clock, settings)[0].rounds[0]),
+        )
     # One long episode and two blips do not make a fault that keeps coming back.
     least = settings.recurring * rows
     often = len(episodes) >= settings.recurrences and sum(lengths) - max(lengths) >= least / 2
@@ -85,16 +89,18 @@ def _trouble(
     return None
 
 
-def _series_up_to(last: Episode, episodes: list[Episode], clock: Bools) -> list[Episode]:
+def _series_up_to(
+    last: Episode, episodes: list[Episode], clock: Ints, settings: Thresholds
+) -> list[Episode]:
     """The episodes of one trouble, which ends with `last`. A trouble is over once a node has been
-    sound for longer than the trouble had lasted."""
+    sound for several times as long as it had lasted."""
     series: list[Episode] = []
     end = 0
     for episode in episodes:
         if family(episode.fault.kind) != family(last.fault.kind):
             continue
         start = clock[episode.rounds[0]]
-        if series and start - end > 2 * (end - clock[series[0].rounds[0]]):
+        if series and start - end > settings.relapse * (end - clock[series[0].rounds[0]]):
             series = []
         series.append(episode)
         end = max(end, clock[episode.rounds[-1]])

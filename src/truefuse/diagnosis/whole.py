@@ -77,8 +77,9 @@ def diagnose(
     for nodes, known in zip(members, given, strict=True):
         survey = Survey(fleet.of(nodes), known, reporting, settings)
         for detector in detectors:
-            if detector in FAILURE_DETECTORS or len(survey.sample) >= settings.least_rows:
-                survey.add(attributed(survey, list(detector(survey))))
+            comparable = detector in FAILURE_DETECTORS or len(survey.sample) >= settings.least_rows
+            if comparable and (spans := list(detector(survey))):
+                survey.take(survey.spans + attributed(survey, spans))
         found.append(conclude(survey, divided).renumbered(nodes))
     order = np.argsort(np.concatenate(members))
 
