@@ -23,6 +23,9 @@ SOLAR = altered(LOG.assign(a=LOG.a * 50, y=LOG.a * 250), NIGHT, a=0.0)
         (LOG, NIGHT, "y", 123),
         (LOG.assign(a=LOG.a.round(-1)), ONE, "a", -9999),
         (SOLAR, NIGHT, "y", 6553.5),
+        (LOG, ONE, "y", -100),
+        (LOG, ONE, "a", -200),
+        (SOLAR.assign(y=SOLAR.y - SOLAR.y.min() - 30), ONE, "y", -100),
         (SOLAR.assign(y=SOLAR.y.abs()), ONE, "y", -99),
     ],
 )
@@ -52,8 +55,21 @@ def test_codes_do_not_hide_each_other_or_behind_spikes():
         altered(LOG, NIGHT, a=1450.0, y=LOG.y + 2880),
         LOG.assign(a=np.repeat(RANDOM.pareto(1, 400).round(1) * (RANDOM.random(400) < 0.2), 6)),
         altered(LOG, LOG.t == 7, a=999.0),
+        LOG.assign(a=RANDOM.choice([-100, 0, 50, 100], len(LOG))),
+        LOG.assign(y=(LOG.y * 20 - LOG.y.mean() * 20).clip(lower=-100)),
     ],
-    ids=["zero", "limit", "far limit", "stuck", "settings", "borne out", "rain", "once"],
+    ids=[
+        "zero",
+        "limit",
+        "far limit",
+        "stuck",
+        "settings",
+        "borne out",
+        "rain",
+        "once",
+        "reverse",
+        "floor",
+    ],
 )
 def test_readings_that_are_no_codes(log):
     assert read(log).ledger.skipped == {}

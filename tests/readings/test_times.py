@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from log_files import SECONDS, TABLE, assert_whole, dated, read
+from spellings import DATE_SPELLINGS, DAYS, ELAPSED, around
 
 import truefuse
 from truefuse import TruefuseError
@@ -14,34 +15,12 @@ from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.clock import parse_every
 from truefuse.report.fit import fit_files
 
-ELAPSED = TABLE.t - TABLE.t[0]
-DAYS = (TABLE.t - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")
-
 
 def seconds(times):
     return (pd.Series(times) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
-def around(start, zone, step="20min"):
-    """The log at other times, and those times in the zone."""
-    times = pd.Series(pd.date_range(start, periods=60, freq=step, tz="UTC").repeat(3))
-    return times.dt.tz_convert(zone)
-
-
-@pytest.mark.parametrize(
-    "spelling",
-    [
-        *("%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%d %H%M", "%Y-%m-%d_%H-%M-%S"),
-        *("%Y/%m/%d %H:%M:%S.000", "%d.%m.%Y, %H.%M", "%B %d, %Y %I:%M%p", "%d-%b-%y %Hh%M"),
-        *(
-            "%a %b %d %H:%M:%S %Y",
-            "%d/%b/%Y:%H:%M:%S +0000",
-            "%Y年%m月%d日 %H:%M",
-            "%Y %m %d %H %M",
-        ),
-        *("%Y-%m-%d %H:%M:%S,000 UTC", "%Y-%m-%dT%H:%M+00:00[Europe/London]", "%y-%m-%d %H:%M"),
-    ],
-)
+@pytest.mark.parametrize("spelling", DATE_SPELLINGS)
 def test_spellings(saved, spelling):
     order = "ymd" if spelling.startswith("%y") else None
     log = read(saved(dated(spelling)), date_order=order)
@@ -123,6 +102,14 @@ def test_local_times_through_the_end_of_summer(saved, order):
         "sorted": table.sort_values("t", kind="stable"),
     }[order]
     assert_whole(read(saved(table.to_csv()), timezone="Europe/Paris"), seconds(times))
+
+
+@pytest.mark.parametrize("ticks", [1, 1000, 10**9])
+def test_unix_times_are_dates_and_stay_numbers_in_a_condition(ticks):
+    table = TABLE.assign(t=SECONDS.astype(int) * ticks)
+    log = read(table, where=f"t >= {table.t[0]}", every=str(1800 * ticks))
+    assert_whole(log)
+    assert log.clock.json(log.times[0]) == "2024-03-09T00:00:00Z"
 
 
 def test_a_placeholder_is_no_date():

@@ -42,6 +42,15 @@ def watch(
         ),
     ] = None,
     timezone: Annotated[str | None, _option("NAME", "The zone of times with no offset.")] = None,
+    decimal: Annotated[
+        str | None, _option(".|,", "The decimal mark, if the first lines do not show it.")
+    ] = None,
+    date_order: Annotated[
+        str | None, _option("dmy|mdy|ymd", "The order in dates, if the first lines do not show it.")
+    ] = None,
+    encoding: Annotated[
+        str | None, _option("NAME", "Of standard input, such as cp1252; UTF-8 by default.")
+    ] = None,
     missing: Annotated[
         list[str] | None, _option("VALUE", "A code that means no reading; repeatable.")
     ] = None,
@@ -110,6 +119,9 @@ def watch(
             time=time,
             time_format=time_format,
             timezone=timezone,
+            decimal=decimal,
+            date_order=date_order,
+            encoding=encoding or "utf-8",
             missing=tuple(missing or ()),
             ignore=tuple(ignore or ()),
         )
@@ -139,15 +151,20 @@ def _with_baseline(request: "WatchRequest", folder: Path, service: "Service") ->
         if not (asked.columns or asked.value or asked.node):
             value = None if how.columns else how.value
             asked = replace(asked, columns=how.columns, value=value, node=how.node)
-        one_time = how.time[0] if len(how.time) == 1 else None
-        asked = replace(asked, usual_time=one_time, timezone=asked.timezone or how.timezone)
+        settled = {
+            name: getattr(asked, name) or getattr(how, name)
+            for name in ("timezone", "decimal", "date_order")
+        }
+        asked = replace(asked, usual_time=how.time, **settled)
     asked = replace(asked, missing=(*asked.missing, *how.missing))
     if saved.model:
         formula = Formula(saved.model.formula, saved.model.formula_state)
         coefficients = np.array(list(saved.model.coefficients.values()))
         prediction = Predictor(formula, coefficients, formula.outputs[0])
         value = asked.value or (None if asked.columns else prediction.column)
-        asked = replace(asked, value=value, inputs=prediction.inputs)
+        asked = replace(
+            asked, value=value, inputs=prediction.inputs, categories=tuple(saved.model.levels)
+        )
     if how.where:
         text = f"the baseline knows only rows where {how.where}, but every reading is judged"
         service.notices.warn("where", text)
@@ -184,8 +201,11 @@ def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_js
 
         watcher.run(emit, service.stopping)
     counts = watcher.source.counts
-    if not service.stopping() and not counts["used"] + counts["late"] + len(watcher.line):
-        raise TruefuseError("the input ended with no reading in it")
+    cause = watcher.source.misfits.first
+    # Sensors that all say that they have no reading are a finding, and no fault of the input.
+    unread = (cause and not watcher.has_had_value) or not (counts["late"] or watcher.line)
+    if unread and not service.stopping():
+        raise TruefuseError("the input ended with no reading in it" + f"; {cause}" * bool(cause))
     if as_json:
         service.write(msgspec.json.encode(watcher.summary()))
     listed = ", ".join(f"{n} {kind}" for kind, n in counts.items() if n) or "none"

@@ -10,7 +10,7 @@ from truefuse.diagnosis.fleet import Fleet
 from truefuse.readings.inputs import ABSURD
 from truefuse.readings.ledger import Cause
 from truefuse.readings.reading import LARGEST, Log
-from truefuse.readings.rounds import Readings
+from truefuse.readings.rounds import Readings, rounds_to_pool
 
 MOST_CELLS = 4, 20_000_000  # for each row, or in all; beyond both, rounds are pooled
 
@@ -75,12 +75,7 @@ def grid_of_log(log: Log, predicted: Floats) -> Grid:
 def _pooling(log: Log) -> int:
     """Where clocks do not line up, so many rounds hold about one reading of each node."""
     rounds, nodes, rows = len(log.times), len(log.names), len(log.y)
-    pooled = 1
-    if rows < 1.5 * rounds and nodes > 2:
-        some = slice(0, 200_000)
-        order = np.argsort(log.node[some], kind="stable")
-        gaps = np.diff(log.round[some][order])[np.diff(log.node[some][order]) == 0]
-        pooled = int(np.median(gaps)) if len(gaps) else 1
+    pooled = rounds_to_pool(log.times, log.round, log.node, log.clock)
     return max(pooled, -(-rounds * nodes // max(MOST_CELLS[0] * rows, MOST_CELLS[1])))
 
 

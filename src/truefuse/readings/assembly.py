@@ -19,6 +19,7 @@ from truefuse.readings.tables.database import one_database
 from truefuse.readings.tables.large import VALUE, Columns, Key, Request, read_columns
 from truefuse.readings.tables.layout import (
     Wanted,
+    are_protected,
     fold,
     is_value,
     looks_like_date,
@@ -195,8 +196,7 @@ def _take_nodes(read: Columns, how: ReadOptions) -> "pd.Categorical[Any] | None"
         return None
     if len(set(labels.texts) - {""}) > MAX_NODES:
         raise TruefuseError(f"column {how.node_name!r} names more than {MAX_NODES:,} nodes")
-    # One name may begin with an apostrophe. If all do, a spreadsheet put it there.
-    protected = all(name[0] == "'" != name[-1] for name in labels.texts if name)
+    protected = are_protected(labels.texts)
     return as_names([name[protected:] for name in labels.texts], labels.codes)
 
 

@@ -48,10 +48,12 @@ class Clock:
     Attributes:
         label: The zone in which to show them. It is empty for times that had no offset, which
             are held as if they were in UTC.
+        ticks: How many of the time column's own units make a second, if it holds Unix times.
     """
 
     dated: bool
     label: str = ""
+    ticks: float = 1.0
 
     @property
     def zone(self) -> tzinfo:
@@ -114,7 +116,9 @@ class Marks:
     def suiting(cls, times: Floats, nodes: Ints, every: Every, clock: Clock) -> "Marks":
         """Clocks that scatter around the marks need the nearest; those that report at any moment
         after a mark need the one before. The wrong choice makes more rounds, or more repeats."""
-        length = every.length * (unix_scale(times) if every.in_seconds and not clock.dated else 1)
+        length = every.length if every.in_seconds else every.length / clock.ticks
+        if every.in_seconds and not clock.dated:
+            length *= float(unix_scale(np.median(times)))
         if not np.abs(times).max() / length < 2**53:
             raise TruefuseError("--every is shorter than the times can tell apart")
 

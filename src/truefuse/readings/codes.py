@@ -34,17 +34,24 @@ SAMPLE = 5000
 _CODE_DIGITS = re.compile(
     r"9{2,}8?|8{3,}|[67]999|127|128|255|3276[678]|6553[456]|214748364[78]|429496729[45]"
 )
+# Above zero, such round numbers are limits and settings.
+_ROUND_CODE = re.compile(r"-([1-9]00|10{3,})")
+
+
+def declared_numbers(code: str, mark: str) -> list[float]:
+    """The number that a code spells, also as 32 bits would store it; none if it is a text."""
+    number, form = parse_number(code.strip())
+    if form == Form.COMMA_OR_THOUSANDS and mark == ".":
+        number = round(number * 1000)
+    return [number, float(_single(number))] if form < Form.MISSING else []
 
 
 def blank_declared(cells: Cells, codes: Sequence[str], mark: str) -> dict[str, Ints]:
     """Empty the cells that hold these numbers or texts, and return the rows of each."""
     found = {}
     for code in codes:
-        number, form = parse_number(code.strip())
-        if form == Form.COMMA_OR_THOUSANDS and mark == ".":
-            number = round(number * 1000)
-        if form < Form.MISSING:
-            holds = (cells.values == number) | (cells.values == float(_single(number)))
+        if numbers := declared_numbers(code, mark):
+            holds = np.isin(cells.values, numbers)
         elif cells.codes is not None:
             same = [text.casefold() == code.strip().casefold() for text in cells.texts]
             holds = np.array([*same, False])[cells.codes]
@@ -149,7 +156,11 @@ def _is_code(
     if digits:
         needed = LONG_CODE_SPANS if digits > 3 else SHORT_CODE_SPANS
         needed = ANY_VALUE_SPANS if rest.count < LEAST_VALUES and digits <= 3 else needed
-        if spans < needed and not (value <= -99 and rest.low >= 0):
+        # How wide a column is above zero says nothing of what can lie this far below.
+        sunk = value <= min(-99, 2 * rest.low)
+        if _ROUND_CODE.fullmatch(spell(value)):
+            sunk &= rest.count >= LEAST_VALUES
+        if spans < needed and not sunk:
             return False
         return len(pd.unique(times[values == value])) >= LEAST_TIMES
     if spans < SHARED_SPANS or rest.count < LEAST_VALUES:
@@ -181,6 +192,8 @@ def _code_digits(value: float) -> int:
     """How many digits it has, if they are those of a usual code; or else 0."""
     if abs(value) >= 1e20:  # the largest number of some format
         return 20
+    if _ROUND_CODE.fullmatch(spell(value)):
+        return 3  # No surer a code than the short ones, however many its zeros.
     digits = re.sub(r"\D", "", spell(value)).lstrip("0")
     return len(digits) if _CODE_DIGITS.fullmatch(digits) else 0
 

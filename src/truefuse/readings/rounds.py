@@ -15,6 +15,7 @@ from truefuse.readings.ledger import Cause, Ledger
 from truefuse.readings.screening import Screened, screen
 from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.sources import Tables
+from truefuse.readings.wrong_clocks import mend_clocks
 
 REPEATED = "repeated node and time"
 MAX_ROUND_CELLS = 200_000_000
@@ -86,6 +87,7 @@ def arrange(log: Screened, align: bool = False) -> Arranged:
     ledger, every = log.ledger, parse_every(log.how.every)
     _refuse_heavy_loss(log)
     require_rows(ledger)
+    mend_clocks(log)
     row: Ints = np.flatnonzero(ledger.reason == 0)
     in_use = row if ledger.skipped else slice(None)
     numbering = np.zeros(len(ledger.nodes.categories), dtype=np.int32)
@@ -169,6 +171,12 @@ def _refuse_heavy_loss(log: Screened) -> None:
         )
 
 
+def rounds_to_pool(times: Floats, round_of: Ints, node: Ints, clock: Clock) -> int:
+    """For a log that was read without `align`: how many of its rounds would have become one."""
+    marks = _aligning_marks(times[round_of], node, len(times), clock)
+    return round(len(times) / len(pd.unique(marks.snap(times)))) if marks else 1
+
+
 def _aligning_marks(times: Floats, node: Ints, distinct: int, clock: Clock) -> Marks | None:
     """Rounds of the nodes' usual step, if that brings their times together."""
     if distinct <= SCATTER * np.bincount(node).max():
@@ -179,7 +187,7 @@ def _aligning_marks(times: Floats, node: Ints, distinct: int, clock: Clock) -> M
     step = float(np.median(steps))
     usual = float(_USUAL_STEPS[np.argmin(np.abs(np.log(_USUAL_STEPS / step)))])
     step = usual if abs(usual - step) < 0.1 * step else float(f"{step:.3g}")
-    marks = Marks.suiting(times, node, Every(step, False), clock)
+    marks = Marks.suiting(times, node, Every(step, clock.dated), clock)
     return marks if distinct > SCATTER * len(pd.unique(marks.snap(times))) else None
 
 

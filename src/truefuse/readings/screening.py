@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from truefuse.readings.tables.layout import fold
 from truefuse.readings.tables.queries import check_condition, condition_columns
 from truefuse.readings.tables.sources import Tables
 from truefuse.readings.tables.table import CUT_OFF, TOO_LONG
+from truefuse.readings.tables.times import read_as_unix, unix_ticks
 
 MAX_BARE_LEVELS = 30  # more different texts are no categories, unless the formula says C(...)
 EXCLUDED = "excluded by --where"
@@ -144,6 +146,12 @@ class _Screener:
                 f"{local:,} times lack the UTC offset that others have: taken as UTC. "
                 "--timezone would settle them."
             )
+        if ticks := unix_ticks(cells):
+            # The column itself keeps its numbers, for the formula and for --where.
+            read_as_unix(moments := replace(cells, forms=cells.forms.copy()))
+            self.ledger.times = moments.values
+            self.ledger.skip(f"no value in {name}", np.isnan(moments.values), Cause.LOST)
+            return Clock(True, "UTC", ticks)
         return Clock(dated, (self.log.how.timezone or "UTC" * zoned) if dated else "")
 
     def blank_declared(self, name: str) -> dict[str, Ints]:

@@ -1,6 +1,7 @@
 """Finding the time column, where one plainly is it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,15 +9,15 @@ import numpy as np
 from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables.cells import Cells, Form
-from truefuse.readings.tables.dates import parse_times
+from truefuse.readings.tables.dates import parse_spelt
 from truefuse.readings.tables.large import Key
-from truefuse.readings.tables.layout import fold, is_value, looks_like_date
+from truefuse.readings.tables.layout import Rows, fold, is_value, looks_like_date
 from truefuse.readings.tables.table import InputTable
 
 LEAST_SHARE = 0.8  # of a sample's filled cells, for the column to be of their kind
 
-_TIME_WORD = r"t|ts|(date|unix)?_?time(stamp)?|date|datum|zeit|tijd|epoch|elapsed|stamp"
-_TIME_NAME = re.compile(rf"(\w+_)?({_TIME_WORD})([_ ](utc|local|m?s|sec\w*))?( ?[(\[].*)?")
+_TIME_WORD = r"t|ts|(date|unix)?[-_@ ]?time(stamp)?|date|datum|zeit|tijd|epoch|elapsed|stamp"
+_TIME_NAME = re.compile(rf"(\w+_)?({_TIME_WORD})(.?utc|[_ ](local|m?s|sec\w*))?( ?[(\[].*)?")
 _NOT_TIME = re.compile(r"t\W.*|\w+_ts?\b.*")  # "T (°C)" and "air_t" are temperatures
 _HOUR_NAME = re.compile(r"(hour|hr|hh|h|time|stunde|uur|heure)\b.*")
 _CALENDAR = (
@@ -38,13 +39,37 @@ class _Column:
 
 
 def find_time(table: InputTable, wide: bool) -> Key:
-    """Dates before numbers; those with an hour before those without; a date with its hour."""
-    found = _candidates(table)
+    if not (sample := table.sample()):
+        raise TruefuseError(f"there are no rows under the header of {table}")
+    keys = time_keys(table.columns, sample)
+    if not keys and wide and table.columns[0] == "" and table.columns.count("") == 1:
+        return ("",)
+    if not keys:
+        shown = ", ".join(map(repr, table.columns[:12])) + ", ..." * (len(table.columns) > 12)
+        raise TruefuseError(f"{table}: no column plainly is the time; give --time, from {shown}")
+    if len(keys) > 1:
+        raise TruefuseError(f"{table}: {several_times(keys)}")
+    return keys[0]
+
+
+def several_times(keys: Sequence[Key]) -> str:
+    choices = " or ".join(" ".join(f"--time {name!r}" for name in key) for key in keys[:5])
+    return f"more than one column could be the time; give {choices}"
+
+
+def is_time_name(name: str) -> bool:
+    folded = fold(name)
+    return bool(_TIME_NAME.fullmatch(folded) and name != "T" and not _NOT_TIME.fullmatch(folded))
+
+
+def time_keys(columns: Sequence[str], sample: Rows) -> list[Key]:
+    """The likeliest times: dates before numbers; those with an hour before those without; a date
+    with its hour."""
+    found = _candidates(columns, sample)
     dates = [column for column in found if column.form == Form.DATE]
     hours = [column for column in found if column.form == Form.ELAPSED]
     numbers = [column for column in found if column.form == Form.NUMBER]
-    named = [c for c in numbers if _TIME_NAME.fullmatch(fold(c.name)) and c.name != "T"]
-    named = [c for c in named if not _NOT_TIME.fullmatch(fold(c.name))]
+    named = [c for c in numbers if is_time_name(c.name)]
     days = [c for c in dates if not c.has_hours]
     days += [c for c in named if re.search("dat[eu]", fold(c.name)) and "time" not in fold(c.name)]
     hours_of_day = hours or [c for c in numbers if _HOUR_NAME.fullmatch(fold(c.name))]
@@ -55,29 +80,19 @@ def find_time(table: InputTable, wide: bool) -> Key:
         _calendar(numbers),
         [(c.name,) for c in hours + named],
         [(c.name,) for c in dates],
-        [("",)] * (wide and table.columns[0] == "" and table.columns.count("") == 1),
     ]
-    keys = next(filter(None, tiers), [])
-    if len(keys) == 1:
-        return keys[0]
-    if not keys:
-        shown = ", ".join(map(repr, table.columns[:12])) + ", ..." * (len(table.columns) > 12)
-        raise TruefuseError(f"{table}: no column plainly is the time; give --time, from {shown}")
-    choices = " or ".join(" ".join(f"--time {name!r}" for name in key) for key in keys[:5])
-    raise TruefuseError(f"{table}: more than one column could be the time; give {choices}")
+    return next(filter(None, tiers), [])
 
 
-def _candidates(table: InputTable) -> list[_Column]:
-    sample, found = table.sample(), []
-    if not sample:
-        raise TruefuseError(f"there are no rows under the header of {table}")
-    for at, name in enumerate(table.columns):
+def _candidates(columns: Sequence[str], sample: Rows) -> list[_Column]:
+    found = []
+    for at, name in enumerate(columns):
         texts = [row[at] for row in sample if len(row) > at and row[at]]
         if not name or not texts:
             continue
         probe = texts[:: len(texts) // 5 + 1]
         if any(":" in text or looks_like_date(text) or text[8:9] == "T" for text in probe):
-            found += _of_times(name, parse_times(texts), len(set(texts)) > 1)
+            found += _of_times(name, parse_spelt(texts), len(set(texts)) > 1)
         elif any(map(is_value, probe)):
             found.append(_Column(name, Form.NUMBER, False, len(set(texts)) > 1))
     return found

@@ -5,7 +5,7 @@ import re
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import msgspec
 from platformdirs import user_state_path
@@ -19,7 +19,6 @@ from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import Keeper, Roster
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.process import Watcher
-from truefuse.readings.streams.lines import Lines
 from truefuse.readings.streams.records import Picker, Selection
 from truefuse.readings.streams.sources import Input, Topics
 
@@ -60,7 +59,9 @@ class WatchRequest(NamedTuple):
         return _digest([value, self.angle, past])
 
 
-def assemble(request: WatchRequest, lines: Lines, notices: Notices, cleanup: ExitStack) -> Watcher:
+def assemble(
+    request: WatchRequest, lines: IO[bytes], notices: Notices, cleanup: ExitStack
+) -> Watcher:
     """Connected to its broker, if it has one, until `cleanup` unwinds."""
     picker, past = Picker(request.selection), request.past
     broker = _broker(request, notices)

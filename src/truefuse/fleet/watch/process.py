@@ -3,22 +3,25 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
+from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
 from truefuse.diagnosis.monitor import Monitor
 from truefuse.fleet.alerts.events import Event, iso_time
 from truefuse.fleet.alerts.lookout import Lookout, Outputs
 from truefuse.fleet.alerts.state import Roster
 from truefuse.fleet.watch.model import Predictor
+from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
 from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
 from truefuse.readings.streams.records import Record, Selection
 from truefuse.readings.streams.rounds import Gathered, Gatherer
 from truefuse.readings.streams.sources import Input, Source
+from truefuse.readings.tables.database import one_database
 
 LONGEST_NAME = 256
 KEPT_EVENTS = 10_000
@@ -27,8 +30,8 @@ _GLANCE = 0.05
 _FIRST_PATIENCE, _ROUNDS_TO_NAME = 100, 10
 # Lack of readings is reported after this many periods, and at least this many seconds.
 _QUIET_PERIODS, _QUIET_SECONDS = 5, 10.0
-# So many late records on end, each later than the last, mean that the clock was set back.
-_LATE_TIMES_TO_FOLLOW = 3
+# A recording has rounds for at least one part in so many of the time that it covers.
+_SPARSEST = 10
 
 
 class Watcher:
@@ -58,7 +61,9 @@ class Watcher:
         # Lines with no time may be a recording, so their arrival says nothing: they go by turns.
         self._by_turns = isinstance(source, Input) and period is None
         self._judged_until = roster.time
-        self._late_times: list[float] = []
+        self._clock = FleetClock[Record]()
+        self._named_clocks: set[str] = set()
+        self.has_had_value = False
         self._heard_at: float | None = time.monotonic()
 
     def run(self, emit: Callable[[bytes], None], stopping: Callable[[], bool]) -> None:
@@ -66,42 +71,89 @@ class Watcher:
         self._emit = emit
         self.source.start()
         try:
-            while not stopping():
-                ended, now = self.source.ended, time.time()
-                if arrival := self.source.take():
-                    if record := self.source.record(arrival):
-                        self._gather(record, arrival.time)
-                elif ended:
-                    self._judge(self._gatherer.flush())
-                    break
-                else:
-                    self._idle(now)
+            with one_database():
+                self._follow(stopping)
         finally:
             self.lookout.close()
+
+    def _follow(self, stopping: Callable[[], bool]) -> None:
+        while not stopping():
+            ended, now = self.source.ended, time.time()
+            for record, arrived in self.source.batch():
+                if stopping():
+                    return
+                self._receive(record, arrived)
+            if self.source.drained and ended:
+                self._gather_placed(self._clock.flush())
+                self._judge(self._gatherer.flush())
+                return
+            if self.source.drained:
+                self._idle(now)
 
     def summary(self) -> dict[str, Any]:
         """The last round's line, with all that this run saw."""
         found = {"alerts": self.lookout.alerts, "events": list(self.events)}
         return self.line | found | {"records": self.source.counts}
 
-    def _gather(self, record: Record, arrived: float) -> None:
+    def _receive(self, record: Record, arrived: float) -> None:
         self._own_clock = record.time is not None
-        when = arrived if record.time is None else record.time
-        by_turns = self._by_turns and not self._own_clock
-        if self._was_judged_before(when) or not (by_turns or self._is_in_order(when, record)):
-            self.source.counts["late"] += 1
-            return
         self._admit(record.values)
         if not record.values:
             return
         if self._heard_at is None:
             self._notices.tell("readings are coming now")
         self._heard_at = time.monotonic()
+        self.has_had_value = self.has_had_value or any(map(math.isfinite, record.values.values()))
+        if record.time is not None:
+            self._gather_placed(self._clock.add(record, record.device, record.time))
+            return
+        if not self._by_turns and self._gatherer.is_late(arrived):  # Our own clock was set back.
+            self._judge(self._gatherer.restart())
+        self._gather(record, arrived)
+
+    def _gather_placed(self, records: Iterable[Placed[Record]]) -> None:
+        for placed in records:
+            self._name_wrong_clock(placed.device)
+            when = placed.time
+            if placed.starts_over and placed.device and isinstance(self.source, Input):
+                raise TruefuseError(
+                    "the input goes back in time with each sensor; sort it by time, or use `check`"
+                )
+            if when is not None and placed.stepped_back:
+                self._notices.warn("step", f"time went back to {iso_time(when)}", per_minute=1)
+                self._judge(self._gatherer.restart())
+            if when is not None and self._was_judged_before(when):
+                self.source.counts["late"] += 1
+            elif when is None or self._gatherer.is_late(when):
+                self.source.counts["late"] += 1
+                whose = f" from {placed.device!r}" if placed.device else ""
+                text = f"a record of {iso_time(placed.stamp)}{whose} came out of order"
+                self._notices.warn("late", f"{text}, and was skipped", per_minute=1)
+            else:
+                if when != placed.stamp and placed.device not in self._named_clocks:
+                    whose = f" from {placed.device!r}" if placed.device else ""
+                    text = f"a record{whose} is dated {iso_time(placed.stamp)}, and counts as of"
+                    self._notices.warn("wild", f"{text} {iso_time(when)}", per_minute=1)
+                self._gather(placed.item, when)
+
+    def _name_wrong_clock(self, device: str) -> None:
+        error = self._clock.errors.get(device)
+        if device and error and device not in self._named_clocks:
+            self._named_clocks.add(device)
+            text = f"the clock of {device!r} is {describe_error(error)} the others"
+            self._notices.warn("clock", f"{text}; its records count by their order of arrival")
+        elif error is None and device in self._named_clocks:
+            self._named_clocks.remove(device)
+            text = f"the clock of {device!r} agrees with the others again"
+            self._notices.tell_sparingly("clock", text, per_minute=30)
+
+    def _gather(self, record: Record, when: float) -> None:
         self.source.counts["bad" if record.misfits else "used"] += 1
+        by_turns = self._by_turns and record.time is None
         gather = self._gatherer.take_turn if by_turns else self._gatherer.add
         self._judge(gather(when, record))
         whole_fleet = 1 < len(record.values) == len(self._known) - len(self._roster.retired)
-        if record.wide and whole_fleet and self._by_turns:  # Nothing is left to wait for.
+        if not record.device and whole_fleet and self._by_turns:  # Nothing is left to wait for.
             self._judge(self._gatherer.flush())
 
     def _admit(self, values: dict[str, float]) -> None:
@@ -124,36 +176,21 @@ class Watcher:
 
     def _was_judged_before(self, when: float) -> bool:
         """So that a growing file can be played again from its start."""
-        if not self._own_clock or self._judged_until is None:
+        if (until := self._judged_until) is None:
             return False
-        if when > self._judged_until:
-            self._judged_until = None
-            return False
-        text = f"records up to {iso_time(self._judged_until)} were judged before, and are skipped"
-        self._notices.warn("again", text, per_minute=1)
-        return True
-
-    def _is_in_order(self, when: float, record: Record) -> bool:
-        """A straggler is dropped. A clock that was set back, or was wrong before, is followed."""
-        if not self._gatherer.is_late(when):
-            self._late_times.clear()
+        covered = _SPARSEST * self._roster.round * self._clock.period + LONGEST_OUTAGE
+        if when < time.time() + DAY < until or until - when > covered:
+            text = f"the state's last time, {iso_time(until)}, cannot be right, and is set aside"
+            self._notices.warn("again", text)
+        elif when <= until:
+            text = f"records up to {iso_time(until)} were judged before, and are skipped"
+            self._notices.warn("again", text, per_minute=1)
             return True
-        if not self._late_times or when > self._late_times[-1]:
-            self._late_times.append(when)
-        if len(self._late_times) < _LATE_TIMES_TO_FOLLOW:
-            text = f"a record of {iso_time(when)} came after its round, and was skipped"
-            self._notices.warn("late", text, per_minute=1)
-            return False
-        if isinstance(self.source, Input) and self._known.isdisjoint(record.values):
-            raise TruefuseError(
-                "the input goes back in time with each sensor; sort it by time, or use `check`"
-            )
-        self._late_times.clear()
-        self._notices.warn("step", f"time went back to {iso_time(when)}", per_minute=1)
-        self._judge(self._gatherer.flush())
-        return True
+        self._judged_until = None
+        return False
 
     def _idle(self, now: float) -> None:
+        self._gather_placed(self._clock.pause())
         if not self._own_clock and not self._by_turns:
             self._judge(self._gatherer.expire(now))
         patience = max(_QUIET_PERIODS * self._gatherer.period, _QUIET_SECONDS)

@@ -86,7 +86,7 @@ class LineReadings:
     def _read(self) -> None:
         number = 0
         try:
-            for number, line in enumerate(split_lines(self._stream, LONGEST_LINE), 1):
+            for number, line in enumerate(split_lines(self._stream.readline, LONGEST_LINE), 1):
                 if self._numbered and number < self._wanted:
                     if line.strip():
                         self._late(number)

@@ -1,16 +1,16 @@
-"""A stream of bytes as lines of bounded length."""
+"""A stream as lines of bounded length."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import AnyStr, Protocol
 
 
 class Lines(Protocol):
     def readline(self, limit: int, /) -> bytes: ...
 
 
-def split_lines(stream: Lines, longest: int) -> Iterator[bytes]:
+def split_lines(readline: Callable[[int], AnyStr], longest: int) -> Iterator[AnyStr]:
     """The lines, each cut just past the limit so that an endless one takes no memory."""
-    while line := stream.readline(longest + 1):
+    while line := readline(longest + 1):
         yield line
-        while line and not line.endswith(b"\n"):
-            line = stream.readline(longest)
+        while line and line[-1:] not in ("\n", b"\n"):
+            line = readline(longest)

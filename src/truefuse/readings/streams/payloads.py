@@ -1,7 +1,6 @@
 """What a device sends: nested JSON, as from Tasmota and Zigbee2MQTT, or one bare value."""
 
 import json
-import math
 import re
 from typing import Any
 
@@ -63,19 +62,6 @@ def missing_path(found: Leaves, path: str) -> TruefuseError:
     return TruefuseError(f"it has no {path!r}, only {paths}")
 
 
-def number(value: Any) -> float:
-    """A number, quoted or not. Null, nothing and NaN give NaN: the device has no reading."""
-    if value is None or value == "":
-        return math.nan
-    try:
-        result = math.inf if isinstance(value, bool) else float(value)
-    except (ValueError, OverflowError):
-        result = math.inf
-    if math.isinf(result):
-        raise TruefuseError(f"{excerpt(str(value))} is not a finite number")
-    return result
-
-
 def excerpt(text: str | bytes, longest: int = 200) -> str:
     start = text[: longest + 1]
     shown = start.decode("utf-8-sig", "replace") if isinstance(start, bytes) else start
@@ -88,8 +74,10 @@ class Misfits:
     def __init__(self, notices: Notices) -> None:
         self._notices = notices
         self._reported: set[int] = set()
+        self.first = ""
 
     def report(self, source: str, why: object, payload: bytes, kind: str = "") -> None:
+        self.first = self.first or f"{excerpt(source)} does not fit: {why}"
         if hash((source, kind)) not in self._reported and len(self._reported) < MOST_TOPICS:
             self._reported.add(hash((source, kind)))
             self._notices.warn(

@@ -77,6 +77,11 @@ class Gatherer:
                 self.period = median_low(gaps)
         return ended
 
+    def restart(self) -> Gathered | None:
+        """As `flush`, when time has gone back."""
+        ended, self._judged = self.flush(), -math.inf
+        return ended
+
     def _include(self, time: float, record: Record) -> None:
         self._open = self._open or Gathered(time, time, {}, {})
         self._open.last = max(self._open.last, time)

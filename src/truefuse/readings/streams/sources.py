@@ -1,28 +1,40 @@
 """Where `watch` gets its records: a broker's topics, or lines of standard input."""
 
+import io
 import re
 import threading
 import time
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
-from truefuse.readings.streams.lines import Lines, split_lines
-from truefuse.readings.streams.payloads import LONGEST_PAYLOAD, MOST_TOPICS, Misfits, leaves
-from truefuse.readings.streams.records import (
-    LONGEST_RECORD,
-    LineParser,
-    Picker,
-    Record,
-    device_name,
+from truefuse.readings.codes import spell
+from truefuse.readings.streams.lines import split_lines
+from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.payloads import (
+    LONGEST_PAYLOAD,
+    MOST_TOPICS,
+    Leaves,
+    Misfits,
+    leaves,
 )
+from truefuse.readings.streams.records import LONGEST_RECORD, Picker, Record, device_name
+from truefuse.readings.streams.table import SOURCE, LineTable
+from truefuse.readings.tables.layout import HEAD_ROWS
+from truefuse.readings.tables.text import without_controls
 
 if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
 
 # The bytes that may wait to be judged, and what a message costs beyond its own.
 _LONGEST_BACKLOG, _OVERHEAD = 1 << 24, 200
+# The bytes, counted so, that are read together: some 4,000 short lines.
+_BATCH = 1 << 20
+# The first lines wait this long for more, so that a recording shows how it is written.
+_HEAD_SECONDS = 0.5
+# So many lines on end that an option would settle are no slip, and end the input.
+_MOST_DOUBTS = 20
 _OWN_TOPICS = "truefuse/"
 
 
@@ -31,17 +43,26 @@ class Arrival(NamedTuple):
     topic: str
     payload: bytes
 
+    @property
+    def size(self) -> int:
+        return len(self.payload) + len(self.topic) + _OVERHEAD
+
 
 class Source:
-    """A thread only queues what comes, so that each message keeps the time of its arrival."""
+    """A thread only queues what comes, so that each message keeps the time of its arrival.
+
+    Attributes:
+        drained: Whether the last batch took all that was waiting.
+    """
 
     def __init__(self, picker: Picker, notices: Notices) -> None:
-        self.ended = False
+        self.ended = self.drained = False
         # Whether its records keep their times, and are not lost, if they are taken late.
         self.can_wait = False
         self.counts = dict.fromkeys(["used", "bad", "late", "refused", "retained", "dropped"], 0)
+        self.misfits = Misfits(notices)
         self._picker, self._notices = picker, notices
-        self._misfits = Misfits(notices)
+        self._told_codes: set[float] = set()
         self._waiting: deque[Arrival] = deque()
         self._queued = self._taken = 0  # Bytes; each is written by one thread alone.
 
@@ -52,61 +73,155 @@ class Source:
         if not self._waiting:
             return None
         arrival = self._waiting.popleft()
-        self._taken += len(arrival.payload) + len(arrival.topic) + _OVERHEAD
+        self._taken += arrival.size
         return arrival
 
-    def record(self, arrival: Arrival) -> Record | None:
-        where = f"a payload on {arrival.topic}" if arrival.topic else "a line of input"
-        try:
-            record = self._parse(arrival)
-        except TruefuseError as error:
-            self.counts["bad"] += 1
-            # Lines come from many senders, so each kind of misfit among them is told.
-            kind = "" if arrival.topic else re.split(r"['\"\d:]", str(error))[0]
-            self._misfits.report(where, error, arrival.payload, kind)
-            return None
-        if record:
-            for path, why in record.misfits.items():
-                self._misfits.report(
-                    f"{path!r} in {where}" if path else where, why, arrival.payload
-                )
-        return record
+    def batch(self) -> list[tuple[Record, float]]:
+        """The next records, each with the time of its arrival."""
+        arrivals, size = [], 0
+        while size < _BATCH and (arrival := self.take()):
+            arrivals.append(arrival)
+            size += arrival.size
+        self.drained = size < _BATCH
+        return self._records(arrivals) if arrivals else []
 
-    def _parse(self, arrival: Arrival) -> Record | None:
+    def _records(self, arrivals: list[Arrival], separator: str = "") -> list[tuple[Record, float]]:
+        opened, batch = [], []
+        for arrival in arrivals:
+            try:
+                if found := self._open(arrival):
+                    opened.append(arrival)
+                    batch.append(found)
+            except TruefuseError as error:
+                self._skip(arrival, error)
+        results = self._picker.records(batch, isinstance(self, Input), separator)
+        self._screen(results)
+        records = []
+        for arrival, result in zip(opened, results, strict=True):
+            if isinstance(result, TruefuseError):
+                self._skip(arrival, result)
+                continue
+            records.append((result, arrival.time))
+            for path, why in result.misfits.items():
+                where = f"{path!r} in {_where(arrival)}" if path else _where(arrival)
+                self.misfits.report(where, why, arrival.payload)
+        for code in set(self._picker.codes) - self._told_codes:
+            text = f"{spell(code)} is taken as a code for no reading: it lies far outside the rest"
+            self._notices.tell_sparingly("code", text, per_minute=5)
+        self._told_codes = set(self._picker.codes)
+        return records
+
+    def _open(self, arrival: Arrival) -> tuple[Leaves, str] | None:
+        """Its values, and what its topic calls the sender."""
         raise NotImplementedError
+
+    def _screen(self, results: list[Record | TruefuseError]) -> None:
+        """Raises if the source cannot be read on."""
+
+    def _skip(self, arrival: Arrival, why: TruefuseError) -> None:
+        self.counts["bad"] += 1
+        # Lines come from many senders, so each kind of misfit among them is told.
+        kind = "" if arrival.topic else re.split(r"['\"\d:]", str(why))[0]
+        self.misfits.report(_where(arrival), why, arrival.payload, kind)
 
     def _is_full(self) -> bool:
         return self._queued - self._taken > _LONGEST_BACKLOG
 
     def _queue(self, topic: str, payload: bytes) -> None:
-        self._queued += len(payload) + len(topic) + _OVERHEAD
-        self._waiting.append(Arrival(time.time(), topic, payload))
+        arrival = Arrival(time.time(), topic, payload)
+        self._queued += arrival.size
+        self._waiting.append(arrival)
 
 
 class Input(Source):
-    def __init__(self, stream: Lines, picker: Picker, notices: Notices) -> None:
+    """Lines of JSON objects, or of a table under its header."""
+
+    def __init__(self, stream: IO[bytes], picker: Picker, notices: Notices) -> None:
         super().__init__(picker, notices)
-        self._stream, self._lines = stream, LineParser(picker)
+        self._text = io.TextIOWrapper(stream, picker.selection.encoding, errors="replace")
+        self._failure = ""
+        self._table: LineTable | None = None
+        self._head: list[Arrival] | None = []
+        self._doubts = _MOST_DOUBTS  # The first lines have shown nothing that excuses a doubt.
 
     def start(self) -> None:
         threading.Thread(target=self._read, daemon=True).start()
 
+    def batch(self) -> list[tuple[Record, float]]:
+        if self._failure:
+            raise TruefuseError(self._failure)
+        if self._head is None:
+            return super().batch()
+        ended, size = self.ended, sum(arrival.size for arrival in self._head)
+        while size < _BATCH and (arrival := self.take()):
+            self._head.append(arrival)
+            size += arrival.size
+        self.drained = size < _BATCH
+        whole = ended or not self.drained
+        if not self._head or not (whole or time.time() - self._head[0].time > _HEAD_SECONDS):
+            return []
+        try:
+            start = self._find_table([arrival.payload.decode() for arrival in self._head])
+        except TruefuseError as error:
+            if whole or len(self._head) >= HEAD_ROWS:
+                raise
+            if len(self._head) > 1:
+                self._notices.warn("head", f"so far, {error}", per_minute=1)
+            return []
+        arrivals, self._head = self._head[start:], None
+        return self._records(arrivals)
+
+    def _find_table(self, head: list[str]) -> int:
+        """Returns the number of the first line of data."""
+        objects = sum(map(_is_json, head))
+        if 2 * objects >= sum(bool(line.strip()) for line in head) > 0:
+            return 0
+        try:
+            self._table = LineTable(head, self._picker.selection.wanted)
+        except TruefuseError as error:
+            if objects:
+                return 0
+            garbled = any("\ufffd" in line for line in head)
+            hint = "; it must be unpacked text, in UTF-8 or as --encoding says" * garbled
+            raise TruefuseError(f"{error}{hint}") from None
+        return self._table.start
+
+    def _records(self, arrivals: list[Arrival], separator: str = "") -> list[tuple[Record, float]]:
+        records = super()._records(arrivals, self._table.separator if self._table else separator)
+        self.can_wait = records[-1][0].time is not None if records else self.can_wait
+        return records
+
     def _read(self) -> None:
         try:
-            for line in split_lines(self._stream, LONGEST_RECORD):
+            for line in split_lines(self._text.readline, LONGEST_RECORD):
                 while self._is_full():
                     time.sleep(0.05)
-                self._queue("", line)
+                whole = line if len(line) > LONGEST_RECORD else without_controls(line)
+                self._queue("", whole.encode(errors="replace"))
+        except UnicodeError as error:
+            self._failure = f"{SOURCE} is not {self._text.encoding} text: {error}"
         finally:
             self.ended = True
 
-    def _parse(self, arrival: Arrival) -> Record | None:
-        found = self._lines.leaves(arrival.payload)
-        if found is None:
-            return None
-        record = self._picker.record(found, finds_time=True)
-        self.can_wait = record.time is not None
-        return record
+    def _open(self, arrival: Arrival) -> tuple[Leaves, str] | None:
+        line = arrival.payload.decode()
+        if _is_json(line) or len(arrival.payload) > LONGEST_RECORD:
+            return leaves(arrival.payload, LONGEST_RECORD), ""
+        if self._table:
+            found = self._table.leaves(line)
+            return (found, "") if found else None
+        if line.strip():
+            raise TruefuseError("it is not a JSON object")
+        return None
+
+    def _screen(self, results: list[Record | TruefuseError]) -> None:
+        at_top = self._doubts == _MOST_DOUBTS
+        for result in results:
+            errors = result.misfits.values() if isinstance(result, Record) else [result]
+            doubt = next((error for error in errors if isinstance(error, DoubtError)), None)
+            self._doubts = self._doubts + 1 if doubt else 0
+            if doubt and (at_top or self._doubts >= _MOST_DOUBTS):
+                raise TruefuseError(f"{SOURCE}: {doubt}")
 
 
 class Topics(Source):
@@ -133,6 +248,13 @@ class Topics(Source):
         else:
             self._queue(topic, payload[: LONGEST_PAYLOAD + 1])
 
-    def _parse(self, arrival: Arrival) -> Record:
-        device = device_name(arrival.topic, self._filters)
-        return self._picker.record(leaves(arrival.payload), device)
+    def _open(self, arrival: Arrival) -> tuple[Leaves, str]:
+        return leaves(arrival.payload), device_name(arrival.topic, self._filters)
+
+
+def _where(arrival: Arrival) -> str:
+    return f"a payload on {arrival.topic}" if arrival.topic else "a line of input"
+
+
+def _is_json(line: str) -> bool:
+    return line.lstrip().startswith("{")

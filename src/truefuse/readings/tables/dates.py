@@ -1,4 +1,4 @@
-"""Times written as text, as seconds. DuckDB's `try_strptime` reads the days and the hours.
+"""Times written as text, as seconds. DuckDB's `try_strptime` reads the days.
 
 A day such as 03/04/2024 stays open until the whole log has shown its order. Its cell then holds
 the seconds since that day began, and the text `03 04 2024|BST`: the day, and any zone's name.
@@ -7,12 +7,12 @@ the seconds since that day began, and the text `03 04 2024|BST`: the day, and an
 import re
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats
-from truefuse.common.days import DAY
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.database import query_texts
 from truefuse.readings.tables.layout import LONGEST_VALUE, cell_text
@@ -24,12 +24,9 @@ DAY_FORMATS = {
     "mdy": ["%m %d %y", "%m %d %Y", *_PLAIN_DAYS],
     "ymd": ["%y %m %d", *_PLAIN_DAYS],
 }
-_HOUR_FORMATS = [
-    f"{hour}{rest}{half}"
-    for hour, half in (("%H", ""), ("%I", " %p"))
-    for rest in (":%M:%S", ":%M", ":%M:%S.%f", "", "%M", "%M%S", "%M%S.%f")
-]
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
+# What a spreadsheet adds to a day whose hour is in another column.
+MIDNIGHT = "[ T]0?0:00(:00)?$"
 _SECONDS = r":\d\d(\.\d+)?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -81,10 +78,11 @@ def parse_times(texts: list[str]) -> Cells:
     )
     values, forms = found["value"], np.where(found["local"], Form.LOCAL_DATE, Form.DATE)
     forms[np.isnan(values)] = Form.TEXT
-    return Cells.of(values, forms, texts).reread(_parse_spelt)
+    return Cells.of(values, forms, texts).reread(parse_spelt)
 
 
-def day_starts(days: Sequence[str]) -> dict[str, Floats]:
+@lru_cache(maxsize=16)  # a stream asks for the same day again and again
+def day_starts(days: tuple[str, ...]) -> dict[str, Floats]:
     """For each order, when each day starts; NaN where there is no such day."""
     # %Y also takes a year of two digits, as one of the first century.
     columns = [
@@ -113,8 +111,11 @@ def strptime(texts: Sequence[str], formats: list[str]) -> Floats:
     return np.asarray(query_texts(query, texts)["t"], dtype=float)
 
 
-def _parse_spelt(given: list[str]) -> Cells:
-    """Days and hours each recur, so the different ones are few, and are read once."""
+def parse_spelt(given: list[str]) -> Cells:
+    """As `parse_times`, without the query that speeds up many ISO dates and slows down a few.
+
+    Days and hours each recur, so the different ones are few, and are read once.
+    """
     texts = np.array([_shortened(cell_text(text)) for text in given], dtype=object)
     parts = np.array([_split(text) for text in texts], dtype=object)
     (day_of, days), (rest_of, rests) = pd.factorize(parts[:, 0]), pd.factorize(parts[:, 1])
@@ -152,29 +153,33 @@ def _plain_day(day: str) -> str:
 def _parse_hours(rests: list[str]) -> tuple[Floats, Bools, list[str]]:
     """What follows a day: seconds since midnight less any offset, whether there is an offset,
     and the name of a zone that stands in place of one."""
-    hours, shifts, zoned, zones = [], [], [], []
+    hours, zoned, zones = [], [], []
     # Beside 930, 10 is ten past midnight.
     digits = 4 if any(re.fullmatch(r" \d{3}", rest) for rest in rests) else 2
     for rest in rests:
         part = match.groupdict("") if (match := _REST.fullmatch(rest)) else {}
         fraction = part.get("part") or part.get("packed_part", "")
         hour = (part.get("hour") or "0").removesuffix(fraction)
-        hour = (
-            hour.replace(part["mark"], ":")
-            if part.get("mark")
-            else hour.zfill(max(digits, len(hour) + len(hour) % 2))
-        )
+        if part.get("mark"):
+            fields = hour.split(part["mark"])
+        else:
+            fields = re.findall("..", hour.zfill(max(digits, len(hour) + len(hour) % 2)))
+        since_midnight = _time_of_day([*map(int, fields)], part.get("half", "").lower())
+        since_midnight += float(f"0.{fraction[1:7]}")
         offset = 60 * (60 * int(part.get("hours") or 0) + int(part.get("minutes") or 0))
-        # 24:00 ends a day, and strptime has no such hour.
-        shifts.append(DAY * hour.startswith("24") + offset * (1 if part.get("sign") == "-" else -1))
-        hour = re.sub("^24", "00", hour) + ("." + fraction[1:7] if fraction else "")
-        if part.get("half"):
-            hour = f"{re.sub('^00?:', '12:', hour)} {part['half']}m"
-        hours.append(hour if match else "")
+        offset *= -1 if part.get("sign") == "-" else 1
+        hours.append(since_midnight - offset if match else np.nan)
         zoned.append(bool(part.get("sign")) or part.get("zone", "").upper() in ("Z", "UTC", "GMT"))
         zones.append("" if zoned[-1] else part.get("zone", ""))
-    since_1900 = strptime([*hours, "0"], _HOUR_FORMATS)
-    return np.round(since_1900[:-1] - since_1900[-1], 6) + shifts, np.array(zoned, bool), zones
+    return np.array(hours, float), np.array(zoned, bool), zones
+
+
+def _time_of_day(fields: list[int], half: str) -> float:
+    """`half` is the a or p of AM or PM, if there is one. 24:00 ends a day."""
+    hour, minute, second = [*fields, 0, 0][:3]
+    if hour > (12 if half else 24) or minute > 59 or second > 59:
+        return np.nan
+    return 3600 * (hour % 12 + 12 * (half == "p") if half else hour) + 60 * minute + second
 
 
 def _elapsed(text: str) -> float:

@@ -12,7 +12,14 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.readings.tables import dates, times, zones
 from truefuse.readings.tables.cells import Cells, Form, concatenate, interleave, labels
 from truefuse.readings.tables.layout import match_column
-from truefuse.readings.tables.numbers import count_forms, decimal_mark, parse_numbers, read_units
+from truefuse.readings.tables.numbers import (
+    count_forms,
+    decimal_mark,
+    mark_in_doubt,
+    parse_numbers,
+    read_units,
+    thousands,
+)
 from truefuse.readings.tables.table import InputTable, Place
 
 MAX_ROWS = 500_000_000
@@ -48,6 +55,10 @@ class ParseOptions:
             ) from None
         if self.timezone is not None:
             zones.find_zone(self.timezone)
+
+    @property
+    def suggests_dates(self) -> bool:
+        return self.expect_dates or bool(self.timezone or self.date_order)
 
 
 @dataclass(frozen=True)
@@ -178,19 +189,11 @@ def _settle_marks(table: Columns, given: str | None) -> None:
         origin.marks.append(given or decimal_mark(in_file.sum(axis=0), in_log) or ".")
         for (key, cells), own in zip(table.cells.items(), in_file, strict=True):
             mark = given or decimal_mark(own, in_file.sum(axis=0), in_log)
-            # A point is the usual mark; 987 and 1.234 between semicolons do leave it in doubt.
-            semicolon = source.separator == ";"
-            doubt = own[Form.COMMA_OR_THOUSANDS] or own[Form.COMMA] or semicolon * own[Form.NUMBER]
-            for form, lone in ((Form.COMMA_OR_THOUSANDS, ","), (Form.POINT_OR_THOUSANDS, ".")):
-                if not own[form] or mark == lone or not (mark or doubt):
-                    continue
+            for form, sure in thousands(own, mark, source.separator).items():
                 rows = start + np.flatnonzero(cells.forms[start:end] == form)
-                if mark is None:
-                    example = f"{cells.values[rows[0]]:.3f}".replace(".", lone)
-                    raise TruefuseError(
-                        f"{origin.place(rows[0])}: {example!r} in column {key[0]!r} could have a "
-                        "decimal mark or a thousands separator; give --decimal , or --decimal ."
-                    )
+                if not sure:
+                    doubt = mark_in_doubt(cells.values[rows[0]], form, key[0])
+                    raise TruefuseError(f"{origin.place(rows[0])}: {doubt}")
                 cells.values[rows] = np.round(cells.values[rows] * 1000)
 
 
@@ -199,7 +202,7 @@ def _settle_times(table: Columns, key: Key, parsing: ParseOptions) -> None:
     table.date_order = times.settle_days(
         cells, origin.bounds, parsing.date_order, parsing.likely_order, zone, origin.place
     )
-    times.settle_numbers(cells, key[0], parsing.expect_dates or bool(zone or parsing.date_order))
+    times.settle_numbers(cells, key[0], parsing.suggests_dates)
     times.spoil_placeholders(cells)
     if zone is None:
         return

@@ -1,7 +1,7 @@
 """Where a table lies in its file: the sheet or the separator, and the header's row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -70,6 +70,11 @@ def cell_text(cell: object) -> str:
     ):
         return protected[1] or protected[2] or ""
     return text
+
+
+def are_protected(names: Iterable[str]) -> bool:
+    """One name may begin with an apostrophe. If all do, a spreadsheet put it there."""
+    return all(name[0] == "'" != name[-1] for name in names if name)
 
 
 def positions(name: str, columns: Sequence[str]) -> list[int]:

@@ -107,6 +107,30 @@ def parse_numbers(texts: list[str]) -> Cells:
     return Cells.of(parsed[:, 0].copy(), parsed[:, 1], texts)
 
 
+def parse_measure(text: str) -> tuple[float, Form, str]:
+    """A number and its unit, which is "" if it has none."""
+    number, form = parse_number(text)
+    if form == Form.TEXT and len(text) <= LONGEST_VALUE:
+        match = _WITH_UNIT.fullmatch(text)
+        if match and (match[2] or match[4]):
+            number, form = parse_number(match[1] + match[3])
+            if form != Form.TEXT:
+                return number, form, normalize("NFKC", match[2] + match[4]).replace(" ", "")
+    return number, form, ""
+
+
+def parse_cell(cell: object) -> tuple[float, Form, str]:
+    """As `parse_measure`, for a text or for what JSON holds."""
+    if isinstance(cell, float):
+        return cell, Form.MISSING if math.isnan(cell) else Form.NUMBER, ""
+    return parse_measure(cell_text(cell))
+
+
+def has_units(with_unit: int, filled: int) -> bool:
+    """Whether so many of a column's cells are measures, and not remarks."""
+    return with_unit > LEAST_UNIT_SHARE * filled
+
+
 def read_units(cells: Cells) -> None:
     """Read `7.2 kPa` as 7.2 if the whole column has that unit. `units` lists those seen."""
     if cells.codes is None or not cells.texts:
@@ -114,15 +138,13 @@ def read_units(cells: Cells) -> None:
     uses = np.bincount(cells.codes[cells.codes >= 0], minlength=len(cells.texts))
     parsed, unit_of, units = [], {}, Counter[str]()
     for code, (text, count) in enumerate(zip(cells.texts, uses.tolist(), strict=True)):
-        parsed.append((math.nan, Form.TEXT))
-        match = _WITH_UNIT.fullmatch(text) if len(text) <= LONGEST_VALUE else None
-        if match and (match[2] or match[4]):
-            parsed[-1] = parse_number(match[1] + match[3])
-            if parsed[-1][1] != Form.TEXT:
-                unit_of[code] = normalize("NFKC", match[2] + match[4]).replace(" ", "")
-                units[unit_of[code]] += count
+        number, form, unit = parse_measure(text)
+        parsed.append((number, form))
+        if unit:
+            unit_of[code] = unit
+            units[unit] += count
     bare = cells.values[cells.forms < Form.MISSING]
-    if units.total() <= LEAST_UNIT_SHARE * (uses.sum() + len(bare)):
+    if not has_units(units.total(), uses.sum() + len(bare)):
         return
     cells.units = [unit for unit, _ in units.most_common()]
     if len(np.unique(bare)) > MOST_BARE_VALUES:
@@ -149,3 +171,23 @@ def decimal_mark(*witnesses: Ints) -> str | None:
         if points or commas:
             return "." if points > 10 * commas else "," if commas > 10 * points else None
     return None
+
+
+def thousands(own: Ints, mark: str | None, separator: str) -> dict[Form, bool]:
+    """The forms, among those counted in a column, whose lone mark is not plainly a decimal mark:
+    True if it sets off thousands, and False if that is in doubt."""
+    # A point is the usual mark; 987 and 1.234 between semicolons do leave it in doubt.
+    doubt = own[Form.COMMA_OR_THOUSANDS] or own[Form.COMMA] or (separator == ";") * own[Form.NUMBER]
+    return {
+        form: mark is not None
+        for lone, (_, form) in reversed(_MARKED.items())
+        if own[form] and mark != lone and (mark or doubt)
+    }
+
+
+def mark_in_doubt(number: float, form: Form, column: str) -> str:
+    example = f"{number:.3f}".replace(".", "," if form == Form.COMMA_OR_THOUSANDS else ".")
+    return (
+        f"{example!r} in column {column!r} could have a decimal mark or a thousands separator; "
+        "give --decimal , or --decimal ."
+    )

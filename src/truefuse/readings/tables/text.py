@@ -20,6 +20,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables import aligned, layout
 from truefuse.readings.tables.cells import label_cells
 from truefuse.readings.tables.database import Database, connect, exact_path, literal
+from truefuse.readings.tables.dates import MIDNIGHT
 from truefuse.readings.tables.files import CHUNK, File
 from truefuse.readings.tables.layout import HEAD_ROWS, SEPARATORS, SPACES, Rows, Wanted, cell_text
 from truefuse.readings.tables.numbers import parsed_cells, parsing_query
@@ -46,6 +47,19 @@ class Dialect:
             return [list(map(cell_text, self.alignment.cells(line))) for line in lines]
         return split_lines(lines, self.separator)
 
+    def top(self, head: Sequence[str], start: int) -> tuple[int, re.Pattern[str] | None]:
+        """The number of the first line of data, given that of the first under the header; and the
+        pattern of the comments among the data, if there may be any."""
+        below = self.rows(head[start : start + 2 * layout.MAX_SUBHEADERS + 1])
+        start += layout.count_subheaders(below)
+        # Under a header behind a comment mark, other such lines are comments, unless rows are too.
+        mark = re.match(r"\s*(#|%|//)", self.header_line)
+        in_rows = mark and all(line.startswith(mark[1]) for line in head[start:][:3])
+        return start, re.compile(rf"(?m)^{mark[1]}.*\n?") if mark and not in_rows else None
+
+    def ends_in_quotes(self, line: str) -> bool:
+        return bool(line.count('"') % 2 and re.search(rf'(^|[{self.separator}])"[^"]*$', line))
+
 
 class TextTable(InputTable):
     def __init__(
@@ -56,14 +70,9 @@ class TextTable(InputTable):
             self.dialect: Dialect = like.dialect
             start = head.index(like.dialect.header_line) + 1
         else:
-            self.dialect, start = _find_dialect(file, head, wanted)
-        below = self.dialect.rows(head[start : start + 2 * layout.MAX_SUBHEADERS + 1])
-        self.skip = start + layout.count_subheaders(below)
+            self.dialect, start = find_dialect(file, head, wanted)
+        self.skip, self.comment = self.dialect.top(head, start)
         self.source, self.encoding, self.separator = file, encoding, self.dialect.separator
-        # Under a header behind a comment mark, other such lines are comments, unless rows are too.
-        mark = re.match(r"\s*(#|%|//)", self.dialect.header_line)
-        in_rows = mark and all(line.startswith(mark[1]) for line in head[self.skip :][:3])
-        self.comment = re.compile(rf"(?m)^{mark[1]}.*\n?") if mark and not in_rows else None
         super().__init__(file, list(self.dialect.header))
 
     @property
@@ -112,16 +121,14 @@ class TextTable(InputTable):
                 stream.readline()
             while chunk := stream.read(CHUNK):
                 chunk += _read_line(stream, self.source)
-                for control in "\0", "\x1a", "\ufeff", _END, _BARE_END:
-                    chunk = chunk.replace(control, "") if control in chunk else chunk
+                chunk = without_controls(chunk)
                 chunk = self.comment.sub("", chunk) if self.comment else chunk
                 ending = _END if chunk.endswith("\n") or not chunk else _BARE_END
                 if alignment := self.dialect.alignment:
                     lines = re.findall(r".+\n?", chunk)
                     chunk = "".join("\t".join(alignment.cells(line)) + "\n" for line in lines)
                 elif ending == _BARE_END:
-                    cut_in_quotes = re.search(rf'(^|[{self.separator}])"[^"]*$', _last_line(chunk))
-                    chunk += '"\n' if cut_in_quotes and _last_line(chunk).count('"') % 2 else "\n"
+                    chunk += '"\n' if self.dialect.ends_in_quotes(_last_line(chunk)) else "\n"
                 yield chunk
         yield ending + "\n"
 
@@ -149,7 +156,7 @@ class TextTable(InputTable):
 
         def text(place: Place) -> str:
             first, *rest = (every[at] for at in place)
-            day = f"regexp_replace(trim({first}), '[ T]0?0:00(:00)?$', '')"
+            day = f"regexp_replace(trim({first}), '{MIDNIGHT}', '')"
             return f"concat_ws(' ', {day}, {', '.join(rest)})" if rest else first
 
         whole = ", ".join(every)
@@ -215,6 +222,13 @@ class _Endings:
         return np.array(rows, dtype=np.int64)
 
 
+def without_controls(text: str) -> str:
+    """Without what loggers and editors leave among the rows."""
+    for control in "\0", "\x1a", "\ufeff", _END, _BARE_END:
+        text = text.replace(control, "") if control in text else text
+    return text
+
+
 def read_head(file: File, encoding: str, count: int = HEAD_ROWS) -> list[str]:
     with file.text(encoding) as stream:
         lines = islice(iter(lambda: _read_line(stream, file), ""), count)
@@ -264,7 +278,7 @@ def _write_blocks(tables: Sequence[TextTable], path: Path) -> Iterator[str]:
         yield "".join(marks)
 
 
-def _find_dialect(file: File, head: list[str], wanted: Wanted) -> tuple[Dialect, int]:
+def find_dialect(file: object, head: list[str], wanted: Wanted) -> tuple[Dialect, int]:
     """How the lines are cut, and the number of the first under the header."""
     lines = list(map(layout.uncommented, head))
     parts = {

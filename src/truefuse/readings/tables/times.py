@@ -4,6 +4,7 @@ its numbers are dates."""
 import re
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,18 @@ from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables import dates, zones
 from truefuse.readings.tables.cells import Cells, Form
 
+DAYS = "days"  # the format of a spreadsheet's day numbers
+
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 _PACKED_YEARS = 1900, 2100
 # A counter or a Unix time spells a real day and hour in under a quarter of its values.
 _LEAST_PACKED_SHARE = 0.9
 _REAL_SECONDS = -3e10, 2e11  # the years 1019 to 8307
 _UNIX_SECONDS = 6e8, 4e9  # 1989 to 2096
+
+
+class DayOrderError(TruefuseError):
+    """Every date fits more than one order of day and month."""
 
 
 def settle_days(
@@ -54,7 +61,7 @@ def settle_days(
         if len(possible) > 1:
             possible = in_log if len(in_log) == 1 else [likely] if likely in possible else possible
         if len(possible) > 1 and not given:
-            raise TruefuseError(
+            raise DayOrderError(
                 f"{place(rows[start])}: dates such as {shown[picks[start]]} could be "
                 + " or ".join(_ORDER_NAMES[order] for order in possible)
                 + " throughout; give "
@@ -101,26 +108,40 @@ def _apply_zone_names(
         cells.forms[own] = Form.DATE
 
 
-def settle_numbers(cells: Cells, name: str, expect_dates: bool) -> None:
-    """Numbers become dates where they are packed digits or a spreadsheet's day numbers, and
-    Unix times where dates are expected."""
+def settle_numbers(cells: Cells, name: str, expect_dates: bool) -> str | None:
+    """Numbers become dates where they are packed digits or a spreadsheet's day numbers.
+
+    Returns their format if so, as `read_numbers_as` takes it.
+    """
     is_number = cells.forms < Form.ELAPSED
     if not is_number.any() or cells.is_dated:
-        return
+        return None
     numbers = cells.values if is_number.all() else cells.values[is_number]
     typical = abs(float(np.median(numbers[:: len(numbers) // 1000 + 1])))
-    if not DAY_NUMBERS[0] <= typical < 1e14:
-        return
-    picks, distinct = pd.factorize(numbers)
-    if typical < DAY_NUMBERS[1]:
-        found = _from_day_numbers(distinct, name, expect_dates)
+    form = DAYS if DAY_NUMBERS[0] <= typical < DAY_NUMBERS[1] else None
+    if form is None and typical < 1e14:
+        form = PACKED_DATES.get(len(str(int(typical))))
+    if form is None:
+        return None
+    distinct = pd.unique(numbers)
+    if form == DAYS:
+        are_dates = _are_day_numbers(distinct, name, expect_dates)
     else:
-        found = _from_packed(distinct, len(str(int(typical))))
-    if found is not None:
-        cells.values = cells.values.copy()
-        cells.values[is_number], cells.forms[is_number] = found[picks], Form.LOCAL_DATE
-        if len(unread := np.flatnonzero(is_number)[np.isnan(found)[picks]]):
-            cells.spoil(unread, f"{distinct[np.isnan(found)][0]:.15g}")
+        are_dates = np.isfinite(_from_packed(distinct, form)).mean() >= _LEAST_PACKED_SHARE
+    if are_dates:
+        read_numbers_as(cells, form)
+    return form if are_dates else None
+
+
+def read_numbers_as(cells: Cells, form: str) -> None:
+    """`form` is `DAYS`, or one of `PACKED_DATES`."""
+    is_number = cells.forms < Form.ELAPSED
+    picks, distinct = pd.factorize(cells.values[is_number])
+    found = _from_day_numbers(distinct) if form == DAYS else _from_packed(distinct, form)
+    cells.values = cells.values.copy()
+    cells.values[is_number], cells.forms[is_number] = found[picks], Form.LOCAL_DATE
+    if len(unread := np.flatnonzero(is_number)[np.isnan(found)[picks]]):
+        cells.spoil(unread, f"{distinct[np.isnan(found)][0]:.15g}")
 
 
 def spoil_placeholders(cells: Cells) -> None:
@@ -131,50 +152,65 @@ def spoil_placeholders(cells: Cells) -> None:
             cells.spoil(rows, str(np.datetime64(int(cells.values[rows[0]]), "s")))
 
 
-def unix_scale(times: Floats) -> float:
+def unix_scale(times: Any) -> Any:
     """The ticks in a second. Milliseconds and finer lie thousands of years away as seconds."""
-    return 1000.0 ** int(np.searchsorted([1e11, 1e14, 1e17], abs(np.nanmedian(times))))
+    return 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], np.abs(times))
+
+
+def unix_ticks(cells: Cells) -> float | None:
+    """The ticks in a second, if the cells are numbers that are Unix times of our age."""
+    is_number = cells.forms < Form.ELAPSED
+    if not is_number.any() or cells.is_dated:
+        return None
+    typical = np.median(cells.values[is_number])
+    ticks = float(unix_scale(typical))
+    return ticks if _UNIX_SECONDS[0] < typical / ticks < _UNIX_SECONDS[1] else None
 
 
 def read_as_unix(cells: Cells) -> None:
     """Make dates of a column of numbers, if they are Unix times of our age."""
-    is_number = cells.forms < Form.ELAPSED
-    if is_number.any() and not cells.is_dated:
-        times = cells.values / unix_scale(cells.values[is_number])
-        if _UNIX_SECONDS[0] < np.median(times[is_number]) < _UNIX_SECONDS[1]:
-            cells.values = np.where(is_number, times, cells.values)
-            cells.forms[is_number] = Form.DATE
-            cells.blank(is_number & ~(np.abs(times) < 10 * _UNIX_SECONDS[1]))
+    if unix_ticks(cells):
+        is_number = cells.forms < Form.ELAPSED
+        times = cells.values / unix_scale(cells.values)
+        cells.values = np.where(is_number, times, cells.values)
+        cells.forms[is_number] = Form.DATE
+        cells.blank(is_number & ~(np.abs(times) < 10 * _UNIX_SECONDS[1]))
 
 
-def _from_packed(numbers: Floats, digits: int) -> Floats | None:
-    if digits not in PACKED_DATES:
-        return None
+def _from_packed(numbers: Floats, form: str) -> Floats:
+    digits = next(count for count, own in PACKED_DATES.items() if own == form)
     year = numbers // 10 ** (digits - 4)
     likely = (numbers % 1 == 0) & (year >= _PACKED_YEARS[0]) & (year < _PACKED_YEARS[1])
-    if likely.mean() < _LEAST_PACKED_SHARE:
-        return None
+    if not likely.any():
+        return np.full(len(numbers), np.nan)
     hour = 10 ** max(digits - 10, 0)
     late = likely & (numbers // hour % 100 == 24) & (digits > 8)  # the hour that ends a day
     whole = np.where(likely, numbers - late * 24 * hour, 0).astype(np.int64)
-    times = dates.strptime(whole.astype(str).tolist(), [PACKED_DATES[digits]]) + late * DAY
-    return times if np.isfinite(times).mean() >= _LEAST_PACKED_SHARE else None
+    return np.asarray(dates.strptime(whole.astype(str).tolist(), [form]) + late * DAY)
 
 
-def _from_day_numbers(numbers: Floats, name: str, expect_dates: bool) -> Floats | None:
+def _are_day_numbers(numbers: Floats, name: str, expect_dates: bool) -> bool:
     """45057.5417 is a day and an hour. 45057 or 45057.1 may as well count rows or seconds."""
     inside = (numbers >= DAY_NUMBERS[0]) & (numbers < DAY_NUMBERS[1])
     if inside.mean() < _LEAST_PACKED_SHARE or re.search(r"(?i)(?<![a-z])(m?s|sec\w*)\b", name):
-        return None
+        return False
     days = numbers[inside]
-    decimals = next((n for n in range(10) if np.allclose(days, days.round(n), 0, 1e-11)), 10)
+    decimals = _decimals(days)
     hours = decimals and np.allclose(days * 24, np.round(days * 24), 0, 1e-6)
-    if not (decimals > 3 or hours or expect_dates or re.search("(?i)dat[eu]|day", name)):
-        return None
+    return bool(decimals > 3 or hours or expect_dates or re.search("(?i)dat[eu]|day", name))
+
+
+def _from_day_numbers(numbers: Floats) -> Floats:
+    inside = (numbers >= DAY_NUMBERS[0]) & (numbers < DAY_NUMBERS[1])
     times = np.where(inside, numbers - DAY_NUMBER_OF_1970, np.nan) * DAY
+    precision = DAY * 10.0 ** -_decimals(numbers[inside])
     # Its decimals do not end, so the time meant is the roundest that would be written so.
     for grid in (3600, 600, 60, 1):
         rounded = np.round(times / grid) * grid
-        if np.nanmax(np.abs(rounded - times)) <= min(DAY * 10.0**-decimals, grid / 2.1) + 1e-4:
+        if not (np.abs(rounded - times) > min(precision, grid / 2.1) + 1e-4).any():
             return np.asarray(rounded)
     return np.round(times, 3)
+
+
+def _decimals(days: Floats) -> int:
+    return next((n for n in range(10) if np.allclose(days, days.round(n), 0, 1e-11)), 10)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -35,22 +35,25 @@ def offsets_of(names: Collection[str], years: Iterable[int], zone: str | None) -
 
     One that has no single meaning is left out.
     """
-    days = [datetime(year, month, 1) for year in years for month in (1, 7)]
-
-    def in_use(zone: tzinfo) -> dict[str, float]:
-        offsets = ((zone.tzname(day), zone.utcoffset(day)) for day in days)
-        return {
-            name: offset.total_seconds() for name, offset in offsets if name and offset is not None
-        }
-
-    own = in_use(find_zone(zone)) if zone else {}
+    days = tuple(datetime(year, month, 1) for year in sorted(years) for month in (1, 7))
+    own = _in_use(find_zone(zone), days) if zone else {}
     if own.keys() >= set(names):
         return own
-    everywhere = [in_use(ZoneInfo(name)) for name in available_timezones()]
     # PST is also Manila's, but not beside PDT.
+    everywhere = _abbreviations(days)
     everywhere = [used for used in everywhere if used.keys() >= set(names)] or everywhere
     meanings = {name: {used[name] for used in everywhere if name in used} for name in names}
     return {name: found.pop() for name, found in meanings.items() if len(found) == 1} | own
+
+
+@lru_cache(maxsize=4)
+def _abbreviations(days: tuple[datetime, ...]) -> list[dict[str, float]]:
+    return [_in_use(ZoneInfo(name), days) for name in available_timezones()]
+
+
+def _in_use(zone: tzinfo, days: Iterable[datetime]) -> dict[str, float]:
+    offsets = ((zone.tzname(day), zone.utcoffset(day)) for day in days)
+    return {name: offset.total_seconds() for name, offset in offsets if name and offset is not None}
 
 
 def moments(times: Floats, zone: tzinfo | None = UTC) -> pd.DatetimeIndex:
@@ -66,10 +69,10 @@ def to_wall(times: Floats, zone: tzinfo) -> Floats:
     return seconds(moments(times, zone).tz_localize(None))
 
 
-def from_wall(wall: Floats, zone: tzinfo, series: Ints) -> Floats:
-    """The moments at which a clock in the zone showed these times; NaN if it never did.
+def both_moments(wall: Floats, zone: tzinfo) -> tuple[Floats, Floats]:
+    """The first and the last moment at which a clock in the zone showed each of these times.
 
-    An hour that comes twice is told apart by the order of the rows in each of the `series`.
+    They differ only in an hour that comes twice, and are NaN for one that never came.
     """
     shown = moments(wall, None)
     try:
@@ -79,7 +82,15 @@ def from_wall(wall: Floats, zone: tzinfo, series: Ints) -> Floats:
         )
     except (ValueError, OverflowError) as error:
         raise TruefuseError(f"the times cannot be placed in {zone}: {error}") from None
-    times, later = np.minimum(one, other), np.maximum(one, other)
+    return np.minimum(one, other), np.maximum(one, other)
+
+
+def from_wall(wall: Floats, zone: tzinfo, series: Ints) -> Floats:
+    """The moments at which a clock in the zone showed these times; NaN if it never did.
+
+    An hour that comes twice is told apart by the order of the rows in each of the `series`.
+    """
+    times, later = both_moments(wall, zone)
     twice = np.flatnonzero(later > times)
     if len(twice):
         rows_of = pd.Series(wall).groupby(series).indices
