@@ -16,7 +16,7 @@ from truefuse.readings.streams.clocks import FleetClock
 
 START, STEP = 1_772_323_200, 600  # 2026-03-01
 MINUTE, HOUR, YEAR = 60, 3600, 31_557_600
-ERRORS = [sign * size for size in (25 * MINUTE, 3 * HOUR + 7, 10 * YEAR) for sign in (1, -1)]
+ERRORS = [sign * size for size in (15 * MINUTE, 3 * HOUR + 7, 10 * YEAR) for sign in (1, -1)]
 LONG = {"node": "id", "value": "temp"}
 
 
@@ -110,6 +110,21 @@ def test_a_wrong_clock_moves_no_other(seed):
     found, errors = placed(list(zip(devices, np.where(wrong, stamps, times), strict=True)))
     np.testing.assert_array_equal(found[~wrong], times[~wrong])
     assert np.mean(np.abs(found - times)[wrong] < STEP) > 0.9 and list(errors) == ["0"]
+
+
+@pytest.mark.parametrize("minutes", [-9, -4, 1, 4, 9, 10])
+def test_an_error_of_under_a_round_changes_no_round(minutes):
+    table = log(values := thermometers(20), off(20, 3, minutes * MINUTE))
+    assert_true_rounds(watched(table.to_csv(index=False), **LONG).rounds, values)
+
+
+def test_messages_that_overtake_each_other_name_no_clock():
+    random = np.random.default_rng(0)
+    made = np.arange(300)[:, None] + random.random(5)
+    order = np.argsort(made + random.exponential(0.1, made.shape), axis=None)
+    stamps = START + made.ravel()[order] // 1
+    found, errors = placed(list(zip((order % 5).astype(str), stamps, strict=True)))
+    assert np.mean(found == stamps) > 0.9 and not errors
 
 
 def test_a_clock_that_is_put_right_is_said_to_be():

@@ -130,7 +130,10 @@ class Watcher:
                 text = f"a record of {iso_time(placed.stamp)}{whose} came out of order"
                 self._notices.warn("late", f"{text}, and was skipped", per_minute=1)
             else:
-                if when != placed.stamp and placed.device not in self._named_clocks:
+                if (
+                    abs(when - placed.stamp) > self._clock.period
+                    and placed.device not in self._named_clocks
+                ):
                     whose = f" from {placed.device!r}" if placed.device else ""
                     text = f"a record{whose} is dated {iso_time(placed.stamp)}, and counts as of"
                     self._notices.warn("wild", f"{text} {iso_time(when)}", per_minute=1)

@@ -11,7 +11,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
-from statistics import median_low
+from statistics import median_high, median_low
 from typing import Generic, NamedTuple, TypeVar
 
 from truefuse.common.days import DAY
@@ -20,8 +20,10 @@ from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
 
 Item = TypeVar("Item")
 
-# In periods: how far a time may be out of order. Under a half, it stays in its own round.
-SLACK = 0.4
+# In periods: how far a time may be out of order, as messages overtake each other.
+SLACK = 0.15
+# In periods: a smaller error leaves a record in its round, and is not worth a word.
+LEAST_ERROR = 0.5
 # The share of the devices that must witness a time; over two thirds, a median needs no tie broken.
 QUORUM = 2 / 3
 # A device that has kept quiet for so many periods is not waited for.
@@ -116,7 +118,9 @@ class FleetClock(Generic[Item]):
         self.period = self._typical_gap()
         records = [record for record in self._waiting if record[1] not in self._off]
         times = [(name, self._corrected(name, t)) for _, name, t in records or self._waiting]
-        firsts = dict(reversed(times))
+        firsts: dict[str, float] = {}
+        for name, time in times:
+            firsts.setdefault(name, time)
         witness, votes = self._witness(firsts, [time for _, time in times[:CONFIRMATIONS]])
         enough = len(self._waiting) >= CONFIRMATIONS
         most = enough and bool(records) and 2 * len(firsts) > len(self._active - self._off)
@@ -128,10 +132,7 @@ class FleetClock(Generic[Item]):
         else:
             if back:
                 self._now = self._earliest(witness, votes)
-            # A device that keeps its pace, and the fleet's time, shows that this has not moved on.
-            for name, vote in firsts.items():
-                if 0 <= vote - self._now <= self._slack >= abs(vote - self._due(name)):
-                    witness = min(witness, vote)
+            witness = min([witness, *self._overtaken(firsts)])
             yield self._place(witness)._replace(stepped_back=back)
             while self._waiting and self._now - self._slack <= self._first_time() <= witness:
                 yield self._place(witness)
@@ -153,8 +154,7 @@ class FleetClock(Generic[Item]):
         votes = list(firsts.values())
         if len(votes) < CONFIRMATIONS:
             votes = more if len(votes) == 1 else votes + more[1:]
-        votes.sort()
-        middle = votes[(len(votes) - 1) // 2], votes[len(votes) // 2]
+        middle = median_low(votes), median_high(votes)
         if math.isnan(self._now):
             stamps = [stamp for _, _, stamp in self._waiting]
             in_order = stamps == sorted(stamps) and middle[0] - stamps[0] <= LONGEST_OUTAGE
@@ -162,10 +162,20 @@ class FleetClock(Generic[Item]):
         since = self._now - self._slack
         return min(middle, key=lambda vote: (vote < since, abs(vote - self._now))), votes
 
+    def _overtaken(self, firsts: dict[str, float]) -> Iterator[float]:
+        """Times that keep their device's pace and the fleet's time, although a later one came
+        before them. They show that the fleet's time has not moved on."""
+        latest = -math.inf
+        for name, time in firsts.items():
+            present = 0 <= time - self._now <= self._slack < latest - time
+            if present and abs(time - self._due(name)) <= self._slack:
+                yield time
+            latest = max(latest, time)
+
     def _earliest(self, witness: float, votes: list[float]) -> float:
         """The start of the witness's round; or, for one device, of its run of records."""
         reach = (GAPS_TO_WAIT if len(self._counts) == 1 else 1 + SLACK) * self.period
-        return min(vote for vote in votes if witness - vote <= reach)
+        return next(vote for vote in votes if 0 <= witness - vote <= reach)
 
     def _first_time(self) -> float:
         _, name, stamp = self._waiting[0]
@@ -179,7 +189,7 @@ class FleetClock(Generic[Item]):
         due = max(self._due(name), self._now)
         if stamp == device.stamp:  # The clock stands still.
             return due
-        if abs(device.error) <= self._slack:
+        if abs(device.error) <= self._slack or self._now < stamp <= due + self._slack:
             return stamp
         return min(stamp, stamp - device.error, key=lambda time: abs(time - due))
 
@@ -193,9 +203,10 @@ class FleetClock(Generic[Item]):
         time = self._first_time()
         item, name, stamp = self._take()
         device = self._devices[name]
-        if not self._now - self._slack <= time <= witness + self._slack:
+        set_back = device.times is not None and time < device.times.last <= self._now
+        if set_back or not self._now - self._slack <= time <= witness + self._slack:
             due = self._due(name)
-            if due > witness + self._slack or self._is_superseded(name, due):
+            if due > witness + LEAST_ERROR * self.period or self._is_superseded(name, due):
                 return Placed(item, name, stamp, None)
             time = min(max(due, self._now), witness)
         if time != stamp:  # An estimate must not make the next sound record late.
@@ -204,7 +215,7 @@ class FleetClock(Generic[Item]):
         device.error, device.stamp = stamp - time, stamp
         device.times = device.times or Pace(time)
         device.times.note(time)
-        device.run = device.run + 1 if device.error else 0
+        device.run = device.run + 1 if abs(device.error) > LEAST_ERROR * self.period else 0
         if device.run >= CONFIRMATIONS:
             self.errors[name] = device.error
         elif not device.run:
@@ -217,9 +228,11 @@ class FleetClock(Generic[Item]):
     def _is_superseded(self, name: str, due: float) -> bool:
         """Whether the record just taken was a straggler, or part of a backlog: the device goes on
         to send the one that was due, or one of the present."""
-        later = (stamp for _, own, stamp in self._waiting if own == name)
-        if name not in self._counts or abs(next(later) - due) <= self._slack:
-            return name in self._counts
+        if name not in self._counts:
+            return False
+        following = next(stamp for _, own, stamp in self._waiting if own == name)
+        if self._devices[name].times and abs(following - due) <= self._slack:
+            return True
         burst = takewhile(lambda record: record[1] == name, self._waiting)
         return any(abs(stamp - self._now) <= self._slack for _, _, stamp in burst)
 

@@ -37,7 +37,7 @@ class Gatherer:
 
     def is_late(self, time: float) -> bool:
         if self._open:
-            return time < self._open.time - self.period / 2
+            return self.period > 0 and time < self._open.time - self.period / 2
         return time <= self._judged
 
     def add(self, time: float, record: Record) -> Gathered | None:
