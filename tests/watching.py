@@ -9,7 +9,7 @@ import pandas as pd
 
 from truefuse.common.notices import Notices
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
-from truefuse.readings.streams.records import Selection
+from truefuse.readings.streams.selection import Selection
 
 
 def watched(content, state=None, **selection):

@@ -13,7 +13,8 @@ from watching import watched
 from truefuse import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.readings.streams import sources
-from truefuse.readings.streams.records import Picker, Selection
+from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.selection import Selection
 
 LONG = {"node": "sensor", "value": "y"}
 ALL = {"columns": ("s*",)}
@@ -77,10 +78,19 @@ SPRING = around("2023-03-25 12:00", "Europe/London")
 CODED = TABLE.assign(y=TABLE.y.mask(TABLE.index.isin(range(30, 170, 9)), -9999))
 CASES = {
     "units": (WIDE.map("{}°C".format).to_csv(), ALL),
+    "thousands set off by spaces": (
+        (WIDE + 9000)
+        .map("{:,.2f}".format)
+        .replace([",", r"\."], ["\xa0", ","], regex=True)
+        .to_csv(sep=";"),
+        ALL,
+    ),
     "bars": (WIDE.to_csv(sep="|"), ALL),
     "a time called Zeit": (WIDE.rename_axis("Zeit").to_csv(sep=";", decimal=","), ALL),
     "a time under any name": (WIDE.rename_axis("gemessen am").to_csv(), ALL),
     "a time under none": (WIDE.rename_axis(None).to_csv(), ALL),
+    "numbers under none": (WIDE.set_axis(SECONDS[::3].to_numpy()).to_csv(), ALL),
+    "Unix times": (WIDE.set_axis(SECONDS[::3]).rename_axis("Date/Time").to_csv(), ALL),
     "all but a column of text": (WIDE.assign(site="barn").to_csv(), {"columns": ("*",)}),
     "a fixed offset": (TEXT, LONG | {"timezone": "UTC-5"}),
     "the hour that comes twice": (
@@ -145,21 +155,32 @@ def test_a_time_that_cannot_be_read_is_not_replaced_by_that_of_arrival():
     assert len(run.rounds) == len(WIDE) and "it has no 't'" in run.said
 
 
+def test_a_name_typed_in_two_ways_is_one_sensor(saved):
+    typed = TABLE.assign(sensor=TABLE.sensor.mask(TABLE.index % 15 == 0, "S0."))
+    assert "never report together" in assert_alike(saved(typed.to_csv()), **LONG).said
+
+
+def test_a_log_that_is_newest_first_is_refused():
+    for text, options in (WIDE[::-1].to_csv(), ALL), (TABLE[::-1].to_csv(), LONG):
+        with pytest.raises(TruefuseError, match="newest first"):
+            watched(text, **options)
+
+
 def test_a_day_that_never_changes_is_no_time():
     table = WIDE.assign(calibrated="2020-01-01")
     assert len(watched(table.to_csv(index=False)).rounds) == len(WIDE)
 
 
-def test_one_odd_cell_below_the_top_costs_only_itself(batches):
+def test_one_odd_cell_below_the_top_costs_only_itself(monkeypatch):
+    monkeypatch.setattr(sources, "_BATCH", 20_000)
     table = TABLE.assign(t=TABLE.t.astype(str), y=TABLE.y.map("{} kW".format))
     table.loc[170, "t"] += " xq"
     table.loc[175, "y"] = "1 MW"
-    try:
-        run = watched(table.to_csv(), **LONG)
-    except TruefuseError as error:  # As `check` does, where it has the whole file at hand.
-        assert sources._BATCH > 30_000 and "'xq'" in str(error)
-    else:
-        assert run.counts["bad"] == 2 and run.rounds.count().sum() == len(TABLE) - 2
+    run = watched(table.to_csv(), **LONG)
+    assert run.counts["bad"] == 2 and run.rounds.count().sum() == len(TABLE) - 2
+    table.loc[150:, "y"] = "1 MW"
+    with pytest.raises(TruefuseError, match="mixes units"):
+        watched(table.to_csv(), **LONG)
 
 
 def test_a_round_of_nulls_is_judged_too():

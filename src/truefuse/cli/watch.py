@@ -93,7 +93,7 @@ def watch(
     def work() -> None:
         from truefuse.fleet.alerts.history import parse_size
         from truefuse.fleet.watch.assembly import WatchRequest
-        from truefuse.readings.streams.records import Selection
+        from truefuse.readings.streams.selection import Selection
 
         if period is not None and not 0 < period < math.inf:
             raise TruefuseError(f"--period takes a number of seconds above 0, not {period:g}")

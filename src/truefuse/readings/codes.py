@@ -63,6 +63,7 @@ def blank_declared(cells: Cells, codes: Sequence[str], mark: str) -> dict[str, I
     return found
 
 
+@np.errstate(over="ignore")
 def find_codes(values: Floats, times: Floats, nodes: Any, response: Floats | None) -> list[float]:
     """The codes in a column. For an input, `response` may bear a far value out as real."""
     if _has_plain_ends(values):

@@ -16,8 +16,8 @@ from truefuse.readings.tables.table import InputTable
 
 LEAST_SHARE = 0.8  # of a sample's filled cells, for the column to be of their kind
 
-_TIME_WORD = r"t|ts|(date|unix)?[-_@ ]?time(stamp)?|date|datum|zeit|tijd|epoch|elapsed|stamp"
-_TIME_NAME = re.compile(rf"(\w+_)?({_TIME_WORD})(.?utc|[_ ](local|m?s|sec\w*))?( ?[(\[].*)?")
+_TIME_WORD = r"t|ts|(date.?|unix_?|[_@])?time(stamp)?|date|datum|zeit|tijd|epoch|elapsed|stamp"
+_TIME_NAME = re.compile(rf"(\w+_)?({_TIME_WORD})(.{0, 2}utc.?|[_ ](local|m?s|sec\w*))?( ?[(\[].*)?")
 _NOT_TIME = re.compile(r"t\W.*|\w+_ts?\b.*")  # "T (°C)" and "air_t" are temperatures
 _HOUR_NAME = re.compile(r"(hour|hr|hh|h|time|stunde|uur|heure)\b.*")
 _CALENDAR = (
@@ -41,9 +41,7 @@ class _Column:
 def find_time(table: InputTable, wide: bool) -> Key:
     if not (sample := table.sample()):
         raise TruefuseError(f"there are no rows under the header of {table}")
-    keys = time_keys(table.columns, sample)
-    if not keys and wide and table.columns[0] == "" and table.columns.count("") == 1:
-        return ("",)
+    keys = time_keys(table.columns, sample, wide)
     if not keys:
         shown = ", ".join(map(repr, table.columns[:12])) + ", ..." * (len(table.columns) > 12)
         raise TruefuseError(f"{table}: no column plainly is the time; give --time, from {shown}")
@@ -62,7 +60,7 @@ def is_time_name(name: str) -> bool:
     return bool(_TIME_NAME.fullmatch(folded) and name != "T" and not _NOT_TIME.fullmatch(folded))
 
 
-def time_keys(columns: Sequence[str], sample: Rows) -> list[Key]:
+def time_keys(columns: Sequence[str], sample: Rows, wide: bool = False) -> list[Key]:
     """The likeliest times: dates before numbers; those with an hour before those without; a date
     with its hour."""
     found = _candidates(columns, sample)
@@ -80,6 +78,7 @@ def time_keys(columns: Sequence[str], sample: Rows) -> list[Key]:
         _calendar(numbers),
         [(c.name,) for c in hours + named],
         [(c.name,) for c in dates],
+        [("",)] * (wide and columns[0] == "" and columns.count("") == 1),
     ]
     return next(filter(None, tiers), [])
 

@@ -19,7 +19,8 @@ from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import Keeper, Roster
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.process import Watcher
-from truefuse.readings.streams.records import Picker, Selection
+from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Input, Topics
 
 if TYPE_CHECKING:

@@ -18,8 +18,9 @@ from truefuse.fleet.watch.model import Predictor
 from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
 from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
-from truefuse.readings.streams.records import Record, Selection
+from truefuse.readings.streams.records import Record
 from truefuse.readings.streams.rounds import Gathered, Gatherer
+from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Input, Source
 from truefuse.readings.tables.database import one_database
 

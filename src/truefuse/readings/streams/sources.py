@@ -7,9 +7,12 @@ import time
 from collections import deque
 from typing import IO, TYPE_CHECKING, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
-from truefuse.readings.codes import spell
+from truefuse.readings.streams.clocks import CONFIRMATIONS
 from truefuse.readings.streams.lines import split_lines
 from truefuse.readings.streams.numbers import DoubtError
 from truefuse.readings.streams.payloads import (
@@ -35,6 +38,7 @@ _BATCH = 1 << 20
 _HEAD_SECONDS = 0.5
 # So many lines on end that an option would settle are no slip, and end the input.
 _MOST_DOUBTS = 20
+_MOST_NOTES = 100
 _OWN_TOPICS = "truefuse/"
 
 
@@ -62,7 +66,7 @@ class Source:
         self.counts = dict.fromkeys(["used", "bad", "late", "refused", "retained", "dropped"], 0)
         self.misfits = Misfits(notices)
         self._picker, self._notices = picker, notices
-        self._told_codes: set[float] = set()
+        self._told: set[str] = set()
         self._waiting: deque[Arrival] = deque()
         self._queued = self._taken = 0  # Bytes; each is written by one thread alone.
 
@@ -105,10 +109,10 @@ class Source:
             for path, why in result.misfits.items():
                 where = f"{path!r} in {_where(arrival)}" if path else _where(arrival)
                 self.misfits.report(where, why, arrival.payload)
-        for code in set(self._picker.codes) - self._told_codes:
-            text = f"{spell(code)} is taken as a code for no reading: it lies far outside the rest"
-            self._notices.tell_sparingly("code", text, per_minute=5)
-        self._told_codes = set(self._picker.codes)
+        for note in self._picker.notes:
+            if note not in self._told and len(self._told) < _MOST_NOTES:
+                self._told.add(note)
+                self._notices.tell(f"note: {note}")
         return records
 
     def _open(self, arrival: Arrival) -> tuple[Leaves, str] | None:
@@ -169,7 +173,10 @@ class Input(Source):
                 self._notices.warn("head", f"so far, {error}", per_minute=1)
             return []
         arrivals, self._head = self._head[start:], None
-        return self._records(arrivals)
+        records = self._records(arrivals)
+        if _is_newest_first([record for record, _ in records]):
+            raise TruefuseError(f"{SOURCE} is newest first; sort it by time, or use `check`")
+        return records
 
     def _find_table(self, head: list[str]) -> int:
         """Returns the number of the first line of data."""
@@ -254,6 +261,12 @@ class Topics(Source):
 
 def _where(arrival: Arrival) -> str:
     return f"a payload on {arrival.topic}" if arrival.topic else "a line of input"
+
+
+def _is_newest_first(records: list[Record]) -> bool:
+    times = pd.Series([record.time for record in records], dtype=float)
+    steps = times.groupby(np.array([record.device for record in records], dtype=object)).diff()
+    return bool((steps < 0).sum() > CONFIRMATIONS * ((steps > 0).sum() + 1))
 
 
 def _is_json(line: str) -> bool:

@@ -8,6 +8,7 @@ from truefuse.readings.streams.payloads import Leaves
 from truefuse.readings.tables import layout
 from truefuse.readings.tables.layout import HEAD_ROWS, Wanted
 from truefuse.readings.tables.text import find_dialect
+from truefuse.readings.time_column import time_keys
 
 SOURCE = "standard input"
 
@@ -28,6 +29,8 @@ class LineTable:
         self._columns = columns = layout.with_time_named(self._header, rows)
         if all(map(layout.is_value, filter(None, columns))):
             raise TruefuseError(f"{SOURCE} has no header: its first row holds only values")
+        if time_keys(columns, rows, wide=not wanted.names) == [("",)]:
+            self._columns = columns = ["time", *columns[1:]]
         for name in wanted.names:
             layout.match_column(name, columns, SOURCE)
         matches = {at for pattern in wanted.patterns for at in layout.matching(pattern, columns)}

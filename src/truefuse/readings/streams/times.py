@@ -55,6 +55,11 @@ class TimeColumn:
     ) -> list[tuple[float, float] | TruefuseError]:
         try:
             cells = self._cells(name, texts, mark)
+            values = cells.values / times.unix_scale(cells.values)
+            valid = (values >= 0) & (values < _LAST_SECOND)
+            first, second = values.copy(), values.copy()
+            if self._zone and (local := valid & (cells.forms == Form.LOCAL_DATE)).any():
+                first[local], second[local] = zones.both_moments(values[local], self._zone)
         except TruefuseError as error:
             doubt = DoubtError(str(error).removeprefix(": "))
             if len(texts) == 1 or isinstance(error, times.DayOrderError):
@@ -62,11 +67,6 @@ class TimeColumn:
             # One odd time costs only its own record.
             halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
             return [found for half in halves for found in self._moments(name, half, mark)]
-        values = cells.values / times.unix_scale(cells.values)
-        valid = (values >= 0) & (values < _LAST_SECOND)
-        first, second = values.copy(), values.copy()
-        if self._zone and (local := valid & (cells.forms == Form.LOCAL_DATE)).any():
-            first[local], second[local] = zones.both_moments(values[local], self._zone)
         return [
             (one, other) if ok and one >= 0 else self._why_not(text, ok and math.isnan(one))
             for text, ok, one, other in zip(

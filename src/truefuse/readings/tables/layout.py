@@ -11,6 +11,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 
 SEPARATORS = ",;\t|"
 SPACES = " "
+GROUPING = " '’\xa0\u202f\u2009"  # what sets off thousands, beside a point or a comma
 HEAD_ROWS = 200  # the header must be among these
 BODY_SAMPLE = 20  # the last rows of the head, which show what the table's rows are like
 LONGEST_VALUE = 100  # characters; the time to rule a text out can grow with their square
@@ -19,7 +20,9 @@ MAX_SUBHEADERS = 3  # rows of units and the like, under the names
 Rows = list[list[str]]
 
 # Enough to tell a row of data from a row of names; `numbers` and `dates` do the reading.
-_VALUE = re.compile(r"""['(]?[-+−$€£]?[.,]?\d[\d.,:/ T+-]*([eE][-+]?\d+|Z|\)| ?[^\s\d,;|]{1,8})?""")
+_VALUE = re.compile(
+    rf"['(]?[-+−$€£]?[.,]?\d[\d.,:/T+{GROUPING}-]*([eE][-+]?\d+|Z|\)| ?[^\s\d,;|]{{1,8}})?"
+)
 _DATE = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/. ](\d\d?|[a-z]{3,9})[-/., ]+\d{2,4}", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*(#+|%+|//|;(?= [^;]*$))\s*((?i:fields|columns):\s*)?(?=[^\s,;|])")
 _PROTECTED = re.compile(r"""'(?=[-+=@.,(]|\d)([^']*(?:'\d[^']*)*)|="(.*)\"""", re.DOTALL)

@@ -11,7 +11,7 @@ import numpy as np
 
 from truefuse.common.arrays import Ints
 from truefuse.readings.tables.cells import Cells, Form, Forms
-from truefuse.readings.tables.layout import LONGEST_VALUE, cell_text
+from truefuse.readings.tables.layout import GROUPING, LONGEST_VALUE, cell_text
 
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "--", ".", "?"}
 # Fewer cells than this share with a unit are remarks, such as "12 est", and stay text.
@@ -31,7 +31,7 @@ _FORMS = [
 ]
 # The minus sign, dashes, and the full-width characters of East Asian keyboards.
 _AS_ASCII = {ord("−"): "-", ord("–"): "-"} | {0xFEE0 + at: chr(at) for at in range(0x21, 0x7F)}
-_GROUPING = re.compile(r"(?<=\d)[ '’\xa0\u202f\u2009](?=\d{3})")
+_GROUPING = re.compile(rf"(?<=\d)[{GROUPING}](?=\d{{3}})")
 _WITH_UNIT = re.compile(
     r"""([-+−]?) ([$€£¥]?) \s? ([-+−]? [.,]?\d (?:[\d.,'’\s]*?\d)?? (?:[eE][+-]?\d+)?) \s*
     \[? ((?: (?:[^\W\d_]|[%‰°℃℉$€£¥/]|(?<=\s)1/) [\w%°/^·*.()-]{0,11}

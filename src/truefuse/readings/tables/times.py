@@ -177,6 +177,7 @@ def read_as_unix(cells: Cells) -> None:
         cells.blank(is_number & ~(np.abs(times) < 10 * _UNIX_SECONDS[1]))
 
 
+@np.errstate(invalid="ignore")
 def _from_packed(numbers: Floats, form: str) -> Floats:
     digits = next(count for count, own in PACKED_DATES.items() if own == form)
     year = numbers // 10 ** (digits - 4)
