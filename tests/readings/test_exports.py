@@ -52,7 +52,7 @@ def test_an_export_gives_its_answer(path, monkeypatch):
             "2019-08-01 07:12",
         ),
         (
-            "stations/*.gz",
+            "stations/vlinder.csv.gz",
             {"node": "Vlinder", "value": "Temperatuur"},
             (2304, 5),
             "2022-10-04 00:00",

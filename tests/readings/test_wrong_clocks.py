@@ -118,6 +118,26 @@ def test_an_error_of_under_a_round_changes_no_round(minutes):
     assert_true_rounds(watched(table.to_csv(index=False), **LONG).rounds, values)
 
 
+def test_a_clock_that_is_set_back_by_just_over_a_round_is_seen():
+    table = log(values := thermometers(30), off(30, 0, -11 * MINUTE, 12))
+    assert_true_rounds(watched(table.to_csv(index=False), **LONG).rounds, values)
+
+
+@pytest.mark.parametrize("error", [HOUR, -10 * YEAR])
+def test_of_two_devices_the_one_whose_clock_jumps_is_named(error):
+    table = log(values := thermometers(30), off(30, 1, error, 12)).query("id < 'f'")
+    run = watched(table.to_csv(index=False), **LONG)
+    np.testing.assert_array_equal(run.rounds, values[:, :2])
+    assert "clock of 'east'" in run.said and "attic" not in run.said
+
+
+def test_a_lone_clock_waits_only_for_a_jump():
+    clock = FleetClock()
+    assert not [*clock.add("first", "", 0)] and [one.item for one in clock.pause()] == ["first"]
+    counts = [len([*clock.add(None, "", at)]) for at in (10, 20, 30, 40, 900, 910, 920, 930)]
+    assert counts == [0, 0, 3, 1, 0, 0, 3, 1]
+
+
 def test_messages_that_overtake_each_other_name_no_clock():
     random = np.random.default_rng(0)
     made = np.arange(300)[:, None] + random.random(5)

@@ -52,8 +52,9 @@ def _is_in_order_of_arrival(times: Floats, nodes: Ints, step: float) -> bool:
     """And yet not in order of time: the nodes take turns, and each one's own times rise."""
     if len(times) > MOST_ORDERED_ROWS or (np.diff(times) < -SLACK * step).sum() < CONFIRMATIONS:
         return False
-    rising = pd.Series(times).groupby(nodes).diff().dropna() >= 0
-    return bool((nodes[1:] != nodes[:-1]).mean() > 0.5 and rising.mean() >= LEAST_IN_ORDER)
+    if 2 * np.count_nonzero(nodes[1:] != nodes[:-1]) < len(nodes):
+        return False
+    return bool((pd.Series(times).groupby(nodes).diff().dropna() >= 0).mean() >= LEAST_IN_ORDER)
 
 
 def _follow_order(log: Screened, rows: Ints, nodes: Ints) -> None:
@@ -81,10 +82,11 @@ def _strays(times: Floats, nodes: Ints, step: float) -> Bools:
     """The rows, beyond a gap longer than the log or than any outage, that few nodes bear out."""
     low, high = np.quantile(times[:: len(times) // STEP_SAMPLE + 1], [0.05, 0.95])
     far = max(min(high - low, LONGEST_OUTAGE), LEAST_GAP_STEPS * step)
-    if np.ptp(times) <= far or np.abs(np.diff(times)).max() <= far:
+    in_order = bool((times[1:] >= times[:-1]).all())
+    ordered = times if in_order else np.sort(pd.unique(times))
+    if not len(starts := ordered[1:][np.diff(ordered) > far]):
         return np.zeros(len(times), dtype=bool)
-    distinct = np.unique(times)
-    stretches = np.searchsorted(distinct[1:][np.diff(distinct) > far], times, "right")
+    stretches = np.searchsorted(starts, times, "right")
     counts = pd.DataFrame({"stretch": stretches, "node": nodes}).value_counts()
     witnesses = (counts >= CONFIRMATIONS).groupby("stretch").sum().sort_index().to_numpy()
     return np.asarray((2 * witnesses < witnesses.max())[stretches])

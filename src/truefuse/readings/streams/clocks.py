@@ -41,7 +41,7 @@ class Placed(NamedTuple, Generic[Item]):
     stamp: float  # as the device gave it
     time: float | None  # None for a record that came after its time, or that fits nowhere
     stepped_back: bool = False  # the fleet's time did, with this record
-    starts_over: bool = False  # the second device goes through the past of the first
+    starts_over: bool = False  # a new device goes through the past of the only other one
 
 
 @dataclass
@@ -243,7 +243,7 @@ class FleetClock(Generic[Item]):
         confirmed = device.run >= CONFIRMATIONS
         if confirmed and far:
             self.errors[name] = stamp - self._now
-        is_second = len(self._devices) == 2 and not device.times
+        is_second = len(self._active) == 2 and not device.times
         return Placed(item, name, stamp, None, starts_over=confirmed and back and is_second)
 
     def _take(self) -> tuple[Item, str, float]:
