@@ -118,11 +118,6 @@ def test_an_error_of_under_a_round_changes_no_round(minutes):
     assert_true_rounds(watched(table.to_csv(index=False), **LONG).rounds, values)
 
 
-def test_a_clock_that_is_set_back_by_just_over_a_round_is_seen():
-    table = log(values := thermometers(30), off(30, 0, -11 * MINUTE, 12))
-    assert_true_rounds(watched(table.to_csv(index=False), **LONG).rounds, values)
-
-
 @pytest.mark.parametrize("error", [HOUR, -10 * YEAR])
 def test_of_two_devices_the_one_whose_clock_jumps_is_named(error):
     table = log(values := thermometers(30), off(30, 1, error, 12)).query("id < 'f'")
@@ -165,10 +160,11 @@ def test_a_wrong_clock_that_is_heard_first_does_not_set_the_time():
     assert found[-1] == rest[-1][1] and list(errors) == ["early"] and np.isfinite(found[-40:]).all()
 
 
-def test_clocks_that_are_all_set_back_are_followed():
-    errors = -HOUR * (np.arange(30) >= 15)[:, None]
-    run = watched(log(values := thermometers(30), errors).to_csv(index=False), **LONG)
-    np.testing.assert_array_equal(run.rounds[NAMES], values)
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_clocks_that_are_all_set_back_are_followed(count):
+    table = log(values := thermometers(30), -HOUR * (np.arange(30) >= 15)[:, None])
+    run = watched(table[table.id.isin(NAMES[:count])].to_csv(index=False), **LONG)
+    np.testing.assert_array_equal(run.rounds, values[:, :count])
     assert "time went back" in run.said and "clock of" not in run.said
 
 

@@ -121,8 +121,10 @@ class FleetClock(Generic[Item]):
         firsts: dict[str, float] = {}
         for name, time in times:
             firsts.setdefault(name, time)
-        witness, votes = self._witness(firsts, [time for _, time in times[:CONFIRMATIONS]])
-        enough = len(self._waiting) >= CONFIRMATIONS
+        # A device that is heard alone has its own next records for witnesses.
+        votes = [*firsts.values()] if len(firsts) > 1 else [t for _, t in times[:CONFIRMATIONS]]
+        witness = self._witness(votes)
+        enough = len(firsts) > 1 or len(records) >= CONFIRMATIONS
         most = enough and bool(records) and 2 * len(firsts) > len(self._active - self._off)
         back, far = witness < self._now - self._slack, abs(witness - self._now) > LONGEST_OUTAGE
         if back and self._first_time() >= self._now - self._slack:  # The last before the step.
@@ -149,18 +151,15 @@ class FleetClock(Generic[Item]):
     def _slack(self) -> float:
         return SLACK * self.period
 
-    def _witness(self, firsts: dict[str, float], more: list[float]) -> tuple[float, list[float]]:
-        """The median of the devices' next times, and those times. Few devices each give more."""
-        votes = list(firsts.values())
-        if len(votes) < CONFIRMATIONS:
-            votes = more if len(votes) == 1 else votes + more[1:]
+    def _witness(self, votes: list[float]) -> float:
+        """The median; of two middle times, the one that follows the fleet's more closely."""
         middle = median_low(votes), median_high(votes)
         if math.isnan(self._now):
             stamps = [stamp for _, _, stamp in self._waiting]
             in_order = stamps == sorted(stamps) and middle[0] - stamps[0] <= LONGEST_OUTAGE
             self._now = stamps[0] if in_order else self._earliest(middle[0], votes)
         since = self._now - self._slack
-        return min(middle, key=lambda vote: (vote < since, abs(vote - self._now))), votes
+        return min(middle, key=lambda vote: (vote < since, abs(vote - self._now)))
 
     def _overtaken(self, firsts: dict[str, float]) -> Iterator[float]:
         """Times that keep their device's pace and the fleet's time, although a later one came
@@ -203,8 +202,7 @@ class FleetClock(Generic[Item]):
         time = self._first_time()
         item, name, stamp = self._take()
         device = self._devices[name]
-        set_back = device.times is not None and time < device.times.last <= self._now
-        if set_back or not self._now - self._slack <= time <= witness + self._slack:
+        if not self._now - self._slack <= time <= witness + self._slack:
             due = self._due(name)
             if due > witness + LEAST_ERROR * self.period or self._is_superseded(name, due):
                 return Placed(item, name, stamp, None)
