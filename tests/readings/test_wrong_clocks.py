@@ -133,13 +133,30 @@ def test_a_lone_clock_waits_only_for_a_jump():
     assert counts == [0, 0, 3, 1, 0, 0, 3, 1]
 
 
+@pytest.mark.parametrize("error", [10 * YEAR, -10 * YEAR])
+@pytest.mark.parametrize("row", range(4))
+def test_a_slow_wide_stream_outlives_a_wild_time_at_its_start(row, error):
+    clock, times = FleetClock(), START + STEP * np.arange(12)
+    stamps = times + error * (np.arange(12) == row)
+    found = [one.time for at in stamps for one in [*clock.add(None, "", at), *clock.pause()]]
+    assert found[-7:] == times[-7:].tolist()
+
+
+@pytest.mark.parametrize("sensor", [0, 2])
+def test_a_clock_that_stands_still_changes_no_round(sensor):
+    errors = np.zeros((30, 5))
+    errors[:, sensor] = -START - STEP * np.arange(30)
+    run = watched(log(values := thermometers(30), errors).to_csv(index=False), **LONG)
+    assert_true_rounds(run.rounds, values)
+
+
 def test_messages_that_overtake_each_other_name_no_clock():
     random = np.random.default_rng(0)
     made = np.arange(300)[:, None] + random.random(5)
-    order = np.argsort(made + random.exponential(0.1, made.shape), axis=None)
+    order = np.argsort(made + random.exponential(0.25, made.shape), axis=None)
     stamps = START + made.ravel()[order] // 1
     found, errors = placed(list(zip((order % 5).astype(str), stamps, strict=True)))
-    assert np.mean(found == stamps) > 0.9 and not errors
+    assert np.mean(found == stamps) > 0.8 and not errors
 
 
 def test_a_clock_that_is_put_right_is_said_to_be():
@@ -149,15 +166,22 @@ def test_a_clock_that_is_put_right_is_said_to_be():
     assert "'east' is 60 minutes ahead" in run.said and "agrees with the others again" in run.said
 
 
-def test_a_wrong_clock_that_is_heard_first_does_not_set_the_time():
-    alone = [("early", 10.0 * at) for at in range(9)]
-    rest = [
-        (name, 90 + 10.0 * at + START * (name != "early"))
-        for at in range(20)
-        for name in ("early", "a", "b", "c")
-    ]
-    found, errors = placed(alone + rest)
-    assert found[-1] == rest[-1][1] and list(errors) == ["early"] and np.isfinite(found[-40:]).all()
+def one_quick_among_slow(wrong_since):
+    records = [("quick", at) for at in range(900)]
+    records += [(name, at) for i, name in enumerate("abc") for at in range(20 * i + 9, 900, 60)]
+    names, times = map(np.array, zip(*sorted(records, key=lambda record: record[1]), strict=True))
+    stamps = START + times + 10 * YEAR * ((names == "quick") & (times >= wrong_since))
+    found, errors = placed(list(zip(names, stamps, strict=True)))
+    assert list(errors) == ["quick"]
+    return np.abs(found - START - times)
+
+
+def test_a_wrong_clock_that_is_heard_first_sets_the_time_only_until_it_is_outvoted():
+    assert one_quick_among_slow(0)[-400:].max() < 60
+
+
+def test_a_device_that_reports_most_often_has_only_one_vote():
+    assert one_quick_among_slow(400).max() < 60
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])
@@ -168,9 +192,10 @@ def test_clocks_that_are_all_set_back_are_followed(count):
     assert "time went back" in run.said and "clock of" not in run.said
 
 
-def test_a_record_that_is_sent_again_later_is_skipped():
+@pytest.mark.parametrize("at", [100, 103])
+def test_a_record_that_is_sent_again_later_is_skipped(at):
     table = log(values := thermometers(30))
-    run = watched(table.iloc[[*range(103), 11, *range(103, 150)]].to_csv(index=False), **LONG)
+    run = watched(table.iloc[[*range(at), 11, *range(at, 150)]].to_csv(index=False), **LONG)
     assert_true_rounds(run.rounds, values)
     assert run.counts["late"] == 1
 

@@ -71,6 +71,7 @@ class FleetClock(Generic[Item]):
         self._off: set[str] = set()  # of those, a minority whose clocks are no witnesses
         self._now = math.nan
         self.period = 0.0
+        self._unmeasured = 0  # records since the period was measured, which costs a look at all
         self._periods = 0.0  # that have passed, with an outage of all as one
 
     def add(self, item: Item, device: str, stamp: float) -> Iterator[Placed[Item]]:
@@ -80,6 +81,7 @@ class FleetClock(Generic[Item]):
         self._active.add(device)
         self._waiting.append((item, device, stamp))
         self._counts[device] += 1
+        self._unmeasured += 1
         while self._waiting and self._is_witnessed(device):
             yield from self._release()
 
@@ -90,7 +92,10 @@ class FleetClock(Generic[Item]):
 
     def pause(self) -> Iterator[Placed[Item]]:
         """The input has paused. The first rows of a wide table have no other device to wait for."""
-        if not self.period and self._devices.keys() == {""}:
+        at_start = self._waiting and not self.period and self._devices.keys() == {""}
+        if at_start and (
+            math.isnan(self._now) or 0 <= self._first_time() - self._now <= LONGEST_OUTAGE
+        ):
             yield from self.flush()
 
     def _is_witnessed(self, latest: str) -> bool:
@@ -108,14 +113,13 @@ class FleetClock(Generic[Item]):
         return len(self._waiting) > MOST_WAITING
 
     def _typical_gap(self) -> float:
-        gaps = [
-            gap for name in self._active - self._off if (gap := _gap(self._devices[name].stamps))
-        ]
+        gaps = [gap for own in self._devices.values() if not own.run and (gap := _gap(own.stamps))]
         return median_low(gaps) if gaps else self.period
 
     def _release(self) -> Iterator[Placed[Item]]:
         """Place the first record, and those after it that the same witnesses bear out."""
-        self.period = self._typical_gap()
+        if not self.period or self._unmeasured >= len(self._devices):
+            self.period, self._unmeasured = self._typical_gap(), 0
         records = [record for record in self._waiting if record[1] not in self._off]
         times = [(name, self._corrected(name, t)) for _, name, t in records or self._waiting]
         firsts: dict[str, float] = {}
@@ -144,7 +148,7 @@ class FleetClock(Generic[Item]):
             if name in self._counts or self._periods - self._devices[name].heard <= PATIENCE
         }
         self._follow_majority()
-        off = {name for name in self._active if self._devices[name].error}
+        off = {name for name in self._active if self._devices[name].run}
         self._off = off if 2 * len(off) < len(self._active) else set()
 
     @property
@@ -183,13 +187,11 @@ class FleetClock(Generic[Item]):
     def _corrected(self, name: str, stamp: float) -> float:
         """Less its clock's error, unless the clock has been put right."""
         device = self._devices[name]
-        if not device.error:
+        if not device.run:
             return stamp
         due = max(self._due(name), self._now)
         if stamp == device.stamp:  # The clock stands still.
             return due
-        if abs(device.error) <= self._slack or self._now < stamp <= due + self._slack:
-            return stamp
         return min(stamp, stamp - device.error, key=lambda time: abs(time - due))
 
     def _due(self, name: str) -> float:
@@ -253,15 +255,16 @@ class FleetClock(Generic[Item]):
 
     def _follow_majority(self) -> None:
         """If most clocks are off by the same amount, it is the fleet's time that is off."""
-        errors = [self._devices[name].error for name in self.errors if name in self._active]
-        if not errors:
+        if 2 * len(self.errors) <= max(len(self._devices), 2):
             return
+        errors = self.errors.values()
         shift = median_low(errors)
         agreeing = sum(abs(error - shift) <= PATIENCE * self.period for error in errors)
-        if shift and 2 * agreeing > max(len(self._active), 2):
+        if 2 * agreeing > len(self._devices):
             self._now += shift
             for device in self._devices.values():
-                device.error, device.run = device.error - shift, 0
+                device.error -= shift
+                device.run = int(abs(device.error) > LEAST_ERROR * self.period)
                 if device.times:
                     device.times.last += shift
             self.errors.clear()
