@@ -166,6 +166,11 @@ def test_a_log_that_is_newest_first_is_refused():
             watched(text, **options)
 
 
+@pytest.mark.parametrize("name", ["_time", "@timestamp", "timeUTC", "time_utc", "date.time"])
+def test_names_over_unix_times(saved, name):
+    assert_alike(saved(WIDE.set_axis(SECONDS[::3]).rename_axis(name).to_csv()), **ALL)
+
+
 def test_a_day_that_never_changes_is_no_time():
     table = WIDE.assign(calibrated="2020-01-01")
     assert len(watched(table.to_csv(index=False)).rounds) == len(WIDE)

@@ -17,7 +17,9 @@ from truefuse.readings.tables.table import InputTable
 LEAST_SHARE = 0.8  # of a sample's filled cells, for the column to be of their kind
 
 _TIME_WORD = r"t|ts|(date.?|unix_?|[_@])?time(stamp)?|date|datum|zeit|tijd|epoch|elapsed|stamp"
-_TIME_NAME = re.compile(rf"(\w+_)?({_TIME_WORD})(.{0, 2}utc.?|[_ ](local|m?s|sec\w*))?( ?[(\[].*)?")
+_TIME_NAME = re.compile(
+    rf"(\w+_)?({_TIME_WORD})(.{{0,2}}utc.?|[_ ](local|m?s|sec\w*))?( ?[(\[].*)?"
+)
 _NOT_TIME = re.compile(r"t\W.*|\w+_ts?\b.*")  # "T (°C)" and "air_t" are temperatures
 _HOUR_NAME = re.compile(r"(hour|hr|hh|h|time|stunde|uur|heure)\b.*")
 _CALENDAR = (
