@@ -35,7 +35,7 @@ from truefuse.common.notices import Notices
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.process import Watcher
 from truefuse.live.addresses import free_addresses
-from truefuse.readings.streams.records import Selection
+from truefuse.readings.streams.selection import Selection
 
 MAST = Path(__file__).resolve().parents[2] / "shared" / "data" / "mast"
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from truefuse.common.arrays import Floats
-from truefuse.diagnosis.findings import FAILURES, Span
+from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.statistics import (
     MAD_TO_DEVIATION,
     Interval,

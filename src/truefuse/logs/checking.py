@@ -23,6 +23,7 @@ from truefuse.readings.cleaned import by_row, cleaned_csv
 from truefuse.readings.reading import Log, read_log
 from truefuse.readings.rounds import read_readings
 from truefuse.readings.tables.sources import Tables
+from truefuse.readings.tables.times import unix_scale
 
 FORMAT = 1
 
@@ -223,6 +224,13 @@ def _saved(baseline: str | os.PathLike[str] | CheckResult) -> SavedBaseline:
     return saved
 
 
+def _open_faults(saved: SavedBaseline, dated: bool) -> dict[str, float]:
+    """Format 1 saved Unix times as the column's own numbers, which may count milliseconds."""
+    if saved.dated == dated:
+        return saved.open_faults
+    return {name: float(t / unix_scale(t)) for name, t in saved.open_faults.items() if dated}
+
+
 def _against(
     table: Tables, saved: SavedBaseline, model: str | None, angle: bool, options: dict[str, Any]
 ) -> CheckResult:
@@ -252,6 +260,6 @@ def _against(
         grid,
         diagnose(grid.fleet, saved.for_nodes(grid.names)),
         predicted=predicted,
-        earlier=saved.open_faults if saved.dated == grid.log.clock.dated else {},
+        earlier=_open_faults(saved, grid.log.clock.dated),
     )
     return CheckResult(findings, saved.model, [*notes, *grid.log.notes, *findings.notes], saved)

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.table import Table
 
 from truefuse.diagnosis.thresholds import DEFAULTS
+from truefuse.fleet.alerts.events import EVERY_SENSOR
 from truefuse.fleet.watch.process import Watcher
 from truefuse.report.terminal import plain
 
@@ -56,7 +57,9 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
         return Group(plain("waiting for readings", "dim"))
     readings, expected = lookout.readings, lookout.expected
     alerts = {alert.node: alert for alert in lookout.alerts}
-    names = sorted(lookout.sensors, key=lambda name: (name not in alerts, name))
+    suspects = {suspect.node: suspect for suspect in lookout.suspects}
+    names = [EVERY_SENSOR] * (EVERY_SENSOR in alerts) + lookout.sensors
+    names.sort(key=lambda name: (name not in alerts, name not in suspects, name))
     shown = names[: max(height - _LINES_AROUND_TABLE, 3)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("sensor", overflow="ellipsis", no_wrap=True, max_width=40)
@@ -64,10 +67,13 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
     table.add_column("expected", justify="right")
     table.add_column("alert", no_wrap=True)
     for name in shown:
-        alert = alerts.get(name)
+        alert = alerts.get(name) or suspects.get(name)
         found = f"{alert.kind} since {alert.since[:19].replace('T', ' ')}" if alert else ""
+        found = f"suspect: {found}" if name in suspects else found
         cells = [name, _number(readings.get(name)), _number(expected.get(name)), found]
-        table.add_row(*map(plain, cells), style="bold red" if alert else "")
+        table.add_row(
+            *map(plain, cells), style="yellow" if name in suspects else "bold red" * bool(alert)
+        )
     if line["learning"]:
         state = plain(
             f"learning: alerts begin after about {DEFAULTS.learning_rounds} rounds", "yellow"

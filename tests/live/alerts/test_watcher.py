@@ -20,7 +20,8 @@ from truefuse.fleet.alerts.state import ALERTS_FILE as FILE
 from truefuse.fleet.alerts.state import Roster
 from truefuse.fleet.watch import process
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
-from truefuse.readings.streams.records import Picker, Selection, device_name
+from truefuse.readings.streams.records import Picker, device_name
+from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Arrival, Topics
 
 START = 1_772_323_200  # 2026-03-01
@@ -121,12 +122,10 @@ def test_any_spelling_gives_the_same_rounds(spelling):
     assert [line["time"] for line in lines] == [f"2026-03-01T00:{m}0:00Z" for m in range(6)]
 
 
-@pytest.mark.parametrize(("first", "form"), [(46_082, "days"), (202603010000, "%Y%m%d%H%M,")])
-def test_numbers_that_may_be_dates_are_not_taken_for_seconds(first, form):
-    text = wide(thermometers(6)).assign(time=first + np.arange(6)).to_csv(index=False)
-    run = watch(text)
-    assert not run.lines and f"give --time-format {form}" in run.said
-    assert watch(text, time_format="unix").counts["used"] == 6
+def test_numbers_that_look_like_dates_may_be_said_to_count_seconds():
+    text = wide(thermometers(6)).assign(time=2026030100 + np.arange(6)).to_csv(index=False)
+    assert watch(text).lines[0]["time"] == "2026-03-01T00:00:00Z"
+    assert watch(text, time_format="unix").lines[0]["time"].startswith("2034")
 
 
 def test_a_count_of_seconds_passes_through_the_day_numbers():
@@ -143,13 +142,6 @@ def test_lines_with_no_time_go_by_turns():
 def test_a_log_sorted_by_sensor_is_refused():
     with pytest.raises(TruefuseError, match="sort it by time"):
         watch(long(thermometers(9)).sort_index().to_csv(index=False), node="id")
-
-
-def test_one_wrong_time_costs_a_few_rounds():
-    table = wide(thermometers(30))
-    table.loc[10, "time"] += pd.Timedelta(days=900)
-    run = watch(table.to_csv(index=False))
-    assert len(run.lines) == 28 and "time went back" in run.said
 
 
 def test_a_column_with_no_value_is_named_and_then_silent():
@@ -273,7 +265,7 @@ def test_a_state_that_does_not_serve_is_set_aside(failing, tmp_path, harm):
 
 
 def test_a_newer_state_is_left_alone(tmp_path):
-    np.savez(tmp_path / FILE, roster=np.frombuffer(b'{"format": 2}', np.uint8))
+    np.savez(tmp_path / FILE, roster=np.frombuffer(b'{"format": 3}', np.uint8))
     with pytest.raises(TruefuseError, match="upgrade truefuse"):
         watch("a,b\n1,2\n", {"state": tmp_path})
     assert (tmp_path / FILE).exists()

@@ -92,7 +92,7 @@ class Lookout:
         if learning and not self.monitor.learning:
             self._notices.tell("enough rounds are learnt; alerts are on")
             if predicted is None and len(self.sensors) < 3:
-                text = "with under three sensors, only failures and sudden jumps can be put down to one"
+                text = "with under three sensors, only failures and sudden jumps raise alerts"
                 self._notices.warn("few", text)
         self.readings = _finite(readings.items())
         self.expected = _finite(zip(names, step.expected.tolist(), strict=True))

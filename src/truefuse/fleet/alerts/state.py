@@ -17,7 +17,6 @@ from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
 from truefuse.diagnosis.monitor import Monitor
-from truefuse.readings.streams.pace import Pace
 
 FORMAT = 2
 ALERTS_FILE = "alerts.npz"
@@ -38,8 +37,6 @@ class Roster(Struct):
     round: int = 0
     # The latest time among the records judged, if they carry their own.
     time: float | None = None
-    # In rounds, so that an outage of the whole fleet is no sensor's gap.
-    paces: dict[str, Pace] = {}
     format: int = FORMAT
 
 

@@ -37,7 +37,7 @@ class Gatherer:
 
     def is_late(self, time: float) -> bool:
         if self._open:
-            return time < self._open.time - self.period / 2
+            return self.period > 0 and time < self._open.time - self.period / 2
         return time <= self._judged
 
     def add(self, time: float, record: Record) -> Gathered | None:
@@ -75,6 +75,11 @@ class Gatherer:
             gaps = [pace.usual_gap for pace in self._paces.values() if pace.gaps]
             if 2 * len(gaps) > len(self._paces):
                 self.period = median_low(gaps)
+        return ended
+
+    def restart(self) -> Gathered | None:
+        """As `flush`, when time has gone back."""
+        ended, self._judged = self.flush(), -math.inf
         return ended
 
     def _include(self, time: float, record: Record) -> None:
