@@ -12,18 +12,17 @@ their white noise; their offsets differ by half a deviation.
 
 import io
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import truefuse
 from benchmarks.fleets import PLAIN_NOISE, drifting_pair, healthy_fleet, plain_fleet
+from benchmarks.slices import DATA
 from benchmarks.table import Row
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.whole import diagnose
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MAST = DATA / "mast" / "logger.dat.gz"
 LABELS = {
     "Spd80mS": ("dead", "2017-09-04 00:30Z"),
@@ -119,11 +118,10 @@ def _other_fleets() -> Iterator[Row]:
         ),
     }
     faulty = truefuse.check(DATA / "cells" / "car2.zip", columns="V_*").faulty
-    measured = f"{faulty[0]} first, then {len(faulty) - 1} cells of the modules that part"
-    yield Row("Car 2", measured, "V_82 first", faulty[0] == "V_82")
+    yield Row("Car 2", ", ".join(faulty) or "none", "V_82 first", faulty[:1] == ["V_82"])
     for case, (files, options, wanted) in cases.items():
         result = truefuse.check(files, **options)
-        unknown = [f"; {name} unknown" for name, v in result.verdicts.items() if v == "unknown"]
+        unknown = [f"; {n} `{v}`" for n, v in result.verdicts.items() if v not in ("ok", "faulty")]
         measured = (", ".join(result.faulty) or "none") + "".join(unknown)
         yield Row(case, measured, ", ".join(sorted(wanted)) or "none", set(result.faulty) == wanted)
 

@@ -68,3 +68,25 @@ def drifting_pair(seed: int) -> tuple[np.ndarray, dict[int, int]]:
         ramp = np.clip((hours - start) / (len(hours) - start), 0, 1)
         readings[node] += rng.choice([-1, 1]) * rng.uniform(1, 2) * ramp
     return readings, starts
+
+
+def home(seed: int, days: int = 5) -> tuple[np.ndarray, np.ndarray, int]:
+    """Five rooms, a garden, a fridge and a freezer; their times; and when the freezer fails."""
+    rng = np.random.default_rng(seed)
+    step = int(rng.choice([120, 300, 600]))
+    day, seconds = 86_400 // step, np.arange(0.0, days * 86_400, step)
+    rounds, hour = len(seconds), seconds / 86_400 + rng.random()
+    weather = correlated(rng, (rounds,), 1 - 1 / day)
+    rooms = 20 + rng.normal(0, rng.choice([0.3, 1.2]), (5, 1)) + 0.3 * weather
+    rooms += rng.uniform(0.4, 1.5, (5, 1)) * np.sin(2 * np.pi * hour)
+    rooms += rng.choice([0, 0.1, 0.3]) * correlated(rng, (5, rounds), 1 - 8 / day)
+    garden = 9 + 5 * np.sin(2 * np.pi * (hour + 0.05)) + rng.choice([1, 3]) * weather
+    fridge = 4 + rng.choice([0.6, 2]) * (seconds / 3000 % 1 - 0.5)
+    for opened in rng.integers(0, rounds - 6, 4 * days * rng.integers(2)):
+        fridge[opened : opened + 6] += 3 * np.exp(-seconds[:6] / 600)
+    freezer = -18 + rng.choice([1, 3]) * (seconds / 4400 % 1 - 0.5)
+    thaw = int(0.8 * rounds)
+    freezer[thaw:] += 38 * (1 - np.exp(-seconds[:-thaw] / 3600 / rng.choice([6, 20])))
+    readings = np.vstack([rooms, garden, fridge, freezer])
+    readings += rng.normal(size=readings.shape) * np.array([[0.05]] * 5 + [[0.1], [0.1], [0.15]])
+    return readings.round(rng.choice([1, 2])), seconds, thaw

@@ -5,8 +5,8 @@ Five thermometers have a daily cycle of 144 or 1,440 rounds, and offsets as larg
 for 50 rounds each. The mast's six anemometers are played whole, if the real logs lie beside the
 checkout; its months are those with readings. For the load, a real Mosquitto on loopback passes on
 one payload like Tasmota's a second from each of 1,000 devices for four minutes, while `watch` keeps
-its state and a history. Memory is that of 1,000 sensors played for 4,000 rounds, as its peak in the
-last thousand against that in the second, by when the record of past rounds is full.
+its state and a history. Memory is that of 1,000 sensors played for 5,000 rounds, as its peak in the
+last thousand against that in the fourth, by when the record of past rounds is full.
 """
 
 import csv
@@ -140,7 +140,7 @@ def load(seconds: int = 240, sensors: int = 1000) -> Row:
     return Row("1,000 sensors at 1 Hz", measured, "under half a core", cores < 0.5 and used > 0.99)
 
 
-def memory(rounds: int = 4000, sensors: int = 1000) -> Row:
+def memory(rounds: int = 5000, sensors: int = 1000) -> Row:
     header, *rows = (
         pd.DataFrame(fleet(rounds, sensors, 1440, 1))
         .add_prefix("s")
@@ -156,7 +156,7 @@ def memory(rounds: int = 4000, sensors: int = 1000) -> Row:
             watch.stdin.flush()
             watch.stdout.readline()
             sizes.append(watch.memory_info().rss / 1e6)
-    early, late = max(sizes[1000:2000]), max(sizes[-1000:])
+    early, late = max(sizes[3000:4000]), max(sizes[-1000:])
     measured = f"{early:.0f} MB, then {late:.0f} MB"
     return Row("Their memory", measured, "flat (within 5%)", late < 1.05 * early)
 

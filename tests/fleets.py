@@ -36,9 +36,31 @@ def examine(readings, baseline=None, **more):
     return diagnose(Fleet(readings, **more), baseline)
 
 
+def named(found):
+    """The nodes that are faulty or suspect."""
+    return {node for node, verdict in enumerate(found.verdicts) if verdict.cause}
+
+
+def home(rounds=5 * DAY, seed=0):
+    """Five rooms, a garden, a fridge and a freezer."""
+    rng, at = np.random.default_rng(seed), np.arange(rounds)
+    sun = np.sin(2 * np.pi * at / DAY)
+    rooms = rng.normal(20, 1, (5, 1)) + rng.uniform(0.5, 1.5, (5, 1)) * sun
+    rooms += 0.2 * wander(rng, (5, rounds), 0.9)
+    garden = 10 + 5 * sun + wander(rng, rounds, 0.98)
+    cold = [4 + np.sin(at * 1.3), -18 + np.sin(at * 0.9)]
+    return np.vstack([rooms, garden, *cold]) + rng.normal(0, 0.05, (8, rounds))
+
+
+def half_hours(readings):
+    return {"times": 1800.0 * np.arange(readings.shape[1]), "dated": True}
+
+
 def faults(found, verdict="faulty"):
     """The kind of each node that has this verdict."""
-    return {node: v.cause.fault.kind for node, v in enumerate(found.verdicts) if v.verdict == verdict}
+    return {
+        node: v.cause.fault.kind for node, v in enumerate(found.verdicts) if v.verdict == verdict
+    }
 
 
 def spans(found):

@@ -52,7 +52,7 @@ def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     y[::25, 300:] += 3
     y[1::25, 100:130] = 0
     names = [*ODD, *(f"T{node}" for node in range(3, nodes))]
-    log = wide(y, names=names).melt("time", var_name="node")
+    log = wide(y, names=names).melt("time", var_name="node", value_name="power")
     (tmp_path / "index.html").write_bytes(check_files(truefuse.check(log))["index.html"])
     page = browser_page
     page.goto((tmp_path / "index.html").as_uri())

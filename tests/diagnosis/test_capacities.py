@@ -49,7 +49,7 @@ def test_a_wrong_unit_and_a_node_that_follows_nothing_are_no_sizes():
     y[7] = np.random.default_rng(0).uniform(0, 100, y.shape[1])
     found = examine(y)
     assert set(faults(found)) == {6, 7}
-    assert found.baseline.capacity[6:].tolist() == [1, 1]
+    assert found.baseline.parts[0].capacity[6:].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("zero", [0, 14])

@@ -1,21 +1,25 @@
 import doctest
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from fleets import DAY, examine, inverters, spans, thermometers
+from fleets import DAY, examine, faults, half_hours, home, inverters, spans, thermometers
 
 from truefuse import TruefuseError
 from truefuse.diagnosis import monitor
 from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.thresholds import DEFAULTS
+
+SMALL = replace(DEFAULTS, sampled_rounds=256, recent_rounds=64)
 
 
 def play(readings, watcher, first=0, period=1):
     events = []
     for time, row in enumerate(readings.T, first):
         step = watcher.update(time * period, row)
-        events += [(time, "opened", *alert) for alert in step.opened]
-        events += [(time, "closed", *alert) for alert in step.closed]
+        events += [(time, "closed", *alert[:3]) for alert in step.closed]
+        events += [(time, "opened", *alert[:3]) for alert in step.opened]
     return events
 
 
@@ -53,17 +57,61 @@ def test_a_step_too_small_for_single_rounds_is_found_on_review():
     assert (what, node, since / 1800) == ("opened", 1, pytest.approx(400, abs=30))
 
 
-def test_it_goes_on_from_its_saved_state_which_stays_bounded(monkeypatch):
-    monkeypatch.setattr(monitor.limits, "KEPT_ROUNDS", 128)
-    y = thermometers(rounds=400)
-    y[1, 290:340] += 2
-    first = Monitor(5)
-    events = play(y[:, :300], first)
+def test_it_goes_on_from_its_saved_state_which_stays_bounded():
+    y = thermometers(rounds=700)
+    y[1, 590:640] += 2
+    first = Monitor(5, settings=SMALL)
+    events = play(y[:, :600], first)
     np.savez(file := io.BytesIO(), **first.state())
     state = dict(np.load(io.BytesIO(file.getvalue())))
-    second = Monitor.restore(state)
+    second = Monitor.restore(state, SMALL)
     assert (len(events), second.alerts) == (1, first.alerts)
-    assert play(y[:, 300:], second, 300) == play(y[:, 300:], first, 300) != []
-    assert second.state()["record"].shape[-1] <= 128
+    assert play(y[:, 600:], second, 600) == play(y[:, 600:], first, 600) != []
+    assert second.state()["record"].shape[-1] < 450
     with pytest.raises(TruefuseError, match="damaged"):
-        Monitor.restore(state | {"counters": state["counters"][:3]})
+        Monitor.restore(state | {"signs": state["signs"][:2]})
+
+
+def test_a_sensor_that_comes_back_wrong_raises_a_new_alert():
+    y = thermometers(rounds=300)
+    y[1, 150:200], y[1, 200:] = np.nan, y[1, 200:] + 5
+    events = [(what, kind, since) for _, what, _, kind, since in play(y, Monitor(5))]
+    assert events == [
+        ("opened", "silent", 150),
+        ("closed", "silent", 150),
+        ("opened", "offset", 200),
+    ]
+
+
+def test_a_fault_that_gets_much_worse_raises_a_new_alert():
+    y = thermometers(rounds=400)
+    y[1, 150:] += 1.5
+    y[1, 300:] += 15
+    opened = [time for time, what, *_ in play(y, Monitor(5)) if what == "opened"]
+    assert opened == pytest.approx([155, 305], abs=5)
+
+
+def test_a_fault_does_not_become_the_norm_by_lasting():
+    y = thermometers(rounds=1700, offsets=0.4)
+    y[1, 80:1600] += 1
+    events = play(y, Monitor(5, settings=SMALL), period=1800)
+    assert [event[1:3] for event in events] == [("opened", 1), ("closed", 1)]
+    assert events[1][0] > 1600
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_home_is_quiet_until_its_freezer_thaws(seed):
+    y = home(6 * DAY, seed)
+    y[7, 5 * DAY :] += 30 * (1 - np.exp(-np.arange(DAY) / 20))
+    monitor = Monitor(8)
+    events = play(y, monitor, period=1800)
+    assert {node for _, _, node, *_ in events} == {7} and 5 * DAY < events[0][0] < 5.5 * DAY
+    assert set(monitor.alerts) == set(faults(examine(y, **half_hours(y)))) == {7}
+
+
+def test_panels_that_face_another_way_raise_no_alert():
+    y = inverters(7, 8 * DAY)
+    y[0] *= 1 + 0.3 * np.cos(2 * np.pi * np.arange(8 * DAY) / DAY)
+    monitor = Monitor(7)
+    play(y, monitor, period=1800)
+    assert not monitor.alerts

@@ -5,6 +5,7 @@ import pytest
 from fleets import DAY, examine, faults, inverters, spans, thermometers
 
 from truefuse.diagnosis.kinds import describe
+from truefuse.diagnosis.thresholds import DEFAULTS
 
 
 def test_the_last_sound_sensor_of_three_is_not_outvoted():
@@ -44,7 +45,46 @@ def test_cells_at_rest_are_not_stuck():
 def test_a_logger_that_freezes_or_stops_for_everyone():
     y = thermometers()
     y[:, 300:400], y[:, 800:900] = y[:, [300]], np.nan
-    assert not examine(y).episodes
+    found = examine(y)
+    assert not found.episodes
+    assert found.outages == [("stuck", 300, 399, False), ("silent", 799, 900, False)]
+    assert examine(y[:, :350]).outages == [("stuck", 300, 349, True)]
+    assert examine(y[:, :850]).outages[1] == ("silent", 799, 849, True)
+
+
+def test_nights_limits_and_calms_are_no_outage():
+    y = inverters()
+    assert not examine(np.minimum(inverters(rounds=DAY * 30) * 9, 55)[:, :-30]).outages
+    assert not examine(np.where(y[0] > 0, y, np.nan)).outages
+    assert not examine(np.round(thermometers(swing=0.4, offsets=1)[:3] / 2) * 2).outages
+
+
+def test_a_channel_with_no_reading_is_silent():
+    y = thermometers()
+    y[1] = np.nan
+    assert faults(examine(y)) == {1: "silent"}
+
+
+def test_a_hygrometer_that_saturates_before_its_peers():
+    y = 20 + 14 * (thermometers(3) - 16)
+    y[0] = np.minimum(y[0] + 15, np.quantile(y[0], 0.9))
+    assert not examine(y[:, : 2 * DAY]).episodes
+
+
+def test_machines_that_hold_their_rated_power_while_a_formula_moves():
+    rng = np.random.default_rng(0)
+    predicted = 1000 + 500 * np.sin(np.arange(600) / 30) + rng.normal(0, 60, (5, 600))
+    y = predicted + rng.normal(0, 5, predicted.shape)
+    predicted[:, 560:] = rng.normal(1900, 40, (5, 40))
+    y[:, 560:] = rng.normal(1900, 0.3, (5, 40))
+    y[1, 570:] = 1900
+    assert "stuck" not in [kind for _, kind, *_ in spans(examine(y, predicted=predicted))]
+
+
+def test_a_sensor_that_glides_down_to_zero_is_cold_and_not_dead():
+    y = thermometers(swing=1)
+    y[1, 600:800] *= np.abs(np.linspace(-1, 1, 200)) ** 3
+    assert "dead" not in [kind for _, kind, *_ in spans(examine(y))]
 
 
 def test_a_whole_record_that_freezes_fits_its_formula_and_is_stuck():
@@ -180,7 +220,9 @@ def test_two_that_clip_are_not_stuck_because_the_others_fail(nodes, share):
 def test_a_held_value_is_not_stuck_if_nothing_else_moved():
     readings, noise = np.full(50, 3.46), np.full(50, 0.001)
     kinds = [
-        describe(readings, readings - 3.47 - swing * np.linspace(0, 1, 50), noise, False).kind
+        describe(
+            readings, readings - 3.47 - swing * np.linspace(0, 1, 50), noise, False, DEFAULTS
+        ).kind
         for swing in (0.001, 0.1)
     ]
     assert [kind == "stuck" for kind in kinds] == [False, True]

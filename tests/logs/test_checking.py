@@ -1,10 +1,11 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from fleets import thermometers, wander, wide
+from fleets import DAY, home, inverters, thermometers, wander, wide
 from sensor_logs import altered, fit, make_log
 
 import truefuse
@@ -38,14 +39,58 @@ def test_a_log_needs_no_option_and_is_cleaned_in_its_own_layout(shape):
     first = result.to_dict()["nodes"][0]
     wanted = {"node": "T3", "kind": "dead", "since": "2025-03-21T18:00:00Z", "ongoing": True}
     assert (result.faulty, first.items() >= wanted.items()) == (["T3"], True)
-    assert first["shortfall"] == pytest.approx(SOUND[2, 900:].sum() / SOUND[2].sum(), abs=0.002)
     cleaned, truth = pd.read_csv(io.BytesIO(result.cleaned())), shape(wide(SOUND))
     assert list(cleaned) == list(log)
     errors = (cleaned.select_dtypes(float) - truth.select_dtypes(float)).abs().to_numpy()
-    assert (np.count_nonzero(errors > 1e-9) <= 300, errors.max() < 0.5) == (True, True)
-    rows = result.flags()
-    assert rows.expected[rows.flag == "episode: dead"].sum() == pytest.approx(
-        result.episodes.lost[0]
+    assert np.count_nonzero(errors > 1e-9) == result.to_dict()["cleaned_cells"] == 300
+    assert errors.max() < 0.5
+
+
+def test_only_what_adds_up_has_a_cost():
+    log = long(wide(BROKEN))
+    result = truefuse.check(log, node="probe", value="degrees")
+    assert result.episodes.lost.isna().all() and result.nodes.shortfall.isna().all()
+    result = truefuse.check(log.rename(columns={"degrees": "kW"}), node="probe", value="kW")
+    share, rows = SOUND[2, 900:].sum() / SOUND[2].sum(), result.flags()
+    assert result.nodes.shortfall[0] == pytest.approx(share, abs=0.002)
+    assert result.episodes.lost[0] == pytest.approx(
+        rows.expected[rows.flag == "episode: dead"].sum()
+    )
+    assert set(result.nodes.quantity) == set(result.episodes.quantity) == {"kW"}
+    y = inverters()
+    y[1, 960:] = 0
+    assert truefuse.check(wide(y), columns="T*").episodes.lost[0] > 0
+
+
+def test_a_suspect_is_named_with_its_peers_and_left_as_it_is():
+    y = home(10 * DAY)
+    y[1, 6 * DAY :] += 2.5
+    y[1, 100] += 30
+    result = truefuse.check(wide(y), columns="T*")
+    nodes = result.nodes.set_index("node")
+    assert (nodes.verdict["T2"], result.faulty, result.cleaned_cells) == ("suspect", [], 0)
+    assert set() < set(nodes.peers["T2"]) <= {"T1", "T3", "T4", "T5", "T6"}
+    assert (nodes.peers["T8"], nodes.group["T8"] != nodes.group["T2"]) == ([], True)
+    assert pd.read_csv(io.BytesIO(result.cleaned())).T2.equals(wide(y).T2)
+
+
+def test_empty_rows_at_the_end_are_an_outage_and_rows_left_out_are_none():
+    y = SOUND.copy()
+    y[:, 1100:] = np.nan
+    result = truefuse.check(wide(y), columns="T*")
+    ends = {"start": "2025-03-25T21:30:00Z", "end": "2025-03-27T23:30:00Z"}
+    assert result.to_dict()["outages"] == [{"kind": "silent", **ends, "ongoing": True}]
+    assert (result.faulty, result.needs_attention) == ([], True)
+    gap = "time NOT BETWEEN '2025-03-10' AND '2025-03-14'"
+    assert truefuse.check(wide(SOUND), columns="T*", where=gap).outages.empty
+
+
+def test_evidence_tells_a_held_value_from_the_expected_ones():
+    y = 101_000 + 20 * SOUND
+    y[1, 900:] = 101_192
+    evidence = truefuse.check(wide(y), columns="T*").nodes.evidence[0]
+    assert re.fullmatch(
+        r"stays at 101192 while it should move between 1013\d\d and 1015\d\d", evidence
     )
 
 
@@ -98,17 +143,18 @@ def test_a_baseline_keeps_its_formula(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
         ({"names": ["a"]}, "names"),
         ({"names": list("abcde")}, "knows none"),
         ({"open_faults": {"T1": 1e300}}, "no date"),
         ({"reading": {"columns": ["T*"], "where": "(SELECT 1 FROM read_text('x')) > 0"}}, "where"),
         ({"reading": {"columns": ["T*"], "join": ["../other.csv"]}}, "not beside"),
-        ({"gain": [0] * 5}, "gains"),
-        ({"offset": [None] * 5}, "offset"),
-        ({"index": [[9] * 8] * 5}, "peers"),
-        ({"noise": [[1], 2]}, "ragged"),
-        ({"covariance": (-np.ones((5, 9, 9))).tolist()}, "covariances"),
+        ({"0.capacity": [0] * 5}, "capacity"),
+        ({"0.offset": [None] * 5}, "offset"),
+        ({"0.index": [[9] * 8] * 5}, "peers"),
+        ({"0.noise": [[1], 2]}, "ragged"),
+        ({"0.covariance": (-np.ones((5, 9, 9))).tolist()}, "covariances"),
+        ({"groups": [0, 0, 0, 0, 1e18]}, "groups"),
     ],
 )
 def test_a_strangers_baseline(saved, tmp_path, change, message):

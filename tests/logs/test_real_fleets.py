@@ -1,7 +1,9 @@
 """The public fleets, untouched. Only the mast's faults are its publishers'; the rest are
 model-labelled."""
 
+import io
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -37,7 +39,6 @@ def test_the_mast(shared_data, options, labels):
     ("files", "options", "faulty"),
     [
         ("cells/car3.zip", {"columns": "V_*"}, ["V_81", "V_2"]),
-        ("air/RT*", {"value": "NO2 (ppb)"}, ["RT01"]),
         ("air/RT*", {"value": "PM2.5 (µg/m³)"}, []),
         ("air/RT*", {"value": "TEMP (°C)"}, []),
     ],
@@ -60,6 +61,62 @@ def test_the_stations(shared_data, options):
     own = result.episodes.query("node == 'vlinder01'")
     spells = set(zip(own.kind, own.start.dt.strftime("%d %H:%M"), strict=True))
     assert spells >= {("silent", "04 01:35"), ("stuck", "11 07:45")}
+
+
+@pytest.mark.slow
+def test_a_sensor_that_does_not_follow_the_others_is_suspect(shared_data):
+    verdicts = truefuse.check(sorted(shared_data.glob("air/RT*")), value="NO2 (ppb)").verdicts
+    assert verdicts == {"RT01": "suspect", "RT02": "ok", "RT03": "ok"}
+
+
+def test_the_motes(shared_data):
+    path = shared_data / "motes" / "single-hop.csv.gz"
+    result = truefuse.check(path, time="reading", node="mote_id", value="humidity")
+    found = result.episodes.query("kind != 'silent'").sort_values("node")
+    assert found.node.tolist() == ["1", "4"] and found.sure.all()
+    assert found[["start", "end"]].values.ravel() == pytest.approx([2344, 2460, 2362, 2393], abs=8)
+    log, cleaned = pd.read_csv(path), pd.read_csv(io.BytesIO(result.cleaned()))
+    assert (cleaned.humidity != log.humidity)[log.label == 0].mean() < 0.002
+
+
+def test_turbines_in_a_wake_or_at_rated_power_and_one_with_no_reading(shared_data):
+    cubic = "ActivePowerMean ~ WindSpeedMean + I(WindSpeedMean**2) + I(WindSpeedMean**3)"
+    for year, options, wanted in [
+        (2020, {"value": "ActivePowerMean"}, []),
+        (2020, {"model": cubic}, []),
+        (2023, {"value": "ActivePowerMean"}, ["MRG_T05"]),
+    ]:
+        path = shared_data / "marge" / f"{year}.parquet"
+        assert truefuse.check(path, node="TurbineName", **options).faulty == wanted
+
+
+def test_stations_that_freeze_together(shared_data):
+    path = shared_data / "stations" / "september.csv.gz"
+    found = truefuse.check(path, node="Vlinder", value="Temperatuur").to_dict()
+    assert [outage["start"][5:13] for outage in found["outages"]] == [
+        "09-02T15",
+        "09-07T06",
+        "09-08T08",
+        "09-09T00",
+    ]
+    assert (found["nodes"][0]["node"], found["nodes"][0]["since"][:10]) == (
+        "vlinder05",
+        "2022-09-01",
+    )
+
+
+def test_a_fault_that_comes_and_goes(shared_data):
+    path = shared_data.parent / "cases" / "exports" / "sense-wire" / "pack.csv"
+    assert sorted(truefuse.check(path).faulty) == ["cell7", "cell8"]
+
+
+@pytest.mark.slow
+def test_the_slices_of_real_fleets(shared_data, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    from benchmarks import slices
+
+    shares = slices.score(list(slices.cases())).mean()
+    assert [name for name, (a, b) in slices.TARGETS.items() if not a <= shares[name] <= b] == []
 
 
 @pytest.mark.parametrize("case", ["blocked-gauge", "frozen-record", "night-code", "solar-join"])

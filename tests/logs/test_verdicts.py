@@ -84,10 +84,8 @@ def test_a_large_minority_is_still_outvoted():
 
 def test_too_little_data():
     result = fit(altered(LOG, (LIAR & (LOG.t < 595)) | (LOG.sensor == "s5"), y=np.nan))
-    assert result.nodes.query("verdict == 'unknown'")[["node", "rows"]].values.tolist() == [
-        ["s3", 5],
-        ["s5", 0],
-    ]
+    found = result.nodes.query("verdict != 'ok'")[["node", "verdict", "kind", "rows"]]
+    assert found.values.tolist() == [["s5", "faulty", "silent", 0], ["s3", "unknown", "", 5]]
 
 
 def test_the_packaged_wind_log():

@@ -38,6 +38,7 @@ def find_apart(survey: Survey) -> Iterator[Span]:
         differs &= ~follows
     # One that does not follow the others is odd only where all of them do.
     differs |= ~follows & (np.count_nonzero(~follows) == 1) & (distances.wander > distances.usual)
+    sure = (far > settings.sure_distance) & (nearest > least) & distances.in_one_place
+    sure &= baseline.gain > settings.follows[0]  # one that hardly moves may measure something else
     for node in np.flatnonzero(differs & baseline.known & ~survey.installed).tolist():
-        sure = bool(far[node] > settings.sure_distance and nearest[node] > least)
-        yield Span(node, 0, survey.usable.shape[1], sure=sure, innate=True)
+        yield Span(node, 0, survey.usable.shape[1], sure=bool(sure[node]), innate=True)

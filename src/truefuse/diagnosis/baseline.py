@@ -14,6 +14,7 @@ from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.thresholds import Thresholds
 
 TABLE = 1024
+RANGES = [0.01, 0.1, 0.9, 0.99]  # quantiles of the readings
 # What is assumed of a node that was not seen.
 _UNSEEN = {"known": False, "capacity": 1, "offset": 0, "gain": 1, "own_noise": 1}
 
@@ -34,7 +35,7 @@ class GroupBaseline:
     gain: Floats
     own_noise: Floats  # of its residual, times the group's
     jitter: Floats  # of its deviation, from row to row
-    ranges: Floats  # (nodes, 4): the least, a low, a high and the greatest reading
+    ranges: Floats  # (nodes, RANGES)
     history: Floats  # (nodes, blocks): the medians of its deviations
     block_length: float  # in rounds
     duration: float  # in seconds; infinite where the log has no dates
@@ -117,6 +118,16 @@ class Baseline:
             offsets[self.members(group)] = part.offset
         return offsets
 
+    def only_for(self, nodes: list[int]) -> "Baseline":
+        """With the past of these nodes alone. The rest of their groups are to be learnt anew."""
+        chosen = np.isin(np.arange(len(self.groups)), nodes)
+        parts = [
+            replace(part, known=part.known & chosen[self.members(group)])
+            for group, part in enumerate(self.parts)
+        ]
+        kept = np.where(np.isin(self.groups, self.groups[chosen]), np.arange(len(chosen)), -1)
+        return Baseline(self.groups, parts).select(kept)
+
     def select(self, nodes: Ints, joining: Ints | None = None) -> "Baseline":
         """For these of its nodes, in their order; −1 stands for one that it has not seen.
 
@@ -124,7 +135,7 @@ class Baseline:
         """
         old = np.where(nodes >= 0, self.groups[nodes], -1)
         groups = old if joining is None else np.where(old < 0, joining, old)
-        numbers, parts = np.full(len(self.parts) + 1, -1), []
+        numbers, parts = np.full(len(self.parts) + 1, -1), list[GroupBaseline]()
         for group in np.unique(groups[groups >= 0]).tolist():
             chosen = groups == group
             places = np.searchsorted(self.members(group), nodes[chosen])

@@ -17,7 +17,7 @@ STRETCHES = 24  # of the log, in the best of which a machine shows its capacity
 
 
 def capacities(fleet: Fleet, given: GroupBaseline | None, settings: Thresholds) -> Floats:
-    """Over the typical node's. The `given` ones stand, and a new machine's is learnt beside them."""
+    """Over the typical node's. The `given` ones stand, and a new one is learnt beside them."""
     if given and given.known.all():
         return given.capacity
     learnt = _learn(fleet, settings)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Floats, Ints
+from truefuse.diagnosis.baseline import RANGES
 from truefuse.diagnosis.distances import Distances
 from truefuse.diagnosis.findings import FAILURES, Span
 from truefuse.diagnosis.statistics import quantile, quantiles, spaced
@@ -70,40 +71,65 @@ def graded(survey: Survey, span: Span, distances: Distances) -> Span | None:
     """Sure only if no place explains it. A node with no peers has only gross jumps."""
     if span.kind in FAILURES:
         return span
-    if span.innate:
-        return span._replace(sure=span.sure and bool(distances.in_one_place[span.node]))
     rounds = span.start + spaced(span.stop - span.start, GLANCES)
     rounds = rounds[survey.usable[span.node, rounds]]
-    size = quantile(np.abs(survey.residuals(span.node, rounds, survey.comparison)), 0.75)
-    allowance, settings = distances.allowance[span.node], survey.settings
-    sure = span.sure and size > allowance
+    share = 0.9 if span.kind == "drift" else 0.75
+    size = quantile(np.abs(survey.residuals(span.node, rounds, survey.comparison)), share)
+    settings, (ranges, duration) = survey.settings, _past(survey, span)
+    # Until a whole cycle has been seen, a smooth difference may be the time of day.
+    early = duration < settings.cycle and survey.fleet.predicted is None
+    unseen = early * settings.early * distances.noise
+    if span.innate:
+        clear = span.lasting or np.fmax(size, distances.nearest[span.node]) > unseen
+        return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
+    allowance = distances.allowance(duration)[span.node]
+    if unseen > allowance and not _is_sudden(survey, span, size):
+        allowance = unseen
+    # A change needs a sound past to have changed from.
+    sure = survey.baseline.known[span.node] and span.rival is None and size > allowance
+    # Among nodes that stand apart, its size makes a lasting change sure though the past was uneven.
+    gross = (
+        span.lasting
+        and size > settings.sure_distance * max(distances.usual, allowance / settings.place) > 0
+    )
+    sure &= span.sure or (gross and size > survey.baseline.spread)
     if survey.fleet.alone or (span.sure and allowance >= size > settings.place * distances.usual):
-        beyond, caution = _beyond_its_past(survey, span, survey.fleet.readings[span.node, rounds])
-        sure = beyond > caution
+        beyond = _beyond(survey, span.node, rounds, ranges)
+        # A past that is too short to have shown a whole cycle says little of the node's range.
+        sure = beyond > 1 + (settings.cycle / duration) ** 2
         if survey.fleet.alone:
-            return span._replace(sure=sure) if beyond > 1 else None
+            return span._replace(sure=bool(sure)) if beyond > 1 else None
     matters = size > max(settings.slight * survey.baseline.spread, settings.matters * allowance)
     return span._replace(sure=bool(sure)) if sure or matters else None
 
 
-def _beyond_its_past(survey: Survey, span: Span, readings: Floats) -> tuple[float, float]:
-    """How far a node is outside all that it read before, where 1 is a gross jump; and how many
-    times that it takes, if its past is too short to have shown a whole cycle."""
-    fleet, settings, given = survey.fleet, survey.settings, survey.given
-    if given and given.known[span.node]:
-        (least, low, high, most), duration = given.ranges[span.node], given.duration
-    else:
-        before = survey.sample[survey.sample < span.start]
-        before = before[survey.usable[span.node, before]]
-        if len(before) < settings.least_rows:
-            return 0.0, 1.0
-        least, low, high, most = quantiles(
-            fleet.readings[span.node, before], [0.01, 0.1, 0.9, 0.99]
-        )
-        duration = fleet.duration(before)
-    if fleet.angle:
-        return 0.0, 1.0
-    usual = max(high - low, 2 * survey.habits.resolution[span.node])
-    outside = np.sort(np.maximum(least - readings, readings - most))[: 1 - settings.episode_rows]
-    size = outside[-1] / max(settings.gross * usual, most - least) if len(outside) else 0.0
-    return float(size), float(1 + (settings.cycle / duration) ** 2)
+def _is_sudden(survey: Survey, span: Span, size: float) -> bool:
+    rounds, rows = np.flatnonzero(survey.usable[span.node]), survey.settings.episode_rows
+    start = int(np.searchsorted(rounds, span.start))
+    before, after = (
+        np.abs(survey.residuals(span.node, near, survey.comparison))
+        for near in (rounds[max(start - rows, 0) : start], rounds[start : start + rows])
+    )
+    return not quantile(after, 0.75) - quantile(before, default=0.0) < size / 2
+
+
+def _past(survey: Survey, span: Span) -> tuple[Floats, np.float64]:
+    """The ranges of the node's readings before the span, as in a baseline, and for how long."""
+    if survey.given and survey.given.known[span.node]:
+        return survey.given.ranges[span.node], np.float64(survey.given.duration)
+    before = survey.sample[survey.sample < span.start]
+    before = before[survey.usable[span.node, before]]
+    if len(before) < survey.settings.least_rows:
+        return np.full(len(RANGES), np.nan), np.float64(survey.baseline.duration * (not span.start))
+    ranges = quantiles(survey.fleet.readings[span.node, before], RANGES)
+    return ranges, np.float64(survey.fleet.duration(before))
+
+
+def _beyond(survey: Survey, node: int, rounds: Ints, ranges: Floats) -> float:
+    """How far some of these rows lie outside all that the node read before; 1 is a gross jump."""
+    settings, readings, (least, low, high, most) = survey.settings, survey.fleet.readings, ranges
+    outside = np.sort(np.maximum(least - readings[node, rounds], readings[node, rounds] - most))
+    if survey.fleet.angle or len(outside) < settings.episode_rows:
+        return 0.0
+    usual = max(high - low, 2 * survey.habits.resolution[node])
+    return float(outside[-settings.episode_rows] / max(settings.gross * usual, most - least))

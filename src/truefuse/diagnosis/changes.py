@@ -23,6 +23,7 @@ from truefuse.diagnosis.statistics import (
     means,
     medians,
     quantile,
+    quantiles,
 )
 from truefuse.diagnosis.survey import Survey
 
@@ -92,14 +93,20 @@ class _Scan:
         settings, blamed = self._survey.settings, self._candidates()
         while blamed.any():
             residuals = self._residuals(~blamed)
-            scores, shift, wander = self._scores(residuals, blamed)
-            scores /= self._placebo(residuals, shift, wander)
-            best = scores.max(axis=(1, 2)) * blamed
-            kept = best > settings.suspect_change
-            kept[np.argsort(-best)[max((len(best) - 1) // 2, 1) :]] = False  # most are sound
-            if (kept == blamed).all():
+            # The past may have been a calm in which all nodes agreed.
+            overall = quantile(_deviation(residuals[~blamed]))
+            scores, shift, wander = self._scores(residuals, overall)
+            scores /= self._placebo(residuals, shift, wander, int(blamed.sum()))
+            # The weakest are released first, as each that returns sharpens the test of the others.
+            best = scores.max(axis=(1, 2))
+            weakest = np.flatnonzero(blamed)[np.argsort(best[blamed])]
+            beyond_a_minority = len(weakest) - max((len(best) - 1) // 2, 1)
+            failing = max(
+                np.count_nonzero(best[blamed] <= settings.suspect_change), beyond_a_minority
+            )
+            if not failing:
                 break
-            blamed = kept
+            blamed[weakest[: (failing + 1) // 2]] = False
         changes = []
         for node in np.flatnonzero(blamed).tolist():
             split, window = np.unravel_index(scores[node].argmax(), shift.shape[1:])
@@ -123,7 +130,7 @@ class _Scan:
         from_median = np.nan_to_num(np.abs(shift) / wander[..., None])
         blamed = np.zeros(len(shift), dtype=bool)
         while room := min(len(blamed) // 2 + 1, max(len(blamed) - 2, 1)) - blamed.sum():
-            scores = self._scores(self._residuals(~blamed), blamed)[0]
+            scores = self._scores(self._residuals(~blamed))[0]
             found = (scores.max(axis=(1, 2)) > self._survey.settings.suspect_change) & ~blamed
             # A node that is only put off by a peer still agrees with the median.
             strength = (scores * np.sqrt(1 + from_median)).sum(axis=(1, 2)) * found
@@ -133,24 +140,27 @@ class _Scan:
             blamed[worst[np.argsort(-strength[worst])[:room]]] = True
         return blamed
 
-    def _scores(self, residuals: Floats, blamed: Bools) -> tuple[Floats, Floats, Floats]:
+    def _scores(self, residuals: Floats, least: float = 0) -> tuple[Floats, Floats, Floats]:
         """The shifts in the node's own wanders; and those two."""
         shift, wander = self._shifts(residuals)
-        # The past may have been a calm in which all nodes agreed.
-        usual = np.fmax(wander, quantile(_deviation(residuals[~blamed])) if blamed.any() else 0)
+        usual = np.fmax(wander, least)
         yardstick = np.fmax(
             usual[..., None] * self._averaging(residuals), self._least[:, None, None]
         )
         return np.nan_to_num(np.abs(shift) / yardstick * self._weight), shift, wander
 
-    def _placebo(self, residuals: Floats, shift: Floats, wander: Floats) -> Floats:
+    def _placebo(self, residuals: Floats, shift: Floats, wander: Floats, blamed: int) -> Floats:
         """How many times its usual wander the typical node is from its past, in the same rounds."""
         if len(shift) < self._survey.fleet.quorum:
             return np.ones(1)
-        shifted = _typical(np.abs(shift) / wander[..., None])
+        # The lower median. In a small group, one or two that have changed must not raise it.
+        share = (len(shift) - min(blamed, 2) - 1) // 2 / (len(shift) - 1)
+        shifted = _over_nodes(np.abs(shift) / wander[..., None], share)
         # A storm scatters all nodes both ways, which can shift a short window but not a long one.
         level = medians(np.where(self._before, residuals[:, None], np.nan))
-        scatter = _typical(np.abs(residuals[:, None] - level[..., None]) / wander[..., None])
+        scatter = _over_nodes(
+            np.abs(residuals[:, None] - level[..., None]) / wander[..., None], share
+        )
         totals = np.nancumsum(np.pad(scatter, ((0, 0), (1, 0))), axis=1)
         scattered = np.diff(totals[:, self._windows])[..., 0] / self._lengths
         placebo = np.where(self._lengths < WINDOW**2, scattered, shifted)
@@ -195,8 +205,8 @@ class _Scan:
         start, stop = best_interval(votes)
         stop = stop if quantile(series[stop:]) < size / 2 else len(series)
         at = np.flatnonzero(np.isfinite(series[:stop]))
-        ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0)
-        steps = 1.0 * (at >= np.arange(stop)[:, None])
+        ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0).astype(float)
+        steps = (at >= np.arange(stop)[:, None]).astype(float)
         (ramp, ramp_misfit), (_, step_misfit) = (_best_form(series[at], f) for f in (ramps, steps))
         if ramp_misfit < self._survey.settings.drift_misfit * step_misfit:
             return _Change(node, sure, Interval(ramp, stop), True)
@@ -217,9 +227,8 @@ class _Scan:
         return before > survey.settings.suspect_distance * max(after, usual)
 
 
-def _typical(values: Floats) -> Floats:
-    """The lower median over the nodes."""
-    return -medians(-np.moveaxis(values, 0, -1))
+def _over_nodes(values: Floats, share: float) -> Floats:
+    return np.asarray(quantiles(np.moveaxis(values, 0, -1), [share])[0])
 
 
 def _deviation(points: Floats) -> Floats:
@@ -234,6 +243,8 @@ def _as_at_first(survey: Survey) -> Floats:
         max(len(survey.sample) * WINDOW // survey.settings.blocks, survey.settings.mild_rows)
     )
     better = 2 * _deviation(plain[:, first]) < _deviation(deviations[:, first])
+    # Far from zero, a new gain shows plainly as an offset.
+    better &= 2 * quantile(np.abs(level), 0.1) < quantile(np.abs(level), 0.9)
     return np.where((better & ~survey.installed)[:, None], plain, deviations)
 
 

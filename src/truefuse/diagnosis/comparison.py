@@ -1,6 +1,6 @@
 """Each reading beside what its peers predict of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def compare(
 ) -> Comparison:
     nodes, rounds = fleet.readings.shape
     expected, shared = np.empty((nodes, rounds)), np.empty(rounds)
-    scores = np.empty((nodes, rounds), dtype=np.float32)
+    scores: Any = np.empty((nodes, rounds), dtype=np.float32)
     step = max(PIECE_CELLS // nodes, 1)
     for start in range(0, rounds, step):
         piece = slice(start, start + step)

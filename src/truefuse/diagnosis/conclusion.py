@@ -1,7 +1,7 @@
 """From the spans that the detectors found in one group to its episodes, verdicts and baseline."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,9 @@ def conclude(survey: Survey, divided: bool) -> Conclusion:
     scores = np.abs(survey.comparison.scores)
     flagged = survey.failed & survey.present | (scores > settings.outlier * survey.baseline.tail)
     # A lone spike has no neighbouring rows to bear it out, so it must be twice as far off.
-    wrong = (scores > 2 * survey.baseline.extreme) & (distances.allowance == 0)[:, None]
+    wrong = (scores > 2 * survey.baseline.extreme) & (
+        distances.allowance(survey.baseline.duration) == 0
+    )[:, None]
     wrong &= survey.usable.sum(axis=0) >= fleet.quorum
     wrong |= survey.failed & survey.present
     by_node: list[list[Episode]] = [[] for _ in flagged]
@@ -143,7 +145,7 @@ def _doubts(survey: Survey, rows: Ints, distances: Distances, divided: bool) -> 
     return [next((why for why, holds in doubts.items() if holds[n]), "") for n in range(len(rows))]
 
 
-def _measures(survey: Survey, expected: Floats, flagged: Bools) -> list[dict[str, float]]:
+def _measures(survey: Survey, expected: Floats, flagged: Bools) -> list[dict[str, Any]]:
     """Each node's calibration outside its episodes; or in them, if it was never sound."""
     settings, sample = survey.settings, survey.fleet.at(survey.sample)
     usable = survey.usable[:, survey.sample]

@@ -43,6 +43,10 @@ def find_dead(survey: Survey) -> Iterator[Span]:
             unheard_of &= len(rows) >= max(2 * least, settings.witness_share * length)
             believed = unheard_of or credible[node, present[start:stop]].sum() >= least
             first, last = present[[start, stop - 1]].tolist()
+            # Where nodes never rest, one that glides down to zero may only stand in a cold place.
+            values = fleet.readings[node, present[max(start - 1, 0) : stop]]
+            glides = start and abs(values[0]) < settings.busy * survey.habits.high
+            believed &= not (glides and np.ptp(values[1:]) > 0 and not survey.habits.usual_rest)
             if believed and not survey.failed[node, first:last].all():
                 yield Span(node, first, last + 1, "dead")
 

@@ -67,27 +67,36 @@ class Distances:
         return among_several(np.fmax(self.nearest, self.wander), self._settings)
 
     @cached_property
-    def _closeness(self) -> float:
-        baseline, settings = self._baseline, self._settings
-        noise = max(quantile(baseline.jitter, default=0.0), quantile(baseline.habits.resolution))
-        return max(settings.close * baseline.spread, settings.close_noise * noise)
+    def noise(self) -> float:
+        baseline = self._baseline
+        return max(quantile(baseline.jitter, default=0.0), quantile(baseline.habits.resolution))
+
+    @cached_property
+    def closeness(self) -> float:
+        """Nodes that agree within this stand in one place."""
+        settings = self._settings
+        return max(settings.close * self._baseline.spread, settings.close_noise * self.noise)
 
     @cached_property
     def in_one_place(self) -> Bools:
         """Whether a node moves with a group that agrees closely, so that no place explains it."""
-        own = np.fmax(self.wander, self.usual)
-        return np.asarray((own <= self._closeness) & (self.peers > 0))
+        moves_with_them = ~(self.wander > self._settings.off * self.closeness)
+        return np.asarray(moves_with_them & (self.usual <= self.closeness) & (self.peers > 0))
 
-    @cached_property
-    def allowance(self) -> Floats:
-        """The largest change that each node's place could explain."""
+    def allowance(self, past: float) -> Floats:
+        """The largest change that each node's place could explain, after a past of these seconds."""
         own = np.fmax(np.fmax(self.nearest, self.wander), self.usual)
-        close = self.in_one_place & (own <= self._settings.suspect_distance * self._closeness)
+        close = self.in_one_place & (own <= self._settings.suspect_distance * self.closeness)
         # Constant offsets are calibrations, once a whole cycle has shown that they are constant.
         baseline, settings = self._baseline, self._settings
-        if baseline.duration >= settings.cycle and self.peers > 0:
+        if past >= settings.cycle and self.peers > 0:
             steady = max(
                 settings.steady * baseline.spread, quantile(baseline.jitter, default=0.0) / 2
             )
-            close |= np.fmax(self.wander, among_several(self.wander, settings)) <= steady
+            wander = np.fmax(self.wander, among_several(self.wander, settings))
+            close |= (wander <= steady) & (np.abs(np.log(baseline.gain)) < np.log(settings.larger))
+        # A node that has always read far from most others stands elsewhere.
+        usual = max(quantile(self.to_majority, default=0.0), self.closeness)
+        elsewhere = self.to_majority > settings.suspect_distance * usual
+        own[elsewhere], close[elsewhere] = np.fmax(own, self.to_majority)[elsewhere], False
         return np.where(close, 0, self._settings.place * own)

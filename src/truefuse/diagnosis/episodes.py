@@ -16,7 +16,7 @@ def episodes_of(survey: Survey, spans: list[Span], expected: Floats) -> list[Epi
     taken, placed = np.zeros(survey.usable.shape, dtype=bool), []
     for span in sorted(spans, key=lambda s: (s.kind not in FAILURES, s.stop - s.start)):
         if span.lasting and _is_ongoing(survey, span):
-            span = span._replace(stop=taken.shape[1])
+            span = span._replace(stop=len(survey.active))
         covered = _rounds(survey, span)
         rounds = covered[~taken[span.node, covered]]
         # The fringe of a plainer episode is not one of its own.
@@ -56,7 +56,7 @@ def _is_ongoing(survey: Survey, span: Span) -> bool:
     # A mild fault's end is known only to within a small share of its length.
     length = int(np.ptp(survey.fleet.numbers[[span.start, span.stop - 1]]))
     vague = min(length * survey.settings.vague_end, survey.baseline.block_length)
-    return after <= max(survey.settings.lull, vague * span.lasting)
+    return bool(after <= max(survey.settings.lull, vague * span.lasting))
 
 
 def _episode(survey: Survey, span: Span, rounds: Ints, ongoing: bool, expected: Floats) -> Episode:

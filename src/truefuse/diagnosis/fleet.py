@@ -58,6 +58,11 @@ class Fleet:
             rounds = np.sort(rounds[np.argpartition(ranks[rounds], size - 1)[:size]])
         return rounds
 
+    @property
+    def heard(self) -> Bools:
+        """By round: whether any node has a reading."""
+        return np.asarray(np.isfinite(self.readings).any(axis=0))
+
     def at(self, rounds: Any) -> "Fleet":
         """The readings and predictions of some rounds."""
         predicted = None if self.predicted is None else self.predicted[:, rounds]

@@ -13,6 +13,7 @@ from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.statistics import (
     MAD_TO_DEVIATION,
     mean_squared_differences,
+    means,
     medians,
     quantile,
     quantiles,
@@ -30,7 +31,7 @@ def learn_groups(fleet: Fleet, settings: Thresholds) -> Ints:
     nodes = len(fleet.readings)
     if fleet.angle or fleet.predicted is not None or nodes < 2:
         return np.zeros(nodes, dtype=np.int64)
-    values = fleet.readings[:, fleet.sample(np.isfinite(fleet.readings).any(axis=0), ROUNDS)]
+    values = fleet.readings[:, fleet.sample(fleet.heard, ROUNDS)]
     low, high = quantiles(values, [0.05, 0.95])
     peak = np.maximum(np.abs(low), np.abs(high))
     # A node that was stuck, dead or silent all along shows nothing of where it belongs.
@@ -52,39 +53,46 @@ def by_size(labels: Ints) -> Ints:
 def _components(values: Floats, settings: Thresholds) -> Ints:
     landmarks = spaced(len(values), LANDMARKS)
     own = np.arange(len(values))[:, None] == landmarks
-    correlation = np.where(own, 0, _correlations(values, landmarks, settings))
-    partnered = correlation.max(axis=1) > settings.tight_correlation
-    unrelated = (partnered[:, None] | partnered[landmarks]) & (
-        correlation < settings.loose_correlation
-    )
-    related = correlation.max(axis=1) > settings.loose_correlation
-    unrelated &= related[:, None] & related[landmarks]
+
+    def are_alike(sizes: Floats) -> Bools:
+        ratios = sizes[:, None] / sizes[landmarks]
+        return np.asarray(~(np.maximum(ratios, 1 / ratios) > settings.group_swing))
+
+    # Changes over a short time, which a step or a drift hardly touches.
+    lag = max(values.shape[1] // settings.blocks, 1)
+    moves = winsorised(values[:, lag:] - values[:, :-lag], 0.05)
+    swing = np.sqrt(means(moves**2))
+    moves /= swing[:, None]
+    squares, shared = mean_squared_differences(moves, moves[landmarks])
+    correlation = np.where(own | (shared < settings.least_rows), 0, 1 - squares / 2)
+    related = correlation > settings.loose_correlation
+    tight = correlation > settings.tight_correlation
+    # Machines of several sizes, and readings in another unit, swing alike for their level.
+    linked = tight & (are_alike(swing) | are_alike(swing / means(np.abs(values))))
+    # Two nodes that each move with another, and not with each other, only happen to read alike.
+    partnered, paired = related.any(axis=1), tight.any(axis=1)
+    unrelated = ~related & partnered[:, None] & partnered[landmarks]
+    unrelated &= paired[:, None] | paired[landmarks]
     # A node that later fails was with its peers at first.
     first = values[:, : max(values.shape[1] // settings.stretches, settings.least_rows)]
-    near = _near(values, landmarks, own, settings) | _near(first, landmarks, own, settings)
-    rows, columns = np.nonzero((correlation > settings.tight_correlation) | near & ~unrelated)
+    for part in values, first:
+        distance = _distances(part, landmarks, own)
+        spread = MAD_TO_DEVIATION * medians(np.abs(part - medians(part)[:, None]))
+        spacing = quantile(quantiles(distance, [0.15])[0], default=0.0)
+        spacing = min(spacing, settings.group_spread * quantile(spread[spread > 0], default=np.inf))
+        reach = spacing * np.where(related & are_alike(swing), *settings.group_spacing)
+        reach = np.fmax(reach, np.minimum(spread[:, None], spread[landmarks]))
+        linked |= (distance <= reach) & ~unrelated
+    rows, columns = np.nonzero(linked)
     links = coo_array((np.ones(len(rows)), (rows, landmarks[columns])), (len(values),) * 2)
     return np.asarray(connected_components(links, directed=False)[1])
 
 
-def _correlations(values: Floats, landmarks: Ints, settings: Thresholds) -> Floats:
-    """Of the changes over a short time, which a step or a drift hardly touches."""
-    lag = max(values.shape[1] // settings.blocks, 1)
-    moves = winsorised(values[:, lag:] - values[:, :-lag], 0.05)
-    moves /= np.sqrt(np.nansum(moves**2, axis=1) / (moves == moves).sum(axis=1))[:, None]
-    squares, shared = mean_squared_differences(moves, moves[landmarks])
-    return np.where(shared >= settings.least_rows, 1 - squares / 2, 0)
-
-
-def _near(values: Floats, landmarks: Ints, own: Bools, settings: Thresholds) -> Bools:
-    """Whether two nodes read alike in a quarter of the rounds, as one that often fails may."""
+def _distances(values: Floats, landmarks: Ints, own: Bools) -> Floats:
+    """The lower quartile, so that a node that is often wrong is still near its peers."""
     some = values[:, spaced(values.shape[1], NEAR_ROUNDS)]
     parts = np.array_split(some, -(-len(some) // LANDMARKS))
     distance = np.vstack(
         [quantiles(np.abs(p[:, None] - some[landmarks]), [0.25])[0] for p in parts]
     )
-    distance[own | np.isnan(distance)] = np.inf
-    spread = MAD_TO_DEVIATION * medians(np.abs(values - medians(values)[:, None]))
-    spacing = settings.group_spacing * quantile(quantiles(distance, [0.15])[0], default=0.0)
-    reach = min(spacing, settings.group_spread * quantile(spread[spread > 0], default=np.inf))
-    return np.asarray(distance <= np.fmax(reach, np.minimum(spread[:, None], spread[landmarks])))
+    return np.where(own | np.isnan(distance), np.inf, distance)

@@ -137,7 +137,9 @@ def _own_habits(
     rests = np.diff(runs(np.abs(values) <= rest)).ravel()
     rested = len(rests) >= settings.limit_runs
     usual_rest = quantile(np.sort(rests)[:-1], 0.9) if rested else 0
-    returns = [len(runs(at)) * np.any(at[1:] & at[:-1]) for at in (values == end for end in ends)]
+    returns = [
+        len(runs(at)) * bool(np.any(at[1:] & at[:-1])) for at in (values == end for end in ends)
+    ]
     return [resolution, repeats, usual_run, usual_gap, usual_rest, longest_run, *returns]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis.baseline import GroupBaseline
+from truefuse.diagnosis.baseline import RANGES, GroupBaseline
 from truefuse.diagnosis.comparison import Calibrated, calibrate, compare
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.habits import Habits
@@ -56,7 +56,7 @@ def learn_baseline(
     predicted, doubt = peers.predict(deviations, deviations == deviations)
     residuals = (deviations - predicted) / doubt
     readings = np.where(sound, sample.readings, np.nan)
-    ranges = quantiles(readings, [0, 0.1, 0.9, 1]).T
+    ranges = quantiles(readings, RANGES).T
     step = max(settings.coarse * quantile(habits.resolution), 1e-9 * habits.high, 1e-150)
     own_noise = _own_noise(residuals, step, settings)
     levels, noise = noise_curve(residuals / own_noise[:, None], part.level, step)
@@ -100,18 +100,20 @@ def fit_lines(
 
 
 def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, Floats]:
-    """The slope is fitted within stretches, so that a step or a drift does not pass for a gain."""
+    """The slope is fitted within detrended stretches, so that no step or drift passes for a gain."""
     deviations = np.where(rows, part.deviations, np.nan)
     count = int(np.clip(rows.shape[1] // (2 * settings.least_rows), 1, settings.stretches))
     y = winsorised(in_blocks(deviations, count), 0.02)
     x = np.where(y == y, in_blocks(part.level, count), np.nan)
-    x, y = x - means(x)[..., None], y - means(y)[..., None]
+    time = np.where(y == y, np.arange(y.shape[-1]), np.nan)
+    x, y, time = (values - means(values)[..., None] for values in (x, y, time))
+    x, y = (v - time * (means(v * time) / means(time * time))[..., None] for v in (x, y))
     signal, shared = means(x * x), means(x * y)
     noise = np.maximum(means(y * y) - shared**2 / signal, 0)
     noise = np.fmin(noise, medians(noise.T))  # it is the typical node's that blurs the signal
     # A gain that is seen over a small part of the signal's range says little about the rest.
     spread = quantile(np.subtract(*quantiles(part.level[:PEERS], [0.75, 0.25])), default=0.0)
-    prior = settings.gain_prior * noise + (settings.close * spread) ** 2
+    prior = settings.gain_prior * noise + (settings.gain_range * spread) ** 2
     slope = np.nan_to_num(medians(shared / (signal + prior)))
     return medians(deviations - slope[:, None] * part.level), slope
 
@@ -123,10 +125,10 @@ def jitters(deviations: Floats, numbers: Ints) -> Floats:
 
 
 def _own_noise(residuals: Floats, step: float, settings: Thresholds) -> Floats:
-    """From a node's quieter stretches, so that noise which sets in later does not become its own."""
+    """From a node's quieter stretches, so that noise which sets in later is not its own."""
     count = int(np.clip(residuals.shape[1] // settings.mild_rows, 1, settings.stretches))
     usual = quantiles(quantiles(np.abs(in_blocks(residuals, count)), [0.75])[0], [0.25])[0]
-    return np.fmax(usual / max(quantile(usual, default=0.0), step), 1)
+    return np.asarray(np.fmax(usual / max(quantile(usual, default=0.0), step), 1))
 
 
 def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats, Floats]:
@@ -142,8 +144,9 @@ def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats,
     order = np.argsort(level[::every]) * every
     count = int(np.clip(len(order) // BIN_ROWS, 1, NOISE_BINS))
     bins = in_blocks(sizes[order], count)
-    # The highest levels are rare, and their noise goes on growing.
-    top = quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]], 0.75)
+    # The highest levels are rare, and their noise goes on growing. Of two nodes, though, one that
+    # reads too high makes the level itself.
+    top = quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]], 0.75) * (len(residuals) != 2)
     scales = quantiles(bins, [0.75])[0]
     scales = np.array([scales[0], *scales, max(scales[-1], top)]) / UPPER_QUARTILE
     places = np.array([0.001, *(np.arange(count) + 0.5) / count, 0.999]) * len(order)

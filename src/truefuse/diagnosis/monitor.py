@@ -1,4 +1,4 @@
-"""The diagnosis of a stream: `diagnose` runs on its record now and then, and alerts follow from it."""
+"""A stream's diagnosis: `diagnose` runs on its record now and then, and alerts follow from it."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -108,8 +108,7 @@ class Monitor:
         step, urgent = self._compare(now)
         self._last = np.where(present, readings, self._last)
         ready = self.given or self._record.rounds >= self.settings.learning_rounds
-        if ready and self._schedule.is_due(self._record.rounds, urgent.any()):
-            self._schedule.done(self._record.rounds)
+        if ready and self._schedule.takes_review(self._record.rounds, bool(urgent.any())):
             before = self.alerts
             self._review(urgent, np.zeros_like(present) if excused is None else excused)
             step.opened.extend(a for n, a in self.alerts.items() if before.get(n) is not a)
@@ -172,10 +171,7 @@ class Monitor:
 
     def _review(self, urgent: Bools, excused: Bools) -> None:
         settings, fleet = self.settings, self._record.fleet(self.angle)
-        # A fault that has lasted for most of the record must not be learnt as the norm.
-        middle = quantile(self._record.times[: fleet.unbroken or None])
-        old = any(family(a.kind) == "wrong" and a.since < middle for a in self.alerts.values())
-        found = diagnose(fleet, self.given or (self.baseline if old else None), settings=settings)
+        found = diagnose(fleet, self.given or self._held_baseline(fleet), settings=settings)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return
         self.baseline = found.baseline or self.baseline
@@ -204,6 +200,14 @@ class Monitor:
                 alerts[WHOLE_FLEET] = open_ if open_ and open_.kind == now.kind else now
         self.alerts, self._pending = alerts, pending
 
+    def _held_baseline(self, fleet: Fleet) -> Baseline | None:
+        """A fault that fills most of the record must not become the norm: its node keeps its past."""
+        middle = quantile(self._record.times[: fleet.unbroken or None])
+        old = [
+            a.node for a in self.alerts.values() if family(a.kind) == "wrong" and a.since < middle
+        ]
+        return self.baseline.only_for(old) if old and self.baseline else None
+
     def _finding(
         self, fleet: Fleet, found: Diagnosis, node: int, verdict: NodeVerdict
     ) -> Alert | None:
@@ -218,7 +222,13 @@ class Monitor:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that `restore` needs, as plain arrays."""
-        counts = [FORMAT, self.angle, self._record.rounds, self._schedule.reviewed]
+        counts = [
+            FORMAT,
+            self.angle,
+            self._record.rounds,
+            self._schedule.reviewed,
+            self._schedule.paid_until,
+        ]
         arrays = self._record.state() | {
             "counts": np.array(counts, dtype=np.int64),
             "signs": self._schedule.counts.copy(),
@@ -241,7 +251,7 @@ class Monitor:
     ) -> "Monitor":
         """From either format. The counters of format 1 have no use, and its record stands."""
         try:
-            version, angle, rounds, reviewed = (int(count) for count in state["counts"][:4])
+            version, angle, rounds, reviewed, paid = (int(count) for count in state["counts"])
             if version not in (1, FORMAT):
                 raise ValueError("another format")
             record = StreamRecord.restore(state, rounds, settings)
@@ -249,6 +259,7 @@ class Monitor:
             monitor._record, monitor._schedule.reviewed = record, record.rounds
             if version == FORMAT:
                 monitor._schedule.reviewed = min(reviewed, rounds)
+                monitor._schedule.paid_until = min(paid, rounds + settings.recent_rounds)
                 monitor._schedule.counts[:], monitor._last[:] = state["signs"], state["last"]
             for name, listed in monitor._lists().items():
                 for node, kind, *numbers in state.get(name, np.empty(0)).tolist():

@@ -12,11 +12,11 @@ from truefuse.diagnosis.thresholds import Thresholds
 
 def find_outages(fleet: Fleet, settings: Thresholds) -> tuple[list[Outage], Bools]:
     """The outages in order of time, and the rounds in which some node has a fresh reading."""
-    reporting = np.isfinite(fleet.readings).any(axis=0)
+    reporting = fleet.heard
     found = _silences(*fleet.reports or (fleet.clock, reporting), fleet.unbroken, settings)
     for first, last in _freezes(fleet, np.flatnonzero(reporting), settings).tolist():
         ongoing = not reporting[last + 1 :].any() and not any(other.ongoing for other in found)
-        found.append(Outage("stuck", *fleet.clock[[first, last]].tolist(), ongoing))
+        found.append(Outage("stuck", fleet.clock[first].item(), fleet.clock[last].item(), ongoing))
         reporting[first + 1 : last + 1] = False
     return sorted(found, key=lambda outage: outage.start), reporting
 
@@ -34,7 +34,9 @@ def _silences(times: Floats, heard: Bools, unbroken: int, settings: Thresholds) 
     if np.count_nonzero(long[:-1]) >= settings.recurrences:  # such as nights that are left out
         usual = max(usual, quantile(gaps[:-1][long[:-1]]))
     return [
-        Outage("silent", *times[ends[at : at + 2]].tolist(), not heard[ends[at + 1]])
+        Outage(
+            "silent", times[ends[at]].item(), times[ends[at + 1]].item(), not heard[ends[at + 1]]
+        )
         for at in np.flatnonzero(long & (gaps > settings.silent_gaps * usual))
     ]
 

@@ -7,7 +7,9 @@ from truefuse.diagnosis.thresholds import Thresholds
 
 SIGNS = "missing", "repeated", "zero", "far", "calm"
 BACKOFF = 1.4  # a sign that goes on is looked at again after this many times as long
-NODES_A_ROUND = 64  # reviews are further apart in a large fleet, which bounds the processor's load
+# Reviews come at most once in so many rounds, and one more for each so many nodes, but for a burst.
+# That bounds the processor's load in a fleet where something is always odd.
+ROUNDS_A_REVIEW, NODES_A_ROUND, BURST = 16, 32, 6
 
 
 class Schedule:
@@ -17,13 +19,13 @@ class Schedule:
         self._settings = settings
         # By sign and node: its rounds so far, the rounds since, and its rounds at the last review.
         self.counts = np.zeros((3, len(SIGNS), nodes))
-        self.reviewed = 0
+        self.reviewed = self.paid_until = 0  # rounds
 
     def add_nodes(self, count: int) -> None:
         self.counts = np.pad(self.counts, ((0, 0), (0, 0), (0, count)))
 
     def note(self, shown: Bools, seen: Bools) -> None:
-        """Both are (signs, nodes). A sign that could not be `seen` in this round stays as it was."""
+        """Both are (signs, nodes). A sign that could not be `seen` stays as it was."""
         rounds, since, _ = self.counts
         rounds += shown
         since[:] = np.where(shown, 0, since + seen)
@@ -35,13 +37,15 @@ class Schedule:
         rounds, _, before = self.counts
         return np.asarray((rounds >= np.maximum(needed, BACKOFF * before)).any(axis=0))
 
-    def is_due(self, round: int, urgent: bool) -> bool:
-        settings = self._settings
-        usual = min(
-            max(settings.review_share * round, 2 * settings.lull), settings.recent_rounds / 2
+    def takes_review(self, round: int, urgent: bool) -> bool:
+        """Whether one is due in this round. If so, it counts as done."""
+        usual = min(self._settings.review_share * round, self._settings.recent_rounds / 2)
+        cost = ROUNDS_A_REVIEW + self.counts.shape[-1] // NODES_A_ROUND
+        wanted = urgent or round - self.reviewed >= max(
+            usual, 2 * cost if round > BURST * cost else cost
         )
-        least = self.counts.shape[-1] // NODES_A_ROUND
-        return round - self.reviewed >= (least if urgent else max(usual, least))
-
-    def done(self, round: int) -> None:
-        self.reviewed, self.counts[2] = round, self.counts[0]
+        if not wanted or self.paid_until - round > (BURST - 1) * cost:
+            return False
+        self.reviewed, self.paid_until = round, max(self.paid_until, round) + cost
+        self.counts[2] = self.counts[0]
+        return True

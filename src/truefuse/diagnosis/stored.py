@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
-from truefuse.diagnosis.baseline import Baseline, GroupBaseline
+from truefuse.diagnosis.baseline import RANGES, Baseline, GroupBaseline
 from truefuse.diagnosis.habits import Habits
 from truefuse.diagnosis.peers import PEERS, Peers
 from truefuse.diagnosis.statistics import PERCENTILE_99
@@ -70,7 +70,7 @@ def _checked(
         given = {name: np.array(arrays[name], dtype=float) for name in shapes}
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise TruefuseError(f"its numbers are missing or ragged ({error})") from None
-    sizes: dict[str, int] = {"p": PEERS, "q": PEERS + 1, "r": 4}
+    sizes: dict[str, int] = {"p": PEERS, "q": PEERS + 1, "r": len(RANGES)}
     for name, axes in shapes.items():
         array = given[name]
         fits = array.ndim == len(axes) and all(
@@ -103,7 +103,7 @@ def _from_format_1(old: dict[str, Floats]) -> dict[str, Any]:
     """It held deviations in the typical node's units. What it lacks follows from the rest."""
     if old["gain"].min() <= 0:
         raise TruefuseError("its gains are out of range")
-    levels = np.quantile(old["levels"], [0, 0.1, 0.9, 1])
+    levels = np.quantile(old["levels"], RANGES)
     return old | {
         "rest": np.array(0.0) if old["signed"] else DEFAULTS.rest * old["high"],
         "history": old["history"] * old["gain"][:, None],

@@ -131,12 +131,12 @@ class Survey:
 
     @property
     def sound(self) -> Bools:
-        return self.usable & ~self.wrong
+        return np.asarray(self.usable & ~self.wrong)
 
     @cached_property
     def sample(self) -> Ints:
         """The rounds to learn from: more, where each has only a few of the nodes."""
-        eligible = self.usable.any(axis=0)
+        eligible = np.asarray(self.usable.any(axis=0))
         filled = np.count_nonzero(self.usable) / max(eligible.sum() * len(self.usable), 1)
         return self.fleet.sample(eligible, self.settings.sampled_rounds * int(1 / (filled or 1)))
 

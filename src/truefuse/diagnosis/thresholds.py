@@ -21,12 +21,14 @@ class Thresholds:
     # Groups
     tight_correlation: float = 0.9  # such nodes measure one thing, whatever their units
     loose_correlation: float = 0.5  # below it, two nodes that have close partners are unrelated
-    group_spacing: float = 8.0  # times the usual distance to the nearest node
-    group_spread: float = 10.0  # times the signal's deviation; a fridge is no freezer's peer
+    group_swing: float = 2.5  # a garden moves with the rooms, but several times as far
+    group_spacing: tuple[float, float] = 10.0, 4.0  # usual distances, if nodes move alike or not
+    group_spread: float = 2.0  # of the signal's deviations at most is such a distance
 
     # Calibration and noise
     follows: tuple[float, float] = 0.25, 4.0  # beyond these gains a node has no vote
     gain_prior: float = 4.0  # a signal weaker than this, in variances of the noise, shows no gain
+    gain_range: float = 0.2  # nor does one that covers under this share of its quartiles' range
     coarse: float = 0.8  # of a step of the readings is the least noise, so one step is no fault
     extrapolation: float = 0.03  # doubt about a gain, beyond the levels that it was learnt on
     kriging_ridge: float = 0.002  # of the mean variance, for peers that are copies of each other
@@ -96,6 +98,7 @@ class Thresholds:
     matters: float = 0.3  # of what a place could explain is worth a look
     gross: float = 2.5  # times a node's usual range, beyond all that it read before
     cycle: float = 86_400  # seconds; it takes a day to see how much most signals vary
+    early: float = 20.0  # deviations of the noise that the time of day could explain until then
     moved: float = 2.0  # of two nodes, the one to blame moved so many times as oddly
 
     # Kinds

@@ -57,7 +57,7 @@ def _trouble(
     episodes: list[Episode], due: Bools, rows: int, settings: Thresholds
 ) -> tuple[str, Episode, int] | None:
     """Why these episodes make a finding, the one that shows it best, and the round since when."""
-    clock = np.cumsum(due)
+    clock = np.cumsum(due, dtype=np.int64)
     episodes = sorted(episodes, key=lambda episode: int(episode.rounds[0]))
     ongoing = [episode for episode in episodes if episode.ongoing]
     latest = ongoing[-1] if ongoing else max(episodes, key=lambda e: int(e.rounds[-1]))

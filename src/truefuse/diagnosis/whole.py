@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def diagnose(
         found.append(conclude(survey, divided).renumbered(nodes))
     order = np.argsort(np.concatenate(members))
 
-    def joined(tables: list[Floats] | list[Bools]) -> Floats:
+    def joined(tables: list[Any]) -> Any:
         return tables[0] if len(tables) == 1 else np.vstack(tables)[order]
 
     verdicts = [verdict for part in found for verdict in part.verdicts]

@@ -2,9 +2,7 @@
 
 import re
 
-import numpy as np
-
-from truefuse.diagnosis.statistics import quantile, spaced
+from truefuse.diagnosis.statistics import medians, quantile, spaced
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.grid import Grid
 
@@ -20,7 +18,6 @@ def adds_up(grid: Grid) -> bool:
     if _RATES.search(name):
         return True
     readings = grid.fleet.readings
-    typical = readings[:, spaced(readings.shape[1], DEFAULTS.sampled_rounds)]
-    typical = np.ma.median(np.ma.masked_invalid(typical), axis=0).filled(np.nan)
+    typical = medians(readings[:, spaced(readings.shape[1], DEFAULTS.sampled_rounds)].T)
     rest, peak = sorted((quantile(typical, share) for share in (0.005, 0.995)), key=abs)
     return abs(rest) < DEFAULTS.busy * abs(peak)

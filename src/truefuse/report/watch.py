@@ -70,10 +70,9 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
         alert = alerts.get(name) or suspects.get(name)
         found = f"{alert.kind} since {alert.since[:19].replace('T', ' ')}" if alert else ""
         found = f"suspect: {found}" if name in suspects else found
+        style = "yellow" if name in suspects else "bold red" * bool(alert)
         cells = [name, _number(readings.get(name)), _number(expected.get(name)), found]
-        table.add_row(
-            *map(plain, cells), style="yellow" if name in suspects else "bold red" * bool(alert)
-        )
+        table.add_row(*map(plain, cells), style=style)
     if line["learning"]:
         state = plain(
             f"learning: alerts begin after about {DEFAULTS.learning_rounds} rounds", "yellow"

@@ -2,7 +2,9 @@
 
 import io
 import json
+import shutil
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -262,6 +264,32 @@ def test_a_state_that_does_not_serve_is_set_aside(failing, tmp_path, harm):
     run = watch(text, {"state": tmp_path, "angle": harm == "other subject"})
     assert "starting afresh" in run.said and len(run.lines) == 60
     assert (tmp_path / f"{FILE}.old-1").read_bytes() == saved
+
+
+def test_a_state_of_format_1_goes_on_with_its_alert(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "samples" / "alerts-version-1" / FILE, tmp_path)
+    readings = spoil(spoil(thermometers(1500), "jump", 3, 1150, 1300), "jump", 1, 1400, 1500)
+    run = watch(wide(readings).to_csv(index=False), {"state": tmp_path})
+    assert "still open: roof: offset" in run.said and "afresh" not in run.said
+    roof, east = spells(run.lines)
+    assert roof[:3] == ["roof", "offset", 0] and 100 < roof[3] < 140
+    assert east[:2] == ["east", "offset"] and 200 < east[2] < 220
+
+
+def test_a_fleet_that_freezes_or_sends_nothing_is_one_alert():
+    readings = thermometers(400)
+    readings[100:160], readings[250:300] = readings[100], np.nan
+    found = spells(watch(wide(readings).to_csv(index=False)).lines)
+    assert [spell[:2] for spell in found] == [["*", "stuck"], ["*", "silent"]]
+    assert 110 < found[0][2] < 125 and 260 < found[1][2] < 275 and all(s[3] for s in found)
+
+
+def test_a_suspect_is_listed_and_raises_no_alert():
+    readings = thermometers(300)
+    readings[:, 3] += 0.1 * (readings[:, 0] - 15) ** 2 + 2
+    run = watch(wide(readings).to_csv(index=False))
+    assert [suspect["node"] for suspect in run.lines[-1]["suspects"]] == ["roof"]
+    assert not run.lines[-1]["alerts"]
 
 
 def test_a_newer_state_is_left_alone(tmp_path):

@@ -1,0 +1,119 @@
+"""False alarms and detections on real fleets.
+
+Twenty-three quantities of nine public fleets are cut into slices of three days or more: anemometers
+on a mast, battery cells, air sensors, two wind farms, city air stations, rooms, soil probes and
+weather stations. None has a known lasting fault there (model-labelled). Each slice is judged as it
+is, and again with a step of 8, a drift to 15, and two drifts to 15 and 30, from 55% of its length.
+The unit is the usual distance between nearest peers. `stuck`, `dead` and `silent` are not counted,
+because real logs have many true ones. The thresholds were chosen while looking at these fleets in 6
+and in 11 parts, so expect other fleets to do somewhat worse. The cut in 8 parts was not looked at.
+For the streams, every fifth case of the first cut is played round by round, as `watch` does it.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+import truefuse
+from benchmarks import slices
+from benchmarks.fleets import home
+from benchmarks.slices import TARGETS, Case, by_time
+from benchmarks.table import Row
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.monitor import Alert, Monitor
+from truefuse.diagnosis.whole import diagnose
+
+WEEK = pd.Timedelta(weeks=1)
+
+
+def measure() -> list[Row]:
+    return [*_scoreboard(), _two_of_five(15), _two_of_five(30), *_weeks(), _agreement(), _homes()]
+
+
+def _scoreboard() -> Iterator[Row]:
+    boards = [slices.score(list(slices.cases(parts, seed))) for parts, seed in ((6, 0), (8, 8))]
+    for name, (low, high) in TARGETS.items():
+        words = (f"{board[name].mean():.1%} of {board[name].count()}" for board in boards)
+        yield Row(
+            name,
+            "{} in 6 parts; {} in 8".format(*words),
+            f"at least {low:.0%}" if low else f"at most {high:.0%}",
+            all(low <= board[name].mean() <= high for board in boards),
+        )
+
+
+def _faulty(fleet: Fleet) -> set[int]:
+    return {n for n, own in enumerate(diagnose(fleet).verdicts) if own.verdict == "faulty"}
+
+
+def _two_of_five(size: int) -> Row:
+    random, right, found = np.random.default_rng(size), [], []
+    for name in (
+        "rooms, T",
+        "rooms, RH_",
+        "soil, temperature",
+        "Beijing, NO2",
+        "stations, Temperatuur",
+    ):
+        for _ in range(10):
+            table = slices.real_fleets()[name].sample(5, axis=1, random_state=random)
+            start = random.uniform(0.2, 0.6) * len(table)
+            ramp = np.interp(np.arange(len(table)), [start, len(table)], [0, 1])
+            ends = random.choice([-1, 1]) * np.array([size, 2 * size, 0, 0, 0])
+            spoilt = table + slices.usual_distance(table) * np.outer(ramp, ends)
+            verdicts = diagnose(Case(name, spoilt).fleet)
+            faulty, suspect = (slices.called(verdicts, word) for word in ("faulty", "suspect"))
+            right.append(faulty == {0, 1})
+            found.append(faulty | suspect >= {0, 1})
+    return Row(
+        f"Two of five rooms, probes or stations drift to {size} and {2 * size}, in whole logs",
+        f"exactly those `faulty` in {sum(right)} of {len(right)}; both at least `suspect` in {sum(found)}",
+        "exactly those",
+        all(right),
+    )
+
+
+def _weeks() -> Iterator[Row]:
+    soil = by_time("soil/temperature.csv.gz").filter(like="_50").loc["2024-05-11":]
+    fleets = {"Soil probes at 50 cm": soil, "Rooms": slices.real_fleets()["rooms, T"]}
+    for name, table in fleets.items():
+        table, start = table.rename_axis("time"), table.index[0] + 5 * WEEK
+        table = table.loc[:, table[: start + 10 * WEEK].notna().mean() > 0.97]
+        first = truefuse.check(table[:start].reset_index(), columns=list(table))
+        weeks = (table[start + n * WEEK : start + (n + 1) * WEEK] for n in range(10))
+        alarms = sum(bool(truefuse.check(w.reset_index(), baseline=first).faulty) for w in weeks)
+        case = f"{name}: ten weeks, each against the first five"
+        yield Row(case, f"a `faulty` node in {alarms}", "at most 1", alarms <= 1)
+
+
+def played(fleet: Fleet) -> tuple[Monitor, list[tuple[int, Alert]]]:
+    """The monitor at the end, and each alert with the round in which it opened."""
+    monitor, opened = Monitor(len(fleet.readings)), []
+    for round, (time, readings) in enumerate(zip(fleet.clock, fleet.readings.T, strict=True)):
+        opened += [(round, alert) for alert in monitor.update(time, readings).opened]
+    return monitor, opened
+
+
+def _agreement() -> Row:
+    same = []
+    for case in islice(slices.cases(), 0, None, 5):
+        same.append(set(played(case.fleet)[0].alerts) - {-1} == _faulty(case.fleet))
+    case = "The alerts at the end of a stream are the `faulty` nodes of its log"
+    return Row(case, f"in {sum(same)} of {len(same)}", "95%", np.mean(same) >= 0.95)
+
+
+def _homes(count: int = 30) -> Row:
+    quiet = thawed = 0
+    for seed in range(1000, 1000 + count):
+        readings, seconds, thaw = home(seed)
+        opened = played(Fleet(readings, times=seconds, dated=True))[1]
+        right = [alert.node == len(readings) - 1 and round >= thaw for round, alert in opened]
+        quiet, thawed = quiet + all(right), thawed + any(right)
+    return Row(
+        "Made-up homes as streams: five rooms, a garden, a fridge, and a freezer that thaws",
+        f"no false alert in {quiet} of {count}; the thaw in {thawed}",
+        "all",
+        quiet == thawed == count,
+    )
