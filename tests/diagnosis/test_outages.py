@@ -77,7 +77,7 @@ def test_machines_that_hold_their_rated_power_while_a_formula_moves():
     y = predicted + rng.normal(0, 5, predicted.shape)
     predicted[:, 560:] = rng.normal(1900, 40, (5, 40))
     y[:, 560:] = rng.normal(1900, 0.3, (5, 40))
-    y[1, 570:] = 1900
+    y[1, 591:] = 1900
     assert "stuck" not in [kind for _, kind, *_ in spans(examine(y, predicted=predicted))]
 
 

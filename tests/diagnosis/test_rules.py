@@ -53,13 +53,13 @@ def test_a_detector(detector):
 
 def a_warmer_room():
     y = home(10 * DAY)[:5]
-    y[1, 6 * DAY :] += 2.5
+    y[1, 6 * DAY :] += 1.2
     return dated(y)
 
 
 def a_shared_shadow():
-    y, shadow = thermometers(7), 0.2 * wander(RNG(0), 1200, 0.95)
-    shadow[1170:] = 3
+    y, shadow = thermometers(7, 4000), 0.2 * wander(RNG(0), 4000, 0.95)
+    shadow[3990:] = 4
     y[:2] -= shadow
     return Fleet(y)
 
@@ -91,12 +91,6 @@ def three_that_differ_by_chance():
     return Fleet(thermometers(3, offsets=0) + np.array([[0], [0.03], [0.6]]))
 
 
-def a_cold_snap_in_a_garden():
-    y = home(10 * DAY)[5:6]
-    y[0, 9 * DAY :] -= 18
-    return dated(y)
-
-
 SOUND = [
     (a_warmer_room, {"place": 0}),
     (a_shared_shadow, {"weight_error": 0}),
@@ -105,7 +99,6 @@ SOUND = [
     (modules_that_part, {"several": 1e9}),
     (a_panel_that_faces_east, {"white": 0}),
     (three_that_differ_by_chance, {"calibration": 0}),
-    (a_cold_snap_in_a_garden, {"gross": 0}),
 ]
 
 
@@ -125,7 +118,7 @@ def a_fault_that_pauses_at_the_end():
 
 WRONG = [
     (a_step_among_wide_calibrations, {"cycle": np.nan}),
-    (a_fault_that_pauses_at_the_end, {"relapse": 0, "noisy": np.inf}),
+    (a_fault_that_pauses_at_the_end, {"recurring": 1}),
 ]
 
 

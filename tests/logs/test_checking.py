@@ -64,7 +64,7 @@ def test_only_what_adds_up_has_a_cost():
 
 def test_a_suspect_is_named_with_its_peers_and_left_as_it_is():
     y = home(10 * DAY)
-    y[1, 6 * DAY :] += 2.5
+    y[1, 6 * DAY :] += 1.2
     y[1, 100] += 30
     result = truefuse.check(wide(y), columns="T*")
     nodes = result.nodes.set_index("node")
@@ -90,7 +90,7 @@ def test_evidence_tells_a_held_value_from_the_expected_ones():
     y[1, 900:] = 101_192
     evidence = truefuse.check(wide(y), columns="T*").nodes.evidence[0]
     assert re.fullmatch(
-        r"stays at 101192 while it should move between 1013\d\d and 1015\d\d", evidence
+        r"stays at 101192 while it should move between 1012\d\d and 1014\d\d", evidence
     )
 
 

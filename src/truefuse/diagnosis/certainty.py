@@ -55,13 +55,11 @@ def _oddness(survey: Survey, node: int, span: Span) -> float:
     series, start = survey.fleet.readings[node, rounds], int(np.searchsorted(rounds, span.start))
     rows, oddness = int(np.searchsorted(rounds, span.stop)) - start, 0.0
     least = max(survey.habits.resolution[node], 1e-9 * survey.habits.high)
-    lag = 2
-    while lag <= min(2 * rows, start // survey.settings.episode_rows) and rows > 1:
-        at = spaced(start - 2 * lag, GLANCES)
-        usual = quantile(np.abs(survey.fleet.less(series[at + 2 * lag], series[at])), 0.9)
-        moves = survey.fleet.less(
-            series[start : start + lag], quantile(series[start - lag : start])
-        )
+    lag = 1
+    while lag <= min(rows, start // survey.settings.episode_rows):
+        at = spaced(start - lag, GLANCES)
+        usual = quantile(np.abs(survey.fleet.less(series[at + lag], series[at])), 0.9)
+        moves = survey.fleet.less(series[start : start + lag], series[start - lag : start])
         oddness = max(oddness, quantile(np.abs(moves)) / max(usual, least))
         lag *= 2
     return oddness
@@ -79,14 +77,15 @@ def graded(survey: Survey, span: Span, distances: Distances) -> Span | None:
     # Until a whole cycle has been seen, a smooth difference may be the time of day.
     early = duration < settings.cycle and survey.fleet.predicted is None
     unseen = early * settings.early * distances.noise
-    if span.innate:
-        clear = span.lasting or np.fmax(size, distances.nearest[span.node]) > unseen
+    if span.innate or (span.noisy and distances.in_one_place[span.node]):
+        clear = span.noisy or np.fmax(size, distances.nearest[span.node]) > unseen
         return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
     allowance = distances.allowance(duration)[span.node]
     if unseen > allowance and not _is_sudden(survey, span, size):
         allowance = unseen
     # A change needs a sound past to have changed from.
-    sure = survey.baseline.known[span.node] and span.rival is None and size > allowance
+    has_past = survey.baseline.known[span.node] or survey.fleet.predicted is not None
+    sure = has_past and span.rival is None and size > allowance
     # Among nodes that stand apart, its size makes a lasting change sure though the past was uneven.
     gross = (
         span.lasting

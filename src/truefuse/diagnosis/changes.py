@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.common.days import DAY
 from truefuse.diagnosis.comparison import Comparison
 from truefuse.diagnosis.distances import among_several
 from truefuse.diagnosis.findings import Span
@@ -28,6 +29,7 @@ from truefuse.diagnosis.statistics import (
 from truefuse.diagnosis.survey import Survey
 
 WINDOW = 4  # blocks in the shortest window, and between the splits that are tried
+YEAR = 365.25 * DAY
 LENGTHS = 1, 2, 4, 6, 8, 16  # of the windows, in the shortest
 
 
@@ -36,6 +38,13 @@ class _Change(NamedTuple):
     sure: bool
     blocks: Interval
     drift: bool
+
+
+class _Tested(NamedTuple):
+    residuals: Floats  # (nodes, blocks)
+    scores: Floats  # (nodes, splits, windows): the shifts over their yardsticks
+    shift: Floats
+    wander: Floats  # (nodes, splits)
 
 
 def find_changes(survey: Survey) -> Iterator[Span]:
@@ -63,7 +72,9 @@ class _Scan:
         self._survey, baseline, settings = survey, survey.baseline, survey.settings
         past = survey.given.history if survey.given else np.empty((len(survey.usable), 0))
         self._past, total = past.shape[1], past.shape[1] + count
-        self._points = np.hstack([past, medians(in_blocks(_as_at_first(survey), count))])
+        self._points = np.hstack(
+            [past, _without_seasons(survey, medians(in_blocks(_as_at_first(survey), count)))]
+        )
         self._splits = np.arange(self._past or WINDOW, total - WINDOW + 1, WINDOW)
         self._windows = np.array(
             [
@@ -77,9 +88,10 @@ class _Scan:
         level = survey.sampled.level
         beyond = means(np.abs(level - level.clip(baseline.levels[0], baseline.levels[-1])))
         noise = np.fmin(baseline.usual_noise * baseline.own_noise, baseline.jitter)
-        self._least = np.fmax(
-            settings.least_change * noise, settings.movement * survey.habits.resolution
-        )
+        least = settings.least_change * noise
+        if survey.habits.usual_rest:
+            least = np.fmin(least, settings.least_loss * means(np.abs(level)))
+        self._least = np.fmax(least, settings.movement * survey.habits.resolution)
         self._least += settings.off * settings.extrapolation * np.nan_to_num(beyond)
         self._least /= settings.suspect_change
         # A longer window counts for more. A short log wanders more than a baseline's long blocks.
@@ -92,37 +104,37 @@ class _Scan:
     def changes(self) -> list[_Change]:
         settings, blamed = self._survey.settings, self._candidates()
         while blamed.any():
-            residuals = self._residuals(~blamed)
-            # The past may have been a calm in which all nodes agreed.
-            overall = quantile(_deviation(residuals[~blamed]))
-            scores, shift, wander = self._scores(residuals, overall)
-            scores /= self._placebo(residuals, shift, wander, int(blamed.sum()))
+            tested = self._test(blamed)
+            best = tested.scores.max(axis=(1, 2))
             # The weakest are released first, as each that returns sharpens the test of the others.
-            best = scores.max(axis=(1, 2))
-            weakest = np.flatnonzero(blamed)[np.argsort(best[blamed])]
-            beyond_a_minority = len(weakest) - max((len(best) - 1) // 2, 1)
-            failing = max(
-                np.count_nonzero(best[blamed] <= settings.suspect_change), beyond_a_minority
-            )
+            ranked = np.flatnonzero(blamed)[np.argsort(best[blamed])]
+            too_many = len(ranked) - max((len(best) - 1) // 2, 1)  # most nodes are sound
+            failing = max(int(np.sum(best[blamed] <= settings.suspect_change)), too_many)
             if not failing:
-                break
-            blamed[weakest[: (failing + 1) // 2]] = False
-        changes = []
-        for node in np.flatnonzero(blamed).tolist():
-            split, window = np.unravel_index(scores[node].argmax(), shift.shape[1:])
-            score, size = scores[node, split, window], shift[node, split, window]
-            series = residuals[node] - quantile(residuals[node, : self._splits[split]])
-            counts = min(abs(size), settings.sure_change * wander[node, split])
-            # What several nodes do, at one time or another, has a cause that they share.
-            common = among_several(
-                np.nan_to_num(np.abs(shift) * self._weight).max(axis=(1, 2)), settings
-            ) * (len(shift) > 2)
-            unusual = (
-                abs(size) > settings.moved * common or score > settings.worse * settings.sure_change
-            )
-            sure = bool(score > settings.sure_change and unusual)
-            changes.append(self._shaped(node, sure, np.sign(size) * series[self._past :], counts))
-        return changes
+                strong = blamed & (best >= min(settings.sure_change, best[ranked[-1]]))
+                sharper = self._test(strong) if (strong != blamed).any() else tested
+                return [self._change(int(n), sharper if strong[n] else tested) for n in ranked]
+            blamed[ranked[: (failing + 1) // 2]] = False
+        return []
+
+    def _test(self, blamed: Bools) -> _Tested:
+        """Against both yardsticks, with none of the `blamed` as a peer."""
+        residuals = self._residuals(~blamed)
+        # The past may have been a calm in which all nodes agreed.
+        tested = self._scores(residuals, quantile(_deviation(residuals[~blamed])))
+        return tested._replace(scores=tested.scores / self._placebo(tested, int(blamed.sum())))
+
+    def _change(self, node: int, tested: _Tested) -> _Change:
+        settings, (residuals, scores, shift, wander) = self._survey.settings, tested
+        split, window = np.unravel_index(scores[node].argmax(), shift.shape[1:])
+        score, size = scores[node, split, window], shift[node, split, window]
+        # What several nodes do, at one time or another, has a cause that they share.
+        largest = np.nan_to_num(np.abs(shift) * self._weight).max(axis=(1, 2))
+        common = len(shift) > 2 and abs(size) <= settings.moved * among_several(largest, settings)
+        sure = bool(score > settings.sure_change * (settings.worse if common else 1))
+        series = residuals[node] - quantile(residuals[node, : self._splits[split]])
+        counts = min(abs(size), settings.sure_change * wander[node, split])
+        return self._shaped(node, sure, np.sign(size) * series[self._past :], counts)
 
     def _candidates(self) -> Bools:
         """The strongest node among its peers is set aside, until none is left that has changed."""
@@ -130,7 +142,7 @@ class _Scan:
         from_median = np.nan_to_num(np.abs(shift) / wander[..., None])
         blamed = np.zeros(len(shift), dtype=bool)
         while room := min(len(blamed) // 2 + 1, max(len(blamed) - 2, 1)) - blamed.sum():
-            scores = self._scores(self._residuals(~blamed))[0]
+            scores = self._scores(self._residuals(~blamed)).scores
             found = (scores.max(axis=(1, 2)) > self._survey.settings.suspect_change) & ~blamed
             # A node that is only put off by a peer still agrees with the median.
             strength = (scores * np.sqrt(1 + from_median)).sum(axis=(1, 2)) * found
@@ -140,17 +152,19 @@ class _Scan:
             blamed[worst[np.argsort(-strength[worst])[:room]]] = True
         return blamed
 
-    def _scores(self, residuals: Floats, least: float = 0) -> tuple[Floats, Floats, Floats]:
-        """The shifts in the node's own wanders; and those two."""
+    def _scores(self, residuals: Floats, least: float = 0) -> _Tested:
+        """Against each node's own wander, which is taken to be the `least` or more."""
         shift, wander = self._shifts(residuals)
         usual = np.fmax(wander, least)
         yardstick = np.fmax(
             usual[..., None] * self._averaging(residuals), self._least[:, None, None]
         )
-        return np.nan_to_num(np.abs(shift) / yardstick * self._weight), shift, wander
+        scores = np.nan_to_num(np.abs(shift) / yardstick * self._weight)
+        return _Tested(residuals, scores, shift, wander)
 
-    def _placebo(self, residuals: Floats, shift: Floats, wander: Floats, blamed: int) -> Floats:
+    def _placebo(self, tested: _Tested, blamed: int) -> Floats:
         """How many times its usual wander the typical node is from its past, in the same rounds."""
+        residuals, _, shift, wander = tested
         if len(shift) < self._survey.fleet.quorum:
             return np.ones(1)
         # The lower median. In a small group, one or two that have changed must not raise it.
@@ -205,11 +219,13 @@ class _Scan:
         start, stop = best_interval(votes)
         stop = stop if quantile(series[stop:]) < size / 2 else len(series)
         at = np.flatnonzero(np.isfinite(series[:stop]))
-        ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0).astype(float)
-        steps = (at >= np.arange(stop)[:, None]).astype(float)
+        ramps, steps = _forms(at, stop)
         (ramp, ramp_misfit), (_, step_misfit) = (_best_form(series[at], f) for f in (ramps, steps))
         if ramp_misfit < self._survey.settings.drift_misfit * step_misfit:
-            return _Change(node, sure, Interval(ramp, stop), True)
+            # A drift from the very start has its first blocks as its past.
+            return _Change(
+                node, sure, Interval(max(ramp, (WINDOW - 1) * (not self._past)), stop), True
+            )
         if stop == len(series) and self._has_joined(node, start):
             start, stop = 0, start
         return _Change(node, sure, Interval(start, stop), False)
@@ -246,6 +262,27 @@ def _as_at_first(survey: Survey) -> Floats:
     # Far from zero, a new gain shows plainly as an offset.
     better &= 2 * quantile(np.abs(level), 0.1) < quantile(np.abs(level), 0.9)
     return np.where((better & ~survey.installed)[:, None], plain, deviations)
+
+
+def _without_seasons(survey: Survey, points: Floats) -> Floats:
+    """A yearly cycle that fits a node better than any step or ramp is its place's."""
+    fleet, count = survey.fleet, points.shape[1]
+    if survey.given or not survey.settings.seasons * YEAR < fleet.duration(survey.sample) < np.inf:
+        return points
+    phase = 2 * np.pi / YEAR * means(in_blocks(fleet.clock[survey.sample], count))
+    cycle = np.column_stack([np.ones(count), np.sin(phase), np.cos(phase)])
+    for own in points:
+        at = np.flatnonzero(own == own)
+        weights, misfit = np.linalg.lstsq(cycle[at], own[at])[:2]
+        if misfit.size and misfit[0] < min(_best_form(own[at], f)[1] for f in _forms(at, count)):
+            own -= cycle[:, 1:] @ weights[1:]
+    return points
+
+
+def _forms(at: Ints, stop: int) -> tuple[Floats, Floats]:
+    """At these blocks: a ramp from each block that leaves room for one, and a step from each."""
+    ramps = np.maximum(at - np.arange(-0.5, stop - 2 * WINDOW)[:, None], 0)
+    return ramps.astype(float), (at >= np.arange(stop)[:, None]).astype(float)
 
 
 def _best_form(series: Floats, forms: Floats) -> tuple[int, float]:

@@ -21,6 +21,7 @@ class Span(NamedTuple):
     kind: str = ""  # if the detector knows it
     sure: bool = True  # beyond chance; a node's place may still explain it
     lasting: bool = False  # found in the medians of blocks, so its end is not sharp
+    noisy: bool = False  # found by its jitter, which no place explains among close nodes
     innate: bool = False  # the node has no sound past to be compared with
     rival: int | None = None  # the one other node, if it may as well be the wrong one
 

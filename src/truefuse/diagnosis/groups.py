@@ -75,13 +75,15 @@ def _components(values: Floats, settings: Thresholds) -> Ints:
     unrelated &= paired[:, None] | paired[landmarks]
     # A node that later fails was with its peers at first.
     first = values[:, : max(values.shape[1] // settings.stretches, settings.least_rows)]
+    step = quantile(np.diff(np.unique(first)), 0.1, default=0.0)  # of coarse sensors in a calm
     for part in values, first:
         distance = _distances(part, landmarks, own)
         spread = MAD_TO_DEVIATION * medians(np.abs(part - medians(part)[:, None]))
+        spread = np.fmax(spread, step)
         spacing = quantile(quantiles(distance, [0.15])[0], default=0.0)
-        spacing = min(spacing, settings.group_spread * quantile(spread[spread > 0], default=np.inf))
+        spacing = min(spacing, settings.group_spread * quantile(spread))
         reach = spacing * np.where(related & are_alike(swing), *settings.group_spacing)
-        reach = np.fmax(reach, np.minimum(spread[:, None], spread[landmarks]))
+        reach = np.fmax(reach, (spread[:, None] + spread[landmarks]) / 3)
         linked |= (distance <= reach) & ~unrelated
     rows, columns = np.nonzero(linked)
     links = coo_array((np.ones(len(rows)), (rows, landmarks[columns])), (len(values),) * 2)

@@ -89,7 +89,9 @@ def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
             for series, *ends in zip(fleet.readings, lowest, highest, strict=True)
         ]
     ).T
-    for row, default in zip(own[:6], (0, 0, 1, 1, 0, 1), strict=True):
+    # Nodes that have hardly moved still show their step in how they differ.
+    step = quantile(np.diff(np.unique(values[:, -STRETCHES:])), 0.1, default=0.0)
+    for row, default in zip(own[:6], (step, 0.5, 1, 1, 0, 1), strict=True):
         row[np.isnan(row)] = quantile(row, default=default)
     resolution, repeats, usual_run, usual_gap, usual_rest, longest_run, *returns = own
     span = quantile((highest - lowest)[moving], default=0.0)
@@ -137,10 +139,17 @@ def _own_habits(
     rests = np.diff(runs(np.abs(values) <= rest)).ravel()
     rested = len(rests) >= settings.limit_runs
     usual_rest = quantile(np.sort(rests)[:-1], 0.9) if rested else 0
-    returns = [
-        len(runs(at)) * bool(np.any(at[1:] & at[:-1])) for at in (values == end for end in ends)
-    ]
+    returns = [_returns(values, end, settings.busy * (ends[1] - ends[0]), settings) for end in ends]
     return [resolution, repeats, usual_run, usual_gap, usual_rest, longest_run, *returns]
+
+
+def _returns(values: Floats, end: float, near: float, settings: Thresholds) -> float:
+    """How often an extreme value comes. One hold that it glides into and out of shows as much."""
+    starts, stops = runs(values == end).T
+    inner = (stops - starts >= settings.stuck_rows) & (starts > 0) & (stops < len(values))
+    sides = np.abs(values[[starts[inner] - 1, stops[inner]]] - end)
+    glides = (sides < near).all(axis=0).any()
+    return float(max(len(starts), settings.limit_runs * glides) * (stops - starts > 1).any())
 
 
 def long_gap(gaps: Floats | Ints) -> float:

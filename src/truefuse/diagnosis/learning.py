@@ -113,7 +113,7 @@ def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, 
     noise = np.fmin(noise, medians(noise.T))  # it is the typical node's that blurs the signal
     # A gain that is seen over a small part of the signal's range says little about the rest.
     spread = quantile(np.subtract(*quantiles(part.level[:PEERS], [0.75, 0.25])), default=0.0)
-    prior = settings.gain_prior * noise + (settings.gain_range * spread) ** 2
+    prior = settings.gain_prior * noise + (settings.gain_range * spread) ** 4 / signal
     slope = np.nan_to_num(medians(shared / (signal + prior)))
     return medians(deviations - slope[:, None] * part.level), slope
 
@@ -138,7 +138,7 @@ def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats,
     # A noisy minority must not set the group's standard.
     quiet = ~(medians(sizes) > 2 * overall)[:, None] & (sizes == sizes)
     sizes, level = sizes[quiet], level[quiet]
-    if not len(sizes):
+    if not len(sizes) or not np.ptp(level):
         return np.zeros(1), np.array([overall])
     every = len(sizes) // CURVE_ROWS + 1
     order = np.argsort(level[::every]) * every

@@ -171,7 +171,9 @@ class Monitor:
 
     def _review(self, urgent: Bools, excused: Bools) -> None:
         settings, fleet = self.settings, self._record.fleet(self.angle)
-        found = diagnose(fleet, self.given or self._held_baseline(fleet), settings=settings)
+        long_wrong = [] if self.given else self._long_wrong(fleet)
+        held = self.baseline.only_for(long_wrong) if long_wrong and self.baseline else None
+        found = diagnose(fleet, self.given or held, settings=settings)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return
         self.baseline = found.baseline or self.baseline
@@ -198,15 +200,14 @@ class Monitor:
                 now = Alert(WHOLE_FLEET, outage.kind, outage.start)
                 open_ = self.alerts.get(WHOLE_FLEET)
                 alerts[WHOLE_FLEET] = open_ if open_ and open_.kind == now.kind else now
+        for node in set(long_wrong) - alerts.keys():
+            self._record.forget(node)
         self.alerts, self._pending = alerts, pending
 
-    def _held_baseline(self, fleet: Fleet) -> Baseline | None:
-        """A fault that fills most of the record must not become the norm: its node keeps its past."""
+    def _long_wrong(self, fleet: Fleet) -> list[int]:
+        """The nodes whose wrong values fill most of the record, and must not become the norm."""
         middle = quantile(self._record.times[: fleet.unbroken or None])
-        old = [
-            a.node for a in self.alerts.values() if family(a.kind) == "wrong" and a.since < middle
-        ]
-        return self.baseline.only_for(old) if old and self.baseline else None
+        return [n for n, a in self.alerts.items() if family(a.kind) == "wrong" and a.since < middle]
 
     def _finding(
         self, fleet: Fleet, found: Diagnosis, node: int, verdict: NodeVerdict

@@ -45,7 +45,7 @@ def find_noisy(survey: Survey) -> Iterator[Span]:
             near = edges[[max(first - 1, 0), min(last + 1, count)]].tolist()
             start, stop = _in_rounds(survey, node, Interval(*near))
             stop = near[1] if innate and last >= count - 1 else stop
-            yield Span(node, 0 if innate else start, stop, lasting=True, innate=innate)
+            yield Span(node, 0 if innate else start, stop, lasting=True, noisy=True, innate=innate)
 
 
 def _ratios(survey: Survey, steps: Floats) -> Floats:

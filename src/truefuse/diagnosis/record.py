@@ -34,6 +34,10 @@ class StreamRecord:
         self._values = np.pad(self._values, ((0, count), (0, 0), (0, 0)), constant_values=np.nan)
         self._enrolled = np.append(self._enrolled, np.full(count, self.rounds))
 
+    def forget(self, node: int) -> None:
+        """As if the node had come only now."""
+        self._values[node], self._enrolled[node] = np.nan, self.rounds
+
     def append(self, time: float, readings: Floats, predicted: Floats | None) -> None:
         if self._kept == len(self._times):
             self._thin()
@@ -69,7 +73,7 @@ class StreamRecord:
             "record": self._values[..., : self._kept].copy(),
             "times": self.times.copy(),
             "numbers": self._numbers[: self._kept].copy(),
-            "enrolled": self._enrolled,
+            "enrolled": self._enrolled.copy(),
         }
 
     @classmethod

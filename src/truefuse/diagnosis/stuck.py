@@ -56,14 +56,12 @@ def _are_stuck(survey: Survey, node: Ints, start: Ints, stop: Ints, rows: Ints) 
     left_behind = moved > settings.movement * (resolution + habits.scatter)
     restless = (habits.repeats[node] < settings.restless) & unheard_of
     lively = np.fmax(moved, lively) > settings.movement * resolution
-    too_quiet = restless & (fleet.alone | lively & (habits.scatter > resolution))
+    fine = habits.span > settings.early * resolution
+    too_quiet = restless & (fine if fleet.alone else lively & (habits.scatter > resolution))
     wrong = left_behind | too_quiet
-    # A node that ran smoothly into an extreme is saturated, until the others draw well back.
+    # A node at a limit is saturated, until the others draw well back.
     margin = habits.limit_margin(settings)
-    smooth = np.abs(value - fleet.readings[node, np.maximum(start - 1, 0)]) < margin
-    smooth &= left_behind & (start > 0) & (not fleet.angle)
-    at_floor = (value == habits.floor[node]) | smooth & (value == survey.extremes[0, node])
-    at_ceiling = (value == habits.ceiling[node]) | smooth & (value == survey.extremes[1, node])
+    at_floor, at_ceiling = value == habits.floor[node], value == habits.ceiling[node]
     inward = np.where(at_floor[:, None], level, -level)
     inside = inward - np.fmax(np.fmin.reduce(inward, axis=1), 0)[:, None] > margin
     pinned = inside.mean(axis=1) >= np.maximum(settings.witness_share, settings.episode_rows / rows)

@@ -72,11 +72,6 @@ class Survey:
         return np.hstack(holds), held
 
     @cached_property
-    def extremes(self) -> Floats:
-        """The nodes' least readings, and their greatest."""
-        return np.array([end.reduce(self.fleet.readings, axis=1) for end in (np.fmin, np.fmax)])
-
-    @cached_property
     def _activity(self) -> tuple[Bools, Bools, Bools]:
         fleet, habits, settings = self.fleet, self.habits, self.settings
         usable = self.present & ~self.failed

@@ -76,6 +76,8 @@ class Thresholds:
     suspect_change: float = 3.0
     sure_change: float = 4.5
     least_change: float = 0.6  # deviations; on a long log every change is certain, not all matter
+    least_loss: float = 0.05  # but this share of a machine's output does, as a lost string shows
+    seasons: float = 0.8  # of a year; on a shorter log a season cannot be told from a drift
     least_averaged: float = 0.4  # of the wander is left in a long window, as it is estimated
     drift_misfit: float = 0.7  # a ramp must leave under this share of a step's squared misfit
 

@@ -62,15 +62,18 @@ def _trouble(
     ongoing = [episode for episode in episodes if episode.ongoing]
     latest = ongoing[-1] if ongoing else max(episodes, key=lambda e: int(e.rounds[-1]))
     series = _series_up_to(latest, episodes, clock, settings)
+    if ongoing:
+        return "ongoing", latest, int(series[0].rounds[0])
     # A fault that comes and goes is still there in a pause like those that it made before.
-    pauses = [clock[b.rounds[0]] - clock[a.rounds[-1]] for a, b in pairwise(series)]
-    length = clock[latest.rounds[-1]] - clock[series[0].rounds[0]]
-    repeating = (
-        len(series) >= 2 * settings.recurrences and sum(pauses) < (1 - settings.recurring) * length
-    )
-    if ongoing or (repeating and rows - clock[latest.rounds[-1]] <= 2 * max(pauses)):
-        worst = latest if ongoing else max(series, key=lambda episode: episode.severity)
-        return "ongoing", worst, int(series[0].rounds[0])
+    bursts = [e for e in episodes if family(e.fault.kind) == family(latest.fault.kind)]
+    pauses = np.array([clock[b.rounds[0]] - clock[a.rounds[-1]] for a, b in pairwise(bursts)])
+    if len(bursts) >= (count := 2 * settings.recurrences):
+        longest_pause = 2 * pauses[1 - count :].max()
+        bursts = bursts[np.flatnonzero(pauses > longest_pause).max(initial=-1) + 1 :]
+        length = rows - clock[bursts[0].rounds[0]]
+        dense = sum(len(e.rounds) for e in bursts) >= settings.recurring * length
+        if dense and rows - clock[latest.rounds[-1]] <= longest_pause:
+            return "ongoing", max(bursts, key=lambda e: e.severity), int(bursts[0].rounds[0])
     lengths = [len(episode.rounds) for episode in episodes]
     longest = episodes[lengths.index(max(lengths))]
     if max(lengths) >= settings.lasting * rows:
