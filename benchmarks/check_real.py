@@ -69,7 +69,7 @@ def _two_of_five(size: int) -> Row:
             found.append(faulty | suspect >= {0, 1})
     return Row(
         f"Two of five rooms, probes or stations drift to {size} and {2 * size}, in whole logs",
-        f"exactly those `faulty` in {sum(right)} of {len(right)}; both at least `suspect` in {sum(found)}",
+        f"exactly those in {sum(right)} of {len(right)}; both at least `suspect` in {sum(found)}",
         "exactly those",
         all(right),
     )

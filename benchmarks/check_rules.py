@@ -2,8 +2,8 @@
 
 The slices of real fleets above are scored again with one rule switched off. The five figures are in
 the same order: sound slices with a `faulty` node, and with a `suspect` one; injected faults that
-are found, that are exactly the `faulty` nodes, and that come with a sound node `faulty`. Other rules
-have a case in `tests/diagnosis/test_rules.py` that goes wrong without them.
+are found, that are exactly the `faulty` nodes, and that come with a sound node `faulty`. Other
+rules have a case in `tests/diagnosis/test_rules.py` that goes wrong without them.
 """
 
 from dataclasses import replace

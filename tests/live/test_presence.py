@@ -10,7 +10,7 @@ def silences(readings):
 
 def test_a_sensor_is_silent_once_it_has_stopped_and_says_so_once(capsys):
     found = silences([True] * 20 + [False] * 100 + [True])
-    assert (found.index(True), found[-2:]) == (20 + ABSENT_ROUNDS - 1, [True, False])
+    assert (found.index(True), found[-2:]) == (31, [True, False])
     assert len(capsys.readouterr().err.splitlines()) == 2
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from truefuse.diagnosis.distances import Distances
+from truefuse.diagnosis.distances import Distances, among_several
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.survey import Survey
@@ -36,8 +36,11 @@ def find_apart(survey: Survey) -> Iterator[Span]:
     follows = (baseline.gain > settings.follows[0]) & (baseline.gain < settings.follows[1])
     if (survey.capacity != 1).any():
         differs &= ~follows
-    # One that does not follow the others is odd only where all of them do.
-    differs |= ~follows & (np.count_nonzero(~follows) == 1) & (distances.wander > distances.usual)
+    # So does one that follows the signal far less than its peers do, or far more.
+    gains = np.abs(np.log(np.maximum(baseline.gain, settings.chance)))
+    differs |= gains > max(
+        np.log(settings.group_swing), settings.suspect_distance * among_several(gains, settings)
+    )
     sure = (far > settings.sure_distance) & (nearest > least) & distances.in_one_place
     sure &= baseline.gain > settings.follows[0]  # one that hardly moves may measure something else
     for node in np.flatnonzero(differs & baseline.known & ~survey.installed).tolist():

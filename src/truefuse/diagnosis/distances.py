@@ -84,7 +84,7 @@ class Distances:
         return np.asarray(moves_with_them & (self.usual <= self.closeness) & (self.peers > 0))
 
     def allowance(self, past: float) -> Floats:
-        """The largest change that each node's place could explain, after a past of these seconds."""
+        """The largest change that each node's place could explain, after so many seconds."""
         own = np.fmax(np.fmax(self.nearest, self.wander), self.usual)
         close = self.in_one_place & (own <= self._settings.suspect_distance * self.closeness)
         # Constant offsets are calibrations, once a whole cycle has shown that they are constant.

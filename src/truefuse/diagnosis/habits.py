@@ -50,9 +50,6 @@ class Habits:
         """So many rows of one value may mean that a node is stuck."""
         return np.maximum(settings.stuck_rows, settings.usual_runs * self.usual_run)
 
-    def long_silence(self, settings: Thresholds) -> Floats:
-        return np.maximum(settings.silent_rounds, settings.silent_gaps * self.usual_gap)
-
     def limit_margin(self, settings: Thresholds) -> float:
         """A sound node may be at its limit while the others are within this of it."""
         return max(settings.limit_margin * self.span, settings.off * self.scatter)

@@ -100,7 +100,7 @@ def fit_lines(
 
 
 def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, Floats]:
-    """The slope is fitted within detrended stretches, so that no step or drift passes for a gain."""
+    """The slope is fitted in detrended stretches, so that no step or drift passes for a gain."""
     deviations = np.where(rows, part.deviations, np.nan)
     count = int(np.clip(rows.shape[1] // (2 * settings.least_rows), 1, settings.stretches))
     y = winsorised(in_blocks(deviations, count), 0.02)

@@ -159,7 +159,7 @@ class Monitor:
             seen[-1, nodes] &= scores > part.extreme
             needed[:, nodes] = settings.episode_rows
             needed[0, nodes], needed[1, nodes] = (
-                habits.long_silence(settings),
+                settings.long_silence(habits.usual_gap),
                 habits.long_run(settings),
             )
             needed[-1, nodes] = settings.silent_rounds

@@ -23,7 +23,7 @@ def find_silent(survey: Survey) -> Iterator[Span]:
     installed = survey.installed | ~survey.present.any(axis=1)
     if fleet.coded is not None:
         installed |= fleet.coded[:, : settings.silent_rounds].any(axis=1)
-    least = survey.habits.long_silence(settings)
+    least = settings.long_silence(survey.habits.usual_gap)
     # A name with a stray row or two may be a slip of the pen.
     real = installed | (rounds - missing >= settings.episode_rows)
     share, most = settings.ragged_end

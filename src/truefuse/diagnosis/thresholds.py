@@ -7,6 +7,9 @@ the usual size of its residual's medians over blocks of rounds: what averaging d
 """
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Thresholds:
     # Lasting changes, in wanders
     suspect_change: float = 3.0
     sure_change: float = 4.5
+    beyond_several: float = 2.0  # times the shift that several nodes show, to be a node's own
     least_change: float = 0.6  # deviations; on a long log every change is certain, not all matter
     least_loss: float = 0.05  # but this share of a machine's output does, as a lost string shows
     seasons: float = 0.8  # of a year; on a shorter log a season cannot be told from a drift
@@ -120,6 +124,10 @@ class Thresholds:
     learning_rounds: int = 48  # enough for the noise to within a fifth
     recent_rounds: int = 512  # that are all kept, besides the sample
     review_share: float = 1 / 16  # of all the rounds may pass between reviews, if nothing is odd
+
+    def long_silence(self, usual_gap: Any) -> Any:
+        """The rounds after which a sensor is silent."""
+        return np.maximum(self.silent_rounds, self.silent_gaps * usual_gap)
 
 
 DEFAULTS = Thresholds()

@@ -167,7 +167,7 @@ class Watcher:
                 self._valueless[name] = self._roster.round
                 if self._baseline_names:
                     text = f"{name!r} is not in the baseline, which has such as"
-                    text += f" {min(self._baseline_names)!r}; it is held to the typical sensor"
+                    text += f" {min(self._baseline_names)!r}; it joins the group that it is like"
                     self._notices.warn("stranger", text, per_minute=5)
                 continue
             del values[name]

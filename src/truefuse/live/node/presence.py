@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from truefuse.common.notices import Notices
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.live.node.messages import Flags
 from truefuse.readings.streams.pace import Pace
 
-# Longer than a busy machine or a few lost readings explain.
+# Longer than a busy machine or a few lost messages explain.
 ABSENT_ROUNDS = 10
-# A sensor that reports less often than each round is silent after this many of its usual gaps.
-_ABSENT_GAPS = 4
 # A node with nothing to say sends an empty message after this many rounds, to show that it lives.
 BEACON_ROUNDS = 20
 _QUIET_ABSENT_ROUNDS = 2 * BEACON_ROUNDS + 5  # so that one beacon may be lost
@@ -36,7 +35,7 @@ class OwnSensor:
             self._pace.note(self._rounds)
         pace = self._pace or Pace(0)
         gap = self._rounds - pace.last
-        was, self.silent = self.silent, gap >= max(ABSENT_ROUNDS, _ABSENT_GAPS * pace.usual_gap)
+        was, self.silent = self.silent, bool(gap >= DEFAULTS.long_silence(pace.usual_gap))
         if self.silent and not was:
             self._notices.warn("sensor", f"this node has had no reading for {gap:.0f} rounds", 5)
         elif was and not self.silent:
