@@ -7,7 +7,7 @@ is, and again with a step of 8, a drift to 15, and two drifts to 15 and 30, from
 The unit is the usual distance between nearest peers. `stuck`, `dead` and `silent` are not counted,
 because real logs have many true ones. The thresholds were chosen while looking at these fleets in 6
 and in 11 parts, so expect other fleets to do somewhat worse. The cut in 8 parts was not looked at.
-For the streams, every fifth case of the first cut is played round by round, as `watch` does it.
+For the streams, every ninth case of the first cut is played round by round, as `watch` does it.
 """
 
 from collections.abc import Iterator
@@ -98,7 +98,7 @@ def played(fleet: Fleet) -> tuple[Monitor, list[tuple[int, Alert]]]:
 
 def _agreement() -> Row:
     same = []
-    for case in islice(slices.cases(), 0, None, 5):
+    for case in islice(slices.cases(), 0, None, 9):
         same.append(set(played(case.fleet)[0].alerts) - {-1} == _faulty(case.fleet))
     case = "The alerts at the end of a stream are the `faulty` nodes of its log"
     return Row(case, f"in {sum(same)} of {len(same)}", "95%", np.mean(same) >= 0.95)

@@ -130,9 +130,8 @@ class _Scan:
         score, size = scores[node, split, window], shift[node, split, window]
         # What several nodes do, at one time or another, has a cause that they share.
         largest = np.nan_to_num(np.abs(shift) * self._weight).max(axis=(1, 2))
-        common = len(shift) > 2 and abs(size) <= settings.beyond_several * among_several(
-            largest, settings
-        )
+        margin = settings.beyond_several[bool(self._past)]
+        common = len(shift) > 2 and abs(size) <= margin * among_several(largest, settings)
         sure = bool(score > settings.sure_change * (settings.worse if common else 1))
         series = residuals[node] - quantile(residuals[node, : self._splits[split]])
         counts = min(abs(size), settings.sure_change * wander[node, split])

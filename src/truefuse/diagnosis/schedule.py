@@ -1,5 +1,7 @@
 """When a stream's record is worth diagnosing again. This decides no verdict, only its delay."""
 
+import math
+
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats
@@ -7,9 +9,9 @@ from truefuse.diagnosis.thresholds import Thresholds
 
 SIGNS = "missing", "repeated", "zero", "far", "calm"
 BACKOFF = 1.4  # a sign that goes on is looked at again after this many times as long
-# Reviews come at most once in so many rounds, and one more for each so many nodes, but for a burst.
+# But for a burst, reviews are so many rounds apart, and more by the root of the number of nodes.
 # That bounds the processor's load in a fleet where something is always odd.
-ROUNDS_A_REVIEW, NODES_A_ROUND, BURST = 16, 32, 6
+ROUNDS_A_REVIEW, ROUNDS_A_ROOT, BURST = 12, 3, 6
 
 
 class Schedule:
@@ -40,10 +42,8 @@ class Schedule:
     def takes_review(self, round: int, urgent: bool) -> bool:
         """Whether one is due in this round. If so, it counts as done."""
         usual = min(self._settings.review_share * round, self._settings.recent_rounds / 2)
-        cost = ROUNDS_A_REVIEW + self.counts.shape[-1] // NODES_A_ROUND
-        wanted = urgent or round - self.reviewed >= max(
-            usual, 2 * cost if round > BURST * cost else cost
-        )
+        cost = ROUNDS_A_REVIEW + ROUNDS_A_ROOT * math.isqrt(self.counts.shape[-1])
+        wanted = urgent or round - self.reviewed >= max(usual, 1.5 * cost)
         if not wanted or self.paid_until - round > (BURST - 1) * cost:
             return False
         self.reviewed, self.paid_until = round, max(self.paid_until, round) + cost

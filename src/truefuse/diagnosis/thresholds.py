@@ -34,7 +34,7 @@ class Thresholds:
     gain_range: float = 0.2  # nor does one that covers under this share of its quartiles' range
     coarse: float = 0.8  # of a step of the readings is the least noise, so one step is no fault
     extrapolation: float = 0.03  # doubt about a gain, beyond the levels that it was learnt on
-    kriging_ridge: float = 0.002  # of the mean variance, for peers that are copies of each other
+    kriging_ridge: float = 0.005  # of the mean variance, for peers that are copies of each other
     weight_error: float = 0.2  # of what the peers predict: a shadow may fall on twins unevenly
     worthwhile: float = 0.8  # in a large group, peers must leave less than this of the variance
 
@@ -78,7 +78,8 @@ class Thresholds:
     # Lasting changes, in wanders
     suspect_change: float = 3.0
     sure_change: float = 4.5
-    beyond_several: float = 2.0  # times the shift that several nodes show, to be a node's own
+    # Times the shift that several nodes show, to be a node's own; less if a baseline has seen them.
+    beyond_several: tuple[float, float] = 2.0, 1.5
     least_change: float = 0.6  # deviations; on a long log every change is certain, not all matter
     least_loss: float = 0.05  # but this share of a machine's output does, as a lost string shows
     seasons: float = 0.8  # of a year; on a shorter log a season cannot be told from a drift
