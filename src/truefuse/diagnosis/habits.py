@@ -143,10 +143,14 @@ def _own_habits(
 def _returns(values: Floats, end: float, near: float, settings: Thresholds) -> float:
     """How often an extreme value comes. One hold that it glides into and out of shows as much."""
     starts, stops = runs(values == end).T
-    inner = (stops - starts >= settings.stuck_rows) & (starts > 0) & (stops < len(values))
+    if not (stops - starts > 1).any():
+        return 0
+    usual = quantile(np.diff(np.flatnonzero(np.diff(values))), 0.9, default=0)
+    least = max(settings.stuck_rows, settings.usual_runs * usual)
+    inner = (stops - starts >= least) & (starts > 0) & (stops < len(values))
     sides = np.abs(values[[starts[inner] - 1, stops[inner]]] - end)
     glides = (sides < near).all(axis=0).any()
-    return float(max(len(starts), settings.limit_runs * glides) * (stops - starts > 1).any())
+    return max(len(starts), settings.limit_runs * bool(glides))
 
 
 def long_gap(gaps: Floats | Ints) -> float:

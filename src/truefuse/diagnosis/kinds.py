@@ -35,7 +35,9 @@ def describe(
 
     forms = np.ones(len(residuals)), expected
     offset, gain = (_shift(residuals, form, noise, worst, settings) for form in forms)
-    is_gain = not angle and gain.misfit < offset.misfit - settings.gain_evidence
+    # Where the level hardly varies, as in air pressure, the two are one.
+    varies = np.ptp(expected) > settings.slight * abs(usual)
+    is_gain = not angle and varies and gain.misfit < offset.misfit - settings.gain_evidence
     shift = gain.size * expected[worst] if is_gain else offset.size
     if (np.sign(residuals[worst]) == np.sign(shift)).mean() < settings.one_sided:
         if quantile(scores[worst]) > settings.outlier * quantile(scores):  # most rows are as usual
