@@ -4,8 +4,9 @@ It holds only where every node runs, and nothing else touches the tables within 
 """
 
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from truefuse.engine.tables import Stage, Table, Write
 from truefuse.maths import Op, Value
@@ -27,6 +28,34 @@ def without_unread(stages: list[Stage], memories: Iterable[Table]) -> list[Stage
     return [stage for stage in kept if stage]
 
 
+def kept_by_senders(stages: list[Stage], memories: Iterable[Table]) -> list[Stage]:
+    """Keep once for each node the links' memories that depend on nothing but what it sends.
+
+    A short stage ahead does their upkeep, and all else that is the same for each who hears it.
+    """
+    writes = Counter(table for stage in stages for table, _ in stage)
+    possible = {table for table in memories if table.scope == "link" and writes[table] == 1}
+    homes: dict[Table, Table] = {}
+    result: list[Stage] = []
+    for stage in stages:
+        values = ancestors(value for _, value in stage)
+        moved, senders = _senders_memories(stage, values, possible)
+        if not moved:
+            result.append(stage)
+            continue
+        homes |= {table: Table("node", table.shape) for table in moved}
+        there = _at_the_sender([value for value in values if id(value) in senders], homes)
+        rest = [write for write in stage if write.table not in moved]
+        ahead = [Write(homes[table], there[id(value)]) for table, value in stage if table in moved]
+        reads = {}
+        for value in _outermost(rest, values, senders):
+            if value.per_link and (value.op is not Op.READ or value.detail[0] in moved):
+                ahead.append(Write(table := Table("node", value.shape), there[id(value)]))
+                reads[id(value)] = table.across()
+        result += [ahead, _rewritten(rest, values, reads)]
+    return [_reading_across(stage, homes) for stage in result if stage] if homes else stages
+
+
 def economise(stages: list[Stage]) -> list[Stage]:
     """Work out two kinds of number ahead, in short stages that keep the processor busier.
 
@@ -41,10 +70,10 @@ def economise(stages: list[Stage]) -> list[Stage]:
     for stage, its_values, own in zip(stages, values, names, strict=True):
         ahead, reads = [], {}
         repeated = {key for key, name in own.items() if uses[name] > 1}
-        senders = {id(value) for value in _made_of(its_values, _is_the_sender_s)}
-        for value in _largest(stage, its_values, repeated | senders):
-            if id(value) in senders:
-                ahead.append(Write(table := Table("node"), _at_the_sender(value)))
+        there = _at_the_sender(_made_of(its_values, _is_the_sender_s), {})
+        for value in _largest(stage, its_values, repeated | there.keys()):
+            if id(value) in there:
+                ahead.append(Write(table := Table("node"), there[id(value)]))
                 reads[id(value)] = table.across()
                 continue
             if (name := own[id(value)]) not in shared:
@@ -71,9 +100,22 @@ def _names(stages: list[Stage], values: list[list[Value]]) -> list[dict[int, int
     return names
 
 
-def _is_the_sender_s(value: Value) -> bool:
+def _senders_memories(
+    stage: Stage, values: list[Value], possible: set[Table]
+) -> tuple[list[Table], set[int]]:
+    """The memories that a stage makes of what was sent and of each other; and all such values."""
+    found = [table for table, _ in stage if table in possible]
+    while True:
+        senders = set(map(id, _made_of(values, partial(_is_the_sender_s, also=found))))
+        left = [table for table, value in stage if table in found and id(value) in senders]
+        if left == found:
+            return found, senders
+        found = left
+
+
+def _is_the_sender_s(value: Value, also: Container[Table] = ()) -> bool:
     if value.op is Op.READ:
-        return bool(value.detail[1] == "neighbour")
+        return value.detail[1] == "neighbour" or value.detail[0] in also
     return value.op is not Op.INDEX and value.op not in REDUCTIONS
 
 
@@ -88,14 +130,22 @@ def _made_of(values: list[Value], allowed: Callable[[Value], bool]) -> list[Valu
 
 def _largest(stage: Stage, values: list[Value], among: Container[int]) -> list[Value]:
     """The links' numbers among these that are worth storing, and not just parts of another."""
+    worth = {
+        id(value)
+        for value in values
+        if id(value) in among and value.per_link and not value.shape
+        if sum(map(_operations, ancestors([value]))) >= WORTH_STORING
+    }
+    return _outermost(stage, values, worth)
+
+
+def _outermost(stage: Stage, values: list[Value], among: Container[int]) -> list[Value]:
+    """Those of these values that the stage needs other than through another of them."""
     found, needed = [], {id(value) for _, value in stage}
     for value in reversed(values):
-        if id(value) not in needed:
-            continue
-        fit = id(value) in among and value.per_link and not value.shape
-        if fit and sum(map(_operations, ancestors([value]))) >= WORTH_STORING:
+        if id(value) in needed and id(value) in among:
             found.append(value)
-        else:
+        elif id(value) in needed:
             needed.update(map(id, value.args))
     return found
 
@@ -106,12 +156,22 @@ def _operations(value: Value) -> int:
     return value.size * bool(value.args and value.per_link and value.op is not Op.STRIDED)
 
 
-def _at_the_sender(root: Value) -> Value:
+def _at_the_sender(values: list[Value], homes: Mapping[Table, Table]) -> dict[int, Value]:
+    """These values by `id`, as the sender works them out."""
     new: dict[int, Value] = {}
-    for value in ancestors([root]):
-        moved = replace(value, args=tuple(new[id(arg)] for arg in value.args), per_link=False)
-        new[id(value)] = value.detail[0].here() if value.op is Op.READ else moved
-    return new[id(root)]
+    for value in values:
+        if value.op is Op.READ:
+            new[id(value)] = homes.get(value.detail[0], value.detail[0]).here()
+        else:
+            args = tuple(new[id(arg)] for arg in value.args)
+            new[id(value)] = replace(value, args=args, per_link=False)
+    return new
+
+
+def _reading_across(stage: Stage, homes: Mapping[Table, Table]) -> Stage:
+    values = ancestors(value for _, value in stage)
+    reads = [value for value in values if value.op is Op.READ and value.detail[0] in homes]
+    return _rewritten(stage, values, {id(read): homes[read.detail[0]].across() for read in reads})
 
 
 def _rewritten(stage: Stage, values: list[Value], changes: dict[int, Value]) -> Stage:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from truefuse.common.arrays import Floats, as_floats
 from truefuse.common.errors import TruefuseError
+from truefuse.engine.economy import kept_by_senders
 from truefuse.engine.machine import Machine, Program
 from truefuse.engine.round import Channel, Round, reading_tables, starting_estimates
 from truefuse.engine.tables import Stage, Table, Write
@@ -33,7 +34,8 @@ class Stream:
     """Runs a method on readings that come in pieces. A number for `graph` links that many nodes.
 
     With `lanes=LANES`, that many separate networks run side by side on the vector unit. They take
-    the rounds in turn, so each piece must hold a multiple of `lanes` rounds.
+    the rounds in turn, so each piece must hold a multiple of `lanes` rounds. One that is
+    `watched` keeps every memory where the method puts it.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Stream:
         start: ArrayLike | None = None,
         lanes: int = 1,
         seed: int = 0,
+        watched: bool = False,
     ) -> None:
         self._u, self._y = reading_tables(dim, per_round=True)
         self._estimates = Table("node", (dim,), per_round=True)
@@ -60,10 +63,13 @@ class Stream:
         else:
             built = build(topology := Topology.from_graph(graph))
         stages = [*built.stages, [Write(self._estimates, built.x.here())]]
+        stages += built.reporting
+        if topology.receivers == topology.nodes and not watched:
+            stages = kept_by_senders(stages, built.memories.values())
         self._topology, self._lanes, self._round = topology, lanes, built
-        self._each_round, self._done = slice(len(stages)), 0
+        self._each_round, self._done = slice(len(stages) - len(built.reporting)), 0
         self._chunk = max(1, _LINKS_PER_CHUNK // (lanes * len(topology.neighbours)))
-        self._machine = Machine(Program(topology, stages + built.reporting, lanes, self._chunk))
+        self._machine = Machine(Program(topology, stages, lanes, self._chunk))
         self._by_sender = np.argsort(topology.neighbours, kind="stable")
         self._hearers = np.bincount(topology.neighbours)
         self._machine[built.x][:] = starting_estimates(start, topology.nodes, dim)[..., None]
@@ -139,7 +145,7 @@ def watch_replay(
     """Like `replay`, but gives the method's inner values in every round, by name."""
     u, y = _recorded(u, y)
     built, settings = method_and_settings(method, options, start=None, seed=0)
-    return Stream(graph, u.shape[2], with_watches(built), **settings).watch(u, y)
+    return Stream(graph, u.shape[2], with_watches(built), watched=True, **settings).watch(u, y)
 
 
 def _recorded(u: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:

@@ -113,6 +113,18 @@ class Factor(NamedTuple):
         after = Value(Op.ROTATE, (before, row), before.shape, before.per_link or row.per_link)
         return Factor(after[:dim], after[dim + 1]), after[dim]
 
+    def ridged(self, ridge: Operand) -> "Factor":
+        """The factor of R + `ridge` × I."""
+        dim = self.pivots.size
+        before = join((self.below, 0 * self.pivots, self.pivots), (dim + 2, dim))
+        ridge = as_value(ridge)
+        after = Value(Op.RIDGE, (before, ridge), before.shape, before.per_link or ridge.per_link)
+        return Factor(after[:dim], after[dim + 1])
+
+    def inverse_diagonal(self, precisions: Value) -> Value:
+        """The diagonal of R⁻¹, where `precisions` stand for the inverses of the pivots."""
+        return precisions @ self.restore(as_value(np.eye(self.pivots.size))) ** 2
+
     def merged(self, weight: Operand) -> "Factor":
         """The factor of Σ w R over the links, each of which has its own R."""
         dim = self.pivots.size

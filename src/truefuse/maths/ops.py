@@ -48,6 +48,7 @@ class Op(Enum):
     SUBSTITUTE = auto()  # L⁻¹x for a unit lower triangle, or L⁻ᵀx if `detail`
     TRIANGULAR = auto()  # Lx, or Lᵀx if `detail`
     ROTATE = auto()  # see `Factor.updated`
+    RIDGE = auto()  # see `Factor.ridged`
 
     # Over the links.
     TOTAL = auto()

@@ -10,39 +10,48 @@ from truefuse.methods.base import Combine, Method, Traits, View
 from truefuse.methods.checks import number
 from truefuse.methods.combiners import COMBINERS
 
-_RIDGE = 1e-9  # of a link's mean square regressor: it makes a fit from too few readings solvable
+DELTA = 0.01  # the prior of a coefficient of size 1, under noise of 0.1
+_RIDGE = 1e-9  # of a link's mean square regressor: keeps a fit solvable where δ is lost in rounding
 _TINY = 1e-100
 
 
-def diffusion_rls(forgetting: float = 1, combiner: str = "average") -> Method:
+def diffusion_rls(forgetting: float = 1, combiner: str = "average", delta: float = DELTA) -> Method:
     """A least-squares update with every reading of the neighbourhood, then the mean of the φ's.
 
     Cattivelli, Lopes and Sayed, "Diffusion recursive least-squares for distributed estimation over
     adaptive networks", IEEE Trans. Signal Processing 56(5), 2008, with all readings weighed alike.
+    The information starts as `delta` times the identity. That part is never forgotten, or the gain
+    would grow without limit in a direction that the readings hardly show.
     """
-    keep = number("forgetting", forgetting, at_most=1)
+    keep, prior = number("forgetting", forgetting, at_most=1), number("delta", delta, at_most=1e100)
 
     def adapt(node: View) -> Value:
         u, _, error, heard = node.readings
         dim = len(node.x)
         below, pivots = node.remember("below", (dim, dim)), node.remember("pivots", (dim,))
-        factor, step = Factor(below.value, keep * pivots.value).absorb(u, error, heard)
+        factor = Factor(below.value, keep * where(pivots.value > 0, pivots.value, prior))
+        factor = factor.ridged((1 - keep) * prior) if keep < 1 else factor
+        factor, step = factor.absorb(u, error, heard)
         below.set(factor.below)
         pivots.set(factor.pivots)
         return node.x + step
 
-    return Method(adapt, _combiner(combiner), traits=Traits(unit_free=True, stable=True))
+    return Method(adapt, _combiner(combiner), traits=Traits(stable=True))
 
 
-def gated_rls(forgetting: float = 1, gate: float = 2, combiner: str = "median") -> Method:
+def gated_rls(
+    forgetting: float = 1, gate: float = 2, combiner: str = "median", delta: float = DELTA
+) -> Method:
     """A least-squares fit for each link; those near the median of the fits are pooled.
 
     A link is kept if its fit lies within `gate` times the median link's distance from that centre,
     in its own standard errors. The median of local fits is the one-round estimator of Yin, Chen,
     Ramchandran and Bartlett, "Byzantine-robust distributed learning: towards optimal statistical
-    rates", ICML 2018. No paper has the gate and the pooling, which make it more precise.
+    rates", ICML 2018. No paper has the gate and the pooling, which make it more precise. Each fit
+    has `delta` times the identity added to its information.
     """
     keep, width = number("forgetting", forgetting, at_most=1), number("gate", gate, at_most=1e100)
+    prior = number("delta", delta, at_most=1e100)
 
     def adapt(node: View) -> Value:
         u, y, _, heard = node.readings
@@ -53,7 +62,7 @@ def gated_rls(forgetting: float = 1, gate: float = 2, combiner: str = "median") 
             for name, sample in samples.items()
             for memory in [node.remember(name, sample.shape, per_link=True)]
         )
-        fit = solve(uu + (_RIDGE * (uu * identity).sum() / dim + _TINY) * identity, uy)
+        fit = solve(uu + (_RIDGE * (uu * identity).sum() / dim + prior) * identity, uy)
         noise = maximum(yy - fit @ uy, 0) / maximum(count - dim, 1)
         voting = (count > 0) & is_finite(fit) & is_finite(noise)
         # Nobody gains weight by seeming less noisy than the median link.
@@ -62,7 +71,8 @@ def gated_rls(forgetting: float = 1, gate: float = 2, combiner: str = "median") 
         distance = (fit - centre) @ (uu @ (fit - centre)) * precision
         kept = voting & (distance <= width**2 * maximum(maths.median(distance, voting), 1))
         information = total(precision * uu, kept)
-        ridge = (_RIDGE * (information * identity).sum() / dim + _TINY) * identity
+        least = prior * maths.highest(precision * kept) + _TINY
+        ridge = (_RIDGE * (information * identity).sum() / dim + least) * identity
         return centre + solve(information + ridge, total(precision * (uy - uu @ centre), kept))
 
     return Method(adapt, _combiner(combiner), traits=Traits(stable=True, one_truth=True))

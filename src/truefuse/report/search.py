@@ -19,9 +19,11 @@ def search_files(found: SearchResult) -> dict[str, bytes]:
 def print_findings(found: SearchResult) -> None:
     _standings(found).show(
         f"The worst trials against {printable(found.method)}. Errors are in noise deviations. The "
-        f"score is the error over the larger of 1 and {SLACK} yardsticks, which are the error of "
-        "least squares on the honest readings. Last comes the plainest trial that is nearly as "
-        "bad, with its score."
+        "yardstick is least squares on all the honest readings, and Alone is the worst honest "
+        "node on its own readings. The score is the error over the larger of 1 and Alone or, "
+        f"with no liar, {SLACK} yardsticks. dlms has its best step. Outnumbered is the worst "
+        "score where liars are half of those that have seen a coefficient. Last comes the plainest "
+        "trial that is nearly as bad, with its score."
     )
 
 
@@ -35,11 +37,14 @@ def _standings(found: SearchResult) -> Standings:
                 f"{worst.trial.liars} of {worst.trial.ring.hood}",
                 str(worst.trial.ring.dim),
                 f"{finding.trials:,}",
-                *map(_figure, (worst.score, worst.error, worst.yardstick)),
+                *map(_figure, (worst.score, worst.error, worst.yardstick, worst.alone)),
+                "" if finding.dlms is None else _figure(finding.dlms),
+                _figure(finding.outnumbered.score) if finding.outnumbered else "",
                 f"{' '.join(settings) or 'nothing'} ({_figure(plainest.score)})",
             ]
         )
-    header = ["Liars", "Dim", "Trials", "Score", "Error", "Yardstick", "What it takes"]
+    header = ["Liars", "Dim", "Trials", "Score", "Error", "Yardstick", "Alone", "dlms"]
+    header += ["Outnumbered", "What it takes"]
     return Standings(header, rows, words=[len(header) - 1])
 
 

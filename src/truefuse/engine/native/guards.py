@@ -17,7 +17,7 @@ _OPERATIONS_AN_ENTRY = {
     **dict.fromkeys(
         [Op.DIVIDE, Op.SQRT, Op.DOT, Op.FOLD, Op.SUBSTITUTE, Op.TRIANGULAR, Op.ASCENDING], 5
     ),
-    **dict.fromkeys([Op.SOLVE, Op.CHOLESKY, Op.ROTATE, Op.ABSORB, Op.MERGE], 10),
+    **dict.fromkeys([Op.SOLVE, Op.CHOLESKY, Op.ROTATE, Op.RIDGE, Op.ABSORB, Op.MERGE], 10),
     **dict.fromkeys([Op.UNIFORM, Op.LIBRARY], 50),
 }
 

@@ -201,7 +201,13 @@ class Kernel:
                 dim, row = step.shape[1], self._room(step.shape[1] + 2)
                 self._copy(args[0], out, size)
                 self._copy(args[1], row, dim + 2)
-                routines.absorb(packs, out, row, self._room(dim + 1), dim)
+                routines.absorb(packs, out, row, self._room(2 * dim + 1), dim)
+            case Op.RIDGE:
+                dim = step.shape[1]
+                self._copy(args[0], out, size)
+                routines.ridge(
+                    packs, out, args[1], self._room(dim + 2), self._room(2 * dim + 1), dim
+                )
             case Op.CHOLESKY:
                 self._copy(args[0], out, size)
                 for at in packs.entries(step.shape[:-2]):
@@ -291,10 +297,10 @@ class Kernel:
             row = self._room(dim + 2)
             for arg, start, size in zip(args[2:], (0, dim, dim + 1), (dim, 1, 1), strict=True):
                 self._copy(arg, packs.at(row, start), size)
-            routines.absorb(packs, self._cells[number], row, self._room(dim + 1), dim)
+            routines.absorb(packs, self._cells[number], row, self._room(2 * dim + 1), dim)
         elif step.op == Op.MERGE:
             dim = step.shape[1]
-            rooms = self._room(dim + 2), self._room(dim + 1)
+            rooms = self._room(dim + 2), self._room(2 * dim + 1)
             routines.merge(packs, self._cells[number], args[0], args[1], *rooms, dim)
         else:
             out = self._cells[number]

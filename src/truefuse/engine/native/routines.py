@@ -12,17 +12,16 @@ def triangle(
     packs: Packs, below: Pointer, x: Pointer, dim: int, upper: bool, inverse: bool
 ) -> None:
     """x ← Lx, or L⁻¹x if `inverse`, where L = I + `below`, or its transpose if `upper`."""
-    # The upper system is the lower one, transposed and with its indices reversed.
-    last, way, strides = (dim - 1, -1, (-1, -dim)) if upper else (0, 1, (dim, 1))
+    combine = Op.SUBTRACT if inverse else Op.ADD
+    # Either way `below` is read row by row, since a long column would not stay in the cache.
     for turn in packs.span(0, dim):
-        # A solve needs the earlier entries as they will be; a product, as they were.
-        row = turn if inverse else packs.offset((turn,), (-1,), dim - 1)
-        target = packs.offset((row,), (way,), last)
+        # A solve needs the other entries as they will be; a product, as they were.
+        row = turn if inverse != upper else packs.offset((turn,), (-1,), dim - 1)
         for column in packs.span(0, row):
-            entry = packs.load(below, packs.offset((row, column), strides, last * (dim + 1)))
-            term = packs.builder.fmul(entry, packs.load(x, packs.offset((column,), (way,), last)))
-            new = packs.apply(Op.SUBTRACT if inverse else Op.ADD, packs.load(x, target), term)
-            packs.store(new, x, target)
+            source, target = (row, column) if upper else (column, row)
+            entry = packs.load(below, packs.offset((row, column), (dim, 1)))
+            term = packs.builder.fmul(entry, packs.load(x, source))
+            packs.store(packs.apply(combine, packs.load(x, target), term), x, target)
 
 
 def eliminate(packs: Packs, a: Pointer, b: Pointer, dim: int, columns: int) -> None:
@@ -102,6 +101,18 @@ def merge(
         absorb(packs, factor, row, terms, dim, first=column, with_error=False)
 
 
+def ridge(
+    packs: Packs, factor: Pointer, size: Pointer, row: Pointer, terms: Pointer, dim: int
+) -> None:
+    """Add a multiple of the identity to `factor`, a row at a time."""
+    for column in packs.span(0, dim):
+        for k in packs.span(column, dim):
+            packs.store(packs.number(0), row, k)
+        packs.store(packs.number(1), row, column)
+        packs.store(packs.load(size), row, dim + 1)
+        absorb(packs, factor, row, terms, dim, first=column, with_error=False)
+
+
 def absorb(
     packs: Packs,
     factor: Pointer,
@@ -114,15 +125,28 @@ def absorb(
     """Rotate one weighted row into an L D Lᵀ factor, by Givens rotations without square roots.
 
     `factor` is L's lower part, then the errors' row of L, then D. `row` is the regressors, then
-    the error, then the weight; it is used up. `terms` is room for dim + 1 packs. The
+    the error, then the weight; it is used up. `terms` is room for 2 dim + 1 packs. The
     regressors before the `first` count as zero. (Gentleman, J. Inst. Maths Applics 12, 1973.)
     """
     do, load, store = packs.builder, packs.load, packs.store
-    for k in packs.span(first, dim + with_error):
-        store(packs.apply(Op.ABS, load(row, k)), terms, k)
+    cosines, sines, size = terms, packs.at(terms, dim), packs.at(terms, 2 * dim)
+
+    def rotate(k: Index) -> None:
+        """Apply the earlier rotations to L's row k, and sum the sizes of the terms."""
+        store(packs.apply(Op.ABS, load(row, k)), size)
+        for i in packs.span(first, k):
+            at_entry = packs.offset((k, i), (dim, 1))
+            entry, given = load(factor, at_entry), load(row, k)
+            explained = do.fmul(load(row, i), entry)
+            store(do.fsub(given, explained), row, k)
+            store(do.fadd(load(size), packs.apply(Op.ABS, explained)), size)
+            mixed = do.fadd(do.fmul(load(cosines, i), entry), do.fmul(load(sines, i), given))
+            store(mixed, factor, at_entry)
+
     for i in packs.span(first, dim):
+        rotate(i)
         real = do.fcmp_ordered(
-            ">", packs.apply(Op.ABS, load(row, i)), do.fmul(load(terms, i), packs.number(ROUNDING))
+            ">", packs.apply(Op.ABS, load(row, i)), do.fmul(load(size), packs.number(ROUNDING))
         )
         lead = do.select(real, load(row, i), packs.number(0))
         at_pivot = packs.offset((i,), (1,), (dim + 1) * dim)
@@ -136,16 +160,13 @@ def absorb(
         inverse = do.fdiv(packs.number(1), pivot)
         cosine = do.select(lost, packs.number(0), do.fmul(old, inverse))
         cosine = do.select(empty, packs.number(1), cosine)
-        sine = do.select(empty, packs.number(0), do.fmul(weighted, inverse))
+        store(lead, row, i)
+        store(cosine, cosines, i)
+        store(do.select(empty, packs.number(0), do.fmul(weighted, inverse)), sines, i)
         store(pivot, factor, at_pivot)
         store(do.fmul(weight, cosine), row, dim + 1)
-        for k in packs.span(packs.offset((i,), (1,), 1), dim + with_error):
-            at_entry = packs.offset((k, i), (dim, 1))
-            entry, given = load(factor, at_entry), load(row, k)
-            explained = do.fmul(lead, entry)
-            store(do.fsub(given, explained), row, k)
-            store(do.fadd(load(terms, k), packs.apply(Op.ABS, explained)), terms, k)
-            store(do.fadd(do.fmul(cosine, entry), do.fmul(sine, given)), factor, at_entry)
+    if with_error:
+        rotate(dim)
 
 
 def philox(packs: Packs, key: Pointer, counter: Pointer, out: Pointer, pairs: int) -> None:

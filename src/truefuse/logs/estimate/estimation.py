@@ -93,7 +93,6 @@ class Estimator:
         return options
 
     def _stream(self, start: Floats | None = None, lanes: int = 1) -> Stream:
-        start = None if start is None else start @ self._feeder.from_white
         return Stream(self._graph, self._dim, self.method, start, lanes)
 
     def _feed(self, stream: Stream, slots: Ints) -> Floats:
@@ -102,7 +101,7 @@ class Estimator:
         estimates = estimates[:, :1] if estimates.strides[1] == 0 else estimates
         if not np.abs(estimates).max() < 1e150:
             raise self._diverged()
-        return estimates @ self._feeder.to_white
+        return estimates
 
     def _consensus(self, estimates: Floats) -> Floats:
         if estimates.shape[-2] == 1:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.engine.machine import LANES
@@ -22,19 +21,14 @@ IMPOSSIBLE = 6  # scales by which a row with a wild input must miss, to be withh
 class Feeder:
     """`rows[slot, node]` is a row of the log, or −1. A slot is a round, or several sparse ones.
 
-    A method gets white regressors, the rare long ones shortened to keep a fixed step stable.
-    One that is `unit_free` gets them as they are, so that exact zeros and constants stay exact.
+    A method gets white regressors. Unless it is `unit_free`, the rare long ones are shortened to
+    keep its fixed step stable.
     """
 
     def __init__(
         self, log: Log, scaling: Scaling, nodes: int, in_order: bool, unit_free: bool
     ) -> None:
         self._log, self._scaling, self._unit_free = log, scaling, unit_free
-        self._decided = np.flatnonzero(scaling.basis.any(axis=1))
-        # These turn an estimate on white regressors into the method's, and back.
-        square = scaling.basis[self._decided].T
-        self.from_white = square if unit_free else np.eye(len(square))
-        self.to_white = solve_triangular(self.from_white, np.eye(len(square)), lower=True)
         self.slot = _slots(log, nodes, in_order)
         self.rows = np.full((int(self.slot.max()) + 1, nodes), -1, dtype=np.int32)
         self.rows[self.slot, log.node] = np.arange(len(log.y), dtype=np.int32)
@@ -62,10 +56,8 @@ class Feeder:
         rows, scaling = self.rows[slots], self._scaling
         raw = self._log.u.take(rows.ravel(), axis=0)
         y = (self._log.y.take(rows.ravel()) - raw @ scaling.origin) / scaling.scale
-        if self._unit_free:
-            u = raw[:, self._decided] if scaling.collinear else raw
-        else:
-            u = raw @ scaling.basis
+        u = raw @ scaling.basis
+        if not self._unit_free:
             shrink = 1 / np.maximum(np.sqrt(np.mean(u * u, axis=1)) / LONGEST, 1)
             u, y = u * shrink[:, None], y * shrink
         y[rows.ravel() < 0] = np.nan

@@ -12,6 +12,7 @@ Ranges = dict[str, tuple[float, float]]
 
 SUSPECT = 1  # widths of the usual range beyond it
 ABSURD = 5
+ALIKE = 3  # nodes whose inputs differ in size by a larger factor have ranges of their own
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,11 @@ class WildInputs:
 
 
 def usual_ranges(columns: Mapping[str, Floats], node: Ints) -> Ranges:
-    """From the 1st to the 99th percentile of the typical node, so that no minority widens it."""
+    """From the 1st to the 99th percentile of the typical node, so that no minority widens it.
+
+    There is no typical node where each sees an input on its own scale, as with local basis
+    functions. The range then spans those of all the nodes.
+    """
     rows = sample_rows(len(node), 50_000)
     groups = np.unique(node[rows], return_inverse=True)[1]
     ranges = {}
@@ -35,7 +40,11 @@ def usual_ranges(columns: Mapping[str, Floats], node: Ints) -> Ranges:
         # Nodes may each keep to their own part of a range that is the same for all.
         reach = 3 * np.median(np.abs(values - centre))
         lows, highs = group_quantiles(values - centre, groups, [0.01, 0.99])
-        low, high = min(np.median(lows), -reach), max(np.median(highs), reach)
+        sizes = np.maximum(np.abs(lows + centre), np.abs(highs + centre))
+        alike = (sizes <= ALIKE * np.median(sizes)) & (np.median(sizes) <= ALIKE * sizes)
+        shared = 2 * alike.sum() > len(sizes)
+        low, high = (np.median(lows), np.median(highs)) if shared else (lows.min(), highs.max())
+        low, high = min(low, -reach), max(high, reach)
         if high > low:
             ranges[name] = float(centre + low), float(centre + high)
     return ranges

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from truefuse.maths import Value, floor, lower_median, maximum, minimum, total, where
+from truefuse.maths import Value, lower_median, maximum, minimum, total, where
 from truefuse.methods.messages import Reading
 from truefuse.methods.trust.state import LinkState, TrustState
 
@@ -10,11 +10,11 @@ LARGEST = 1e50  # beyond this or below its inverse, squares and their ratios cou
 NEGLIGIBLE = LARGEST**-2  # a square that stands for zero
 PATIENCE = 10  # of its usual silences: lost messages hardly ever keep a link silent so long
 OUTVOTED = 0.99  # the dissent of a link three times as far out as the bar
-REVIEW_EVERY = 4  # rounds; slow windows move by a few hundredths in that time
-ALWAYS_REVIEWED = 64  # first rounds, in which no window is slow yet
+REVIEW_EVERY = 4  # rounds, at least; the links' fits move little in that time
+EARLY_REVIEWS = 32  # over the dimension: how many there are in each e-fold of a node's youth
 
 
-class Roll(NamedTuple):
+class Attendance(NamedTuple):
     """The usable readings of a round; u and y are zero where there is none."""
 
     u: Value
@@ -37,14 +37,22 @@ def screened(reading: Reading) -> tuple[Value, Value, Value]:
     return where(heard & (abs(u) > 1 / LARGEST), u, 0), where(heard, y, 0), heard
 
 
-def take_roll(readings: Reading, state: TrustState, budget: float) -> Roll:
+def review_period(dim: int) -> int:
+    """A review costs dim³ for each link, so this keeps the mean cost of a round to dim²."""
+    return max(REVIEW_EVERY, dim // 2)
+
+
+def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
     """A link votes while it is about as quiet as it usually is, or as its `budget` makes it."""
     link, (u, y, heard) = state.link, screened(readings)
     known = link.readings.set(link.readings.value + heard) > 0
     # Rounds in which all are silent count against none.
     anyone = total(heard) > 0
     silence, calls = link.silence.value + anyone, state.calls.set(state.calls.value + anyone)
-    due = (calls < ALWAYS_REVIEWED) | (calls == REVIEW_EVERY * floor(calls * (1 / REVIEW_EVERY)))
+    waited = state.unreviewed.value + anyone
+    early = (calls - waited) * min(u.size / EARLY_REVIEWS, 1)
+    due = waited >= minimum(early, review_period(u.size))
+    state.unreviewed.set(where(due, 0, waited))
     link.habit.set(maximum(silence, link.habit.value * (1 - 1 / PATIENCE)), when=heard)
     patience = PATIENCE * maximum(link.habit.value, 1 / budget)
     present = known & (link.silence.set(where(heard, 0, silence)) < patience)
@@ -56,13 +64,14 @@ def take_roll(readings: Reading, state: TrustState, budget: float) -> Roll:
     voters = present & (believed | ~packed)
     # Squared, so that a talkative link's many rounds count for less than the one in which the
     # others all speak together.
-    usual_habit = maximum(lower_median(link.habit.value, voters), 1)
+    review = anyone & due
+    usual_habit = maximum(state.usual_habit.set(lower_median(link.habit.value, voters), review), 1)
     turns = heard * minimum(link.habit.value * (1 / usual_habit), 1) ** 2
     tick = minimum(total((1 - link.dissent.value) * heard), 1)
-    return Roll(u, y, heard, present, voters, anyone, turns, packed, tick, anyone & due)
+    return Attendance(u, y, heard, present, voters, anyone, turns, packed, tick, review)
 
 
-def record_dissent(link: LinkState, roll: Roll, dissent: Value) -> None:
+def record_dissent(link: LinkState, roll: Attendance, dissent: Value) -> None:
     """The few voters of a packed round may clear a link, but are too few to outvote one."""
     link.dissent.set(
         where(roll.packed, minimum(dissent, link.dissent.value), dissent),

@@ -1,7 +1,7 @@
 """The trust that a node reports: not whether a link differs, but whether by enough to matter."""
 
 from truefuse.maths import Value, lower_median, maximum, where
-from truefuse.methods.trust.attendance import OUTVOTED, Roll
+from truefuse.methods.trust.attendance import OUTVOTED, Attendance
 from truefuse.methods.trust.noise import Errors
 from truefuse.methods.trust.state import LinkState, TrustState
 from truefuse.methods.trust.votes import closeness
@@ -12,12 +12,14 @@ TOO_NOISY = 16.0**2
 ONE_STEP = 1.5  # times the resolution: a coarse sensor may read one step from all the others
 
 
-def track(state: TrustState, roll: Roll, errors: Errors, standing: Value, misfit: Value) -> None:
+def track(
+    state: TrustState, roll: Attendance, errors: Errors, agreement: Value, misfit: Value
+) -> None:
     # Chance alone gives a noisy link a large misfit, so it takes an outright vote, or a misfit
     # that makes up half of the link's errors.
-    unsure = standing / (standing + 1 - OUTVOTED)
+    unsure = agreement / (agreement + 1 - OUTVOTED)
     tolerated = maximum(0.5 * errors.noisiness * unsure, 1)
-    biased = (1 - standing) * (1 - closeness(maximum(misfit, 0), tolerated))
+    biased = (1 - agreement) * (1 - closeness(maximum(misfit, 0), tolerated))
     doubt = 1 - (1 - biased) * closeness(errors.noisiness, TOO_NOISY)
     rounded = abs(errors.raw) < ONE_STEP * state.resolution.set(
         _resolution(state.link, roll), roll.review
@@ -29,10 +31,9 @@ def reported(link: LinkState) -> Value:
     return (1 - link.reading_doubt.value) * (1 - link.estimate_doubt.value)
 
 
-def _resolution(link: LinkState, roll: Roll) -> Value:
+def _resolution(link: LinkState, roll: Attendance) -> Value:
     """The least change of y, by the majority of the links that have ever changed."""
     change, least = abs(roll.y - link.last_y.value), link.resolution.value
     changed = roll.heard & (link.readings.value > 1) & (change > 0)
-    link.last_y.set(roll.y, when=roll.heard)
     least = link.resolution.set(change, when=changed & ((change < least) | (least == 0)))
     return lower_median(least, roll.voters & (least > 0))

@@ -6,14 +6,17 @@ from truefuse.methods.checks import memory_in_rounds, number
 from truefuse.methods.messages import Message, Shared
 from truefuse.methods.trust import (
     attendance,
+    autocorrelation,
     belief,
+    bounds,
     fusion,
     migration,
     noise,
+    own_fit,
+    prior,
     race,
     subspace,
     votes,
-    weather,
 )
 from truefuse.methods.trust.state import TrustState, recall, recall_inbox, recall_outbox
 from truefuse.methods.trust.traffic import last_heard, share
@@ -24,7 +27,8 @@ def trust(memory: float | str = "auto", traffic: float = 1.0) -> Method:
     """Least squares on the readings of the links that agree, then a robust mean of such fits.
 
     Each link has one fit and one vote, so it needs no setting in the data's units and no count of
-    the liars. Estimates that arrive never enter the fit, so a forged one cannot build up.
+    the liars. The estimate stays within the median of the intervals that the links' own readings
+    give, so with a sound majority it is never much worse than the worst sound link alone.
 
     Args:
         memory: A number of rounds, `math.inf`, or `"auto"`: whichever predicts best.
@@ -69,11 +73,13 @@ def trust(memory: float | str = "auto", traffic: float = 1.0) -> Method:
 
 
 def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> None:
-    """One round's readings: weigh them, vote on the links, and race the memories."""
+    """One round's readings: bound the estimate, weigh the links, and race the memories."""
     link, last_noise, quick_rate = state.link, state.noise.value, votes.quick_rate(node.x.size)
     first = last_noise == 0
     state.runners.fits.set(state.fit.set(node.x, when=first), when=first)
-    roll = attendance.take_roll(node.readings, state, budget)
+    roll = attendance.take(node.readings, state, budget)
+    alone = own_fit.learn(link.own, node.readings, link.last_y.value)
+    inside = bounds.update(state, roll, alone, autocorrelation.drifting(state))
     errors = noise.weigh(state, roll)
 
     # The quick window counts a link's own readings, so that a quiet link is judged as well as any.
@@ -83,25 +89,31 @@ def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> 
     # In its quick fit, a link that has grown noisy is not drowned out by its own better past.
     votes.learn(link.quick, roll, errors, quick_rate, roll.heard, errors.noisiness)
     votes.learn(link.slow, roll, errors, slow_rate, roll.tick)
-    typical = state.typical.set(votes.typical_factor(link.slow, roll.voters), when=roll.review)
-    quick, slow = (votes.judge(fit, roll.voters, typical) for fit in (link.quick, link.slow))
-    before = link.slow_standing.value
+    basis = state.regularised.value
+    quick, slow = (votes.judge(fit, roll.voters, basis) for fit in (link.quick, link.slow))
+    before = link.slow_agreement.value
     settling = running_rate(state.calls.value, votes.SETTLING)
-    standing = quick.standing * link.slow_standing.average(slow.standing, settling, roll.review)
-    attendance.record_dissent(link, roll, 1 - standing * closeness(errors.noisiness, noise.OUTLIER))
-    belief.track(state, roll, errors, standing, quick.misfit)
+    agreement = inside * link.quick_agreement.set(quick.agreement, roll.review)
+    agreement *= link.slow_agreement.average(slow.agreement, settling, roll.review)
+    attendance.record_dissent(
+        link, roll, 1 - agreement * closeness(errors.noisiness, noise.OUTLIER)
+    )
+    belief.track(state, roll, errors, agreement, quick.misfit)
 
-    # R is made anew from the links' own, so a liar's part in it goes as soon as its say does.
-    say = standing * votes.fair_share(link.slow, roll.voters, typical)
-    steady = subspace.steadied(link.slow.factor.value, state.rounds.value)
-    information = state.information.set(steady.merged(say))
+    # R is made anew from the links' own, so a liar's part in it goes when its weight does.
+    share = votes.fair_share(link.slow, roll.voters, state.weak.size.value)
+    link_weight = agreement * link.share.set(share, roll.review)
+    state.information.set(link.slow.factor.value.merged(link_weight), roll.review)
+    prior.review(state, roll, alone, link_weight)
+    autocorrelation.observe(state, roll, link_weight, quick, slow)
     evidence = race.Evidence(
-        say,
-        noise.foretold(state, errors, roll, quick.centre),
-        where(roll.review, votes.hindsight(link, before, say, information), 0),
-        weather.observe(state, roll, say, quick, slow, runners.rates)
+        link_weight,
+        where(roll.review, votes.hindsight(state, before, link_weight), 0),
+        autocorrelation.handicaps(state, roll, link_weight * errors.weight, runners.rates)
         if runners.open_race
-        else weather.CALM,
+        else autocorrelation.NO_HANDICAPS,
     )
     race.run(state, runners, roll, errors, evidence)
     state.rounds.set(state.rounds.value + roll.tick)
+    link.last_u.set(roll.u, when=roll.heard)
+    link.last_y.set(roll.y, when=roll.heard)

@@ -1,4 +1,4 @@
-"""The combine step: a robust mean of the neighbours' fits, and their word on what is open here."""
+"""The combine step: a robust mean of the neighbours' fits, and their word on what is weak here."""
 
 import math
 
@@ -18,11 +18,12 @@ from truefuse.maths import (
     where,
 )
 from truefuse.methods.base import Estimates, View
+from truefuse.methods.trust import bounds, prior
 from truefuse.methods.trust.attendance import LARGEST, NEGLIGIBLE
 from truefuse.methods.trust.belief import DOUBT_RATE
 from truefuse.methods.trust.noise import OUTLIER
 from truefuse.methods.trust.state import TrustState
-from truefuse.methods.trust.subspace import decided, open_part
+from truefuse.methods.trust.subspace import decided
 from truefuse.methods.trust.votes import closeness
 
 # The share that a node passes on of what its neighbours added to its fit. More lets evidence
@@ -35,34 +36,35 @@ PLAUSIBLE = 1000.0  # times the fit's length: the farthest that a minority can l
 
 
 def offer(node: View, state: TrustState) -> Value:
-    """φ: the fit and a share of what was borrowed, and the last estimate where the fit is open."""
+    """φ: the fit and a share of what was borrowed, and the last estimate where the fit is weak."""
     known = state.fit.value + PASSED_ON * state.borrowed.value
-    return known + open_part(state.information.value, node.x - known)
+    return bounds.clamp(state, known + prior.deferred(state, node.x - known))
 
 
 def combine(node: View, state: TrustState, phi: Estimates) -> Value:
     information, noise = state.information.value, state.noise.value
     usable = phi.heard & (abs(phi.received).sum() < LARGEST**2)
     gap, seen = where(usable, phi.received - phi.own, 0), decided(information)
-    projected = where(seen, information.project(gap), 0)
     chance = maximum(state.variance.value * noise * seen.sum(), NEGLIGIBLE)
+    explained = information.square_length(gap)
+    # Weak directions count for something too, or a forger could hide any size in them.
+    distance = explained + state.weak.size.value * square_norm(gap)
     # A missing estimate counts as near, so that lost messages cannot give liars the median.
-    distance = projected**2 @ information.pivots
     typical = maximum(lower_median(distance, node.size > 0), SHARED * chance)
-    believed = usable * closeness(distance, NEAR * maximum(typical, noise * node.size))
+    believed = usable * closeness(explained, NEAR * maximum(typical, noise * node.size))
     state.link.estimate_doubt.average(1 - believed, DOUBT_RATE, when=phi.heard)
 
-    passed = where(seen, information.project(PASSED_ON * state.borrowed.value), 0)
-    added = passed + mean(projected, usable * closeness(distance, NEAR * typical))
-    borrowed = information.restore(added)
+    borrowed = PASSED_ON * state.borrowed.value + mean(
+        gap, usable * closeness(distance, NEAR * typical)
+    )
     # What is far beyond chance serves this node, but is not passed on.
-    state.borrowed.set(borrowed * closeness(added**2 @ information.pivots, OUTLIER * chance))
+    state.borrowed.set(borrowed * closeness(information.square_length(borrowed), OUTLIER * chance))
     known, said = state.fit.value + borrowed, phi.own + hearsay(node, state, gap, seen.any())
-    return known + open_part(information, said - known)
+    return bounds.clamp(state, known + prior.deferred(state, said - known))
 
 
 def hearsay(node: View, state: TrustState, gap: Value, informed: Value) -> Value:
-    """The step toward the neighbours, for the directions that the readings leave open.
+    """The step toward the neighbours, for the directions that the readings show weakly.
 
     This is consensus by projection (Mou, Liu and Morse, IEEE Trans. Autom. Control 60, 2015).
     A majority leads at once, and anywhere. But a region may border on only a few nodes that know

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from truefuse.maths import Value, exp, log, lower_median, maximum, minimum, sqrt, total, where
+from truefuse.maths import Value, exp, lower_median, maximum, minimum, sqrt, total, where
+from truefuse.maths.elementary import log_of_normal
 from truefuse.methods.base import running_rate
-from truefuse.methods.trust.attendance import NEGLIGIBLE, Roll
+from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
 from truefuse.methods.trust.state import TrustState
 
 OUTLIER = 3.0**2  # a square error of more variances than this is not plain noise
@@ -16,7 +17,7 @@ ROUNDING = 1e-14  # an error below this share of its terms is only rounding
 
 
 class Errors(NamedTuple):
-    """Of each link's reading, under the node's fit."""
+    """Of each link's reading, under the node's fit; studentised unless most links see all x."""
 
     raw: Value
     in_deviations: Value  # of the typical link
@@ -25,7 +26,7 @@ class Errors(NamedTuple):
     at_work: Value  # it was heard, and its reading is no exact zero of a machine at rest
 
 
-def weigh(state: TrustState, roll: Roll) -> Errors:
+def weigh(state: TrustState, roll: Attendance) -> Errors:
     """A reading's variance is the largest of the majority's, its link's, and what it shows itself.
 
     So no link gains by looking too good, and the pull of an error falls as the error grows.
@@ -33,6 +34,10 @@ def weigh(state: TrustState, roll: Roll) -> Errors:
     link, fit = state.link, state.fit.value
     u, y, heard, voters = roll.u, roll.y, roll.heard, roll.voters
     error = y - u @ fit
+    # A link that sees what the fit does not know yet must not seem noisy or false for it.
+    factor = state.regularised.value
+    leverage = factor.decorrelate(u) ** 2 @ where(factor.pivots > 0, 1 / factor.pivots, 0)
+    error = where(state.whole_view.value, error, error / sqrt(1 + leverage * state.variance.value))
     square = error**2 + (ROUNDING * (abs(y) + abs(u) @ abs(fit))) ** 2
     at_work = heard & ((y != 0) | (square > link.last_square.value))
     last = link.last_square.set(square + NEGLIGIBLE, when=at_work)
@@ -44,7 +49,7 @@ def weigh(state: TrustState, roll: Roll) -> Errors:
     before = where(state.scale.value > NEGLIGIBLE, state.scale.value, latest)
     news = minimum(total(roll.turns, voters & at_work), 1)
     rate = running_rate(state.scored.value + 1, SCALE_RATE) * news
-    scale = state.scale.set(before * exp(rate * log(latest / before)))
+    scale = state.scale.set(before * exp(rate * log_of_normal(latest / before)))
 
     sample = minimum(square * (1 / scale), OUTLIER * maximum(link.level.value, 1))
     link.level.average(sample, running_rate(link.readings.value, QUICK_RATE), when=at_work)
@@ -56,10 +61,3 @@ def weigh(state: TrustState, roll: Roll) -> Errors:
     in_deviations, noisiness = error * (1 / sqrt(noise)), maximum(level * (1 / typical), 1)
     weight = heard / maximum(noisiness, in_deviations**2 * (1 / OUTLIER))
     return Errors(error, in_deviations, weight, noisiness, at_work)
-
-
-def foretold(state: TrustState, errors: Errors, roll: Roll, centre: Value) -> Value:
-    """Each reading's weight, if an error that the links' last centre foretold is no outlier."""
-    came_true = abs(errors.raw - roll.u @ state.forecast.value) < 0.5 * abs(errors.raw)
-    state.forecast.set(centre * sqrt(state.noise.value), when=roll.anyone)
-    return where(came_true, 1 / errors.noisiness, errors.weight)

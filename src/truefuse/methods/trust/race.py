@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Floats
-from truefuse.maths import Value, as_value, exp, log, maximum, minimum, sqrt, total, where
-from truefuse.methods.trust.attendance import NEGLIGIBLE, Roll
+from truefuse.maths import Value, as_value, exp, maximum, minimum, sqrt, total, where
+from truefuse.maths.elementary import log_of_normal
+from truefuse.methods.trust import bounds
+from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
+from truefuse.methods.trust.autocorrelation import Handicaps
 from truefuse.methods.trust.noise import SCALE_RATE, Errors
 from truefuse.methods.trust.state import TrustState
-from truefuse.methods.trust.subspace import precisions
-from truefuse.methods.trust.weather import Weather
 
 MEMORIES = (1, 4, 16, 64, 256, 1024, math.inf)  # rounds; the best in between is hardly better
-YOUTH = 1.5  # times a plain mean's rate, so that the first rounds, judged on little, fade
+FORGETTING = 1.5  # times a plain mean's rate, so that the first rounds, judged on little, fade
 SLOW_RATE = 0.004  # of the race's score and the slow fits: sees a tenth of a deviation
 LEAD = 2.0  # in log loss, summed over the rounds: chance seldom gives a shorter memory more
 BEATEN = 10.0  # a lag that chance never gives, and that a jump gives within a few rounds
@@ -34,10 +35,9 @@ class Field(NamedTuple):
 class Evidence(NamedTuple):
     """What the vote on the links has found."""
 
-    say: Value  # each link's weight
-    foretold: Value  # see `noise.foretold`
+    link_weight: Value  # each link's weight
     hindsight: Value  # see `votes.hindsight`
-    weather: Weather
+    handicaps: Handicaps
 
 
 def field(memory: float | None) -> Field:
@@ -48,7 +48,7 @@ def field(memory: float | None) -> Field:
 
 
 def rate_at(age: Value) -> Value:
-    return YOUTH / (age + YOUTH)
+    return FORGETTING / (age + FORGETTING)
 
 
 def rates(state: TrustState, runners: Field) -> Value:
@@ -60,18 +60,24 @@ def slow_rate(state: TrustState, runners: Field) -> Value:
     return maximum(minimum(rates(state, runners)[-1], SLOW_RATE), rate_at(state.rounds.value))
 
 
-def run(state: TrustState, runners: Field, roll: Roll, errors: Errors, evidence: Evidence) -> None:
+def run(
+    state: TrustState, runners: Field, roll: Attendance, errors: Errors, evidence: Evidence
+) -> None:
     """Score each runner on this round's readings, let it learn them, and name the winner."""
-    stored, rate, weight = state.runners, rates(state, runners), evidence.say * evidence.foretold
-    misses = roll.y - stored.fits.value @ roll.u
-    believed = total(roll.turns * evidence.say / errors.noisiness, errors.at_work)
-    squares = total(roll.turns * weight * misses * misses, errors.at_work)
+    stored, rate, weight = (
+        state.runners,
+        rates(state, runners),
+        evidence.link_weight * errors.weight,
+    )
+    residuals = roll.y - stored.fits.value @ roll.u
+    believed = total(roll.turns * evidence.link_weight / errors.noisiness, errors.at_work)
+    squares = total(roll.turns * weight * residuals * residuals, errors.at_work)
     loss, scored = squares / maximum(believed, NEGLIGIBLE) + NEGLIGIBLE, minimum(believed, 1)
     pace = maximum(rate_at(state.scored.value), minimum(rate, SCALE_RATE)) * scored
-    usual = exp(stored.log_loss.average(log(loss), pace))
+    usual = exp(stored.log_loss.average(log_of_normal(loss), pace))
     state.scored.set(state.scored.value + scored)
 
-    step, reach = _newton_steps(state, roll.u, weight, misses)
+    step, reach = _newton_steps(state, roll.u, weight, residuals)
     # A memory of m rounds is not impressed by errors that have grown for less than m rounds,
     # unless they lie in a direction that is new to it.
     unexplained = maximum(loss * maximum(1 - rate / reach, 0) ** 2, NEGLIGIBLE)
@@ -80,24 +86,28 @@ def run(state: TrustState, runners: Field, roll: Roll, errors: Errors, evidence:
     # Hindsight is of the slow fits' window, so it is for the runners that look back as far.
     deviation = (rate <= slow_rate(state, runners)) * sqrt(state.noise.value)
     change = gain[:, None] * step + deviation[:, None] * evidence.hindsight
-    stored.fits.set(stored.fits.value + state.information.value.restore(change))
+    stored.fits.set(
+        bounds.clamp_if_far(state, stored.fits.value + state.regularised.value.restore(change))
+    )
     stored.variances.average((1 - rate) ** 2 * stored.variances.value + rate**2, roll.tick)
 
-    score = log(loss + usual.min()) + runners.handicaps + evidence.weather.handicaps
-    news = scored * evidence.weather.news
+    score = log_of_normal(loss + usual.min()) + runners.handicaps + evidence.handicaps.losses
+    news = scored * evidence.handicaps.news
     lags = stored.lags.value + news * (score - SLOW_RATE * stored.lags.value)
     _settle(state, lags - lags.min(), rate, roll.tick)
 
 
-def _newton_steps(state: TrustState, u: Value, weight: Value, misses: Value) -> tuple[Value, Value]:
+def _newton_steps(
+    state: TrustState, u: Value, weight: Value, residuals: Value
+) -> tuple[Value, Value]:
     """R⁻¹ Σ w u e for each runner, in R's basis, and how much of it best fits this round.
 
     R is that of the long run, so even a short memory is steady where its own window is blind.
     """
-    information = state.information.value
+    information = state.regularised.value
     plain = information.decorrelate(u)
-    pull = total((weight * misses)[:, None] * plain)
-    step = pull * precisions(information)
+    pull = total((weight * residuals)[:, None] * plain)
+    step = pull * state.precisions.value
     curvature = total(weight * (step @ plain) ** 2)
     return step, (pull * step).sum(axis=1) / maximum(curvature, NEGLIGIBLE**3)
 
@@ -110,6 +120,8 @@ def _settle(state: TrustState, lags: Value, rate: Value, tick: Value) -> None:
     stored.fits.set(state.fit.set(wins @ stored.fits.value), when=beaten[:, None])
     stored.variances.set(state.variance.set(wins @ stored.variances.value), when=beaten)
     stored.log_loss.set(wins @ stored.log_loss.value, when=beaten)
-    young = RESTART * YOUTH * (1 / (wins @ rate) - 1)
+    stored.moments.set((stored.moments.value @ wins)[:, None], when=beaten)
+    stored.excess.set(0, when=beaten.any())
+    young = RESTART * FORGETTING * (1 / (wins @ rate) - 1)
     stored.ages.set(where(beaten, young, stored.ages.value) + tick)
     stored.lags.set(where(beaten, BEATEN / 2, minimum(lags, BEATEN)))

@@ -30,6 +30,37 @@ class LinkFit:
 
 
 @dataclass(frozen=True)
+class OwnFit:
+    """A least-squares fit of one link's readings alone, in the data's units."""
+
+    factor: StoredFactor  # of Σ w u uᵀ
+    projected: Memory  # the coefficients, in that factor's basis
+    mass: Memory  # Σ w
+    log_noise: Memory  # the logarithm of the variance of its recent residuals
+
+
+@dataclass(frozen=True)
+class OwnState:
+    """What depends on one link's readings and on nothing else."""
+
+    stable: OwnFit  # since the truth last changed
+    reactive: OwnFit  # of the last few readings
+    lasting: OwnFit  # of them all
+    readings: Memory  # how many the fits have had
+    samples: Memory  # how many showed the noise
+    lead: Memory  # of the reactive fit, in log loss
+    last_residual: Memory  # of the stable fit
+    similarity: Memory  # of its successive residuals
+    ordinary: Memory  # whether the last reading was no outlier
+    lone_outlier: Memory  # whether it was a gross one, after an ordinary one
+    impulses: Memory  # a fading count of those that an ordinary one also followed
+    excess: Memory  # for each coefficient, the extra log noise of the readings that show it
+    trace: Memory  # of the stable fit's R
+    inverse: Memory  # the diagonal of its R⁻¹; zero for a coefficient not yet seen
+    lasting_inverse: Memory
+
+
+@dataclass(frozen=True)
 class LinkState:
     """What is kept of each link, the node's link to itself included."""
 
@@ -38,13 +69,18 @@ class LinkState:
     habit: Memory  # the longest of its recent silences
     inputs: Memory  # the mean of its recent regressors
     usual_inputs: Memory  # and of them all
+    last_u: Memory
     last_y: Memory
     resolution: Memory  # the least change of y so far
     last_square: Memory  # of its error
     level: Memory  # its mean square error, over the majority's scale
+    own: OwnState
     quick: LinkFit
     slow: LinkFit
-    slow_standing: Memory  # as its slow fit was last judged
+    quick_agreement: Memory  # as its quick fit was last judged
+    slow_agreement: Memory  # as its slow fit was last judged
+    share: Memory  # see `votes.fair_share`
+    outside: Memory  # whether its own fit lies outside the bounds
     dissent: Memory  # near 1 if it disagrees with the majority, or is far noisier
     reading_doubt: Memory  # these two make up the reported trust
     estimate_doubt: Memory
@@ -59,6 +95,16 @@ class Runners:
     log_loss: Memory  # the mean square error that it is used to
     variances: Memory  # of its fit, over that of a fit to one round
     lags: Memory  # how far it is behind the leader
+    excess: Memory  # its log loss over the longest memory's, once residuals are whitened
+    moments: Memory  # mean products of successive residuals: now², now × before, before²
+
+
+@dataclass(frozen=True)
+class Level:
+    """An amount of information, by which directions are sorted."""
+
+    size: Memory
+    factor: StoredFactor  # of R + size × I
 
 
 @dataclass(frozen=True)
@@ -92,12 +138,19 @@ class TrustState:
     scale: Memory  # the majority's square error, of late
     noise: Memory  # the variance of a typical link's error
     resolution: Memory  # the least change of y, by the majority
-    typical: StoredFactor  # the median of the links' slow factors
+    usual_habit: Memory  # the median link's
+    unreviewed: Memory  # rounds since the last review
+    lowest: Memory  # these two bound each coefficient
+    highest: Memory
     information: StoredFactor  # of what the believed links bring in one round
+    regularised: StoredFactor  # the same with the prior's ridge, for the runners' steps
+    precisions: Memory  # the inverses of its pivots; zero where the readings decide nothing
+    whole_view: Memory  # whether most links see all of x, each by itself
+    weak: Level  # neighbours may know a direction with less information better
+    unknown: Level  # and one with less than this is not known here at all
     slow_inputs: Memory  # the share of the inputs' variation that a short window misses
     slow_errors: Memory  # the share of the links' disagreement that white noise does not explain
     redness: Memory  # the same, where the disagreement passes, as fixed offsets do not
-    forecast: Memory  # the median of the links' quick fits, in the data's units
     fit: Memory  # the winning runner's
     variance: Memory  # likewise
     borrowed: Memory  # what the neighbours' estimates added to the fit
@@ -117,19 +170,49 @@ def recall(node: View, runners: int) -> TrustState:
         sums = each(f"{name} mass"), each(f"{name} spread")
         return LinkFit(factor, each(f"{name} fit", dim), *sums)
 
+    def own_fit(name: str) -> OwnFit:
+        factor = StoredFactor(each(f"{name} below", dim, dim), each(f"{name} pivots", dim))
+        sums = each(f"{name} mass"), each(f"{name} log noise")
+        return OwnFit(factor, each(f"{name} fit", dim), *sums)
+
+    def factor(name: str) -> StoredFactor:
+        return StoredFactor(own(f"{name} below", dim, dim), own(f"{name} pivots", dim))
+
+    alone = OwnState(
+        stable=own_fit("stable"),
+        reactive=own_fit("reactive"),
+        lasting=own_fit("lasting"),
+        readings=each("own readings"),
+        samples=each("noise samples"),
+        lead=each("lead"),
+        last_residual=each("last residual"),
+        similarity=each("similarity"),
+        ordinary=each("ordinary"),
+        lone_outlier=each("lone outlier"),
+        impulses=each("impulses"),
+        excess=each("excess noise", dim),
+        trace=each("stable trace"),
+        inverse=each("stable inverse", dim),
+        lasting_inverse=each("lasting inverse", dim),
+    )
     link = LinkState(
         readings=each("readings"),
         silence=each("silence"),
         habit=each("habit"),
         inputs=each("inputs", dim),
         usual_inputs=each("usual inputs", dim),
+        last_u=each("last u", dim),
         last_y=each("last y"),
         resolution=each("resolution"),
         last_square=each("last square"),
         level=each("level"),
+        own=alone,
         quick=link_fit("quick"),
         slow=link_fit("slow"),
-        slow_standing=each("slow standing"),
+        quick_agreement=each("quick standing"),
+        slow_agreement=each("slow standing"),
+        share=each("share"),
+        outside=each("outside"),
         dissent=each("dissent"),
         reading_doubt=each("reading doubt"),
         estimate_doubt=each("estimate doubt"),
@@ -140,6 +223,8 @@ def recall(node: View, runners: int) -> TrustState:
         log_loss=own("log loss", runners),
         variances=own("variances", runners),
         lags=own("lags", runners),
+        excess=own("whitened excess", runners),
+        moments=own("moments", 3, runners),
     )
     return TrustState(
         link,
@@ -150,12 +235,19 @@ def recall(node: View, runners: int) -> TrustState:
         scale=own("scale"),
         noise=own("noise"),
         resolution=own("resolution of all"),
-        typical=StoredFactor(own("typical below", dim, dim), own("typical pivots", dim)),
+        usual_habit=own("usual habit"),
+        unreviewed=own("unreviewed"),
+        lowest=own("lowest", dim),
+        highest=own("highest", dim),
         information=StoredFactor(own("below", dim, dim), own("pivots", dim)),
+        regularised=factor("regularised"),
+        precisions=own("precisions", dim),
+        whole_view=own("whole view"),
+        weak=Level(own("weak"), factor("weak")),
+        unknown=Level(own("unknown"), factor("unknown")),
         slow_inputs=own("slow inputs"),
         slow_errors=own("slow errors"),
         redness=own("redness"),
-        forecast=own("forecast", dim),
         fit=own("fit", dim),
         variance=own("variance"),
         borrowed=own("borrowed", dim),

@@ -1,9 +1,7 @@
-"""One link, one fit, one vote: each link's standing, from how far its fit lies from the centre."""
+"""One link, one vote: how well each agrees with the others, by a fit of the node's residuals."""
 
 import math
 from typing import NamedTuple
-
-import numpy as np
 
 from truefuse.maths import (
     Factor,
@@ -19,25 +17,24 @@ from truefuse.maths import (
     upper_median,
     where,
 )
-from truefuse.methods.trust.attendance import NEGLIGIBLE, Roll
+from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
 from truefuse.methods.trust.noise import QUICK_RATE, Errors
-from truefuse.methods.trust.state import LinkFit, LinkState
-from truefuse.methods.trust.subspace import decided, precisions
+from truefuse.methods.trust.state import LinkFit, TrustState
+from truefuse.methods.trust.subspace import decided
 
 READINGS_A_COEFFICIENT = 3.3  # a window with fewer could not tell any lie from chance
 LOG_ODDS = 1.5  # against a sound link passing the bar; a lower bar wastes sound readings
 USUAL_SCATTER = 1.7  # the median distance, over chance, when a large minority lies
 CONVINCED = 0.5  # a link gives its whole vote for a gain of half its distance by chance
 LARGEST_SHARE = 4.0  # times the median link's information: regressors about three times as large
-BLINDEST = 5.0  # a fit may vary ten times as much as by the present noise, but no more
+MOST_INFLATION = 5.0  # a fit may vary ten times as much as by the present noise, but no more
 SETTLING = 0.5  # a slow standing moves by this share in a review, so that hindsight stays bounded
 
 
 class Judgement(NamedTuple):
-    standing: Value  # near 1 for a link that agrees with the centre, and near 0 if it does not
+    agreement: Value  # near 1 for a link that agrees with the centre, and near 0 if it does not
     misfit: Value  # the mean square of its disagreement beyond chance, in typical variances
     scatter: Value  # the majority's distance from the centre, over chance; at least 1
-    centre: Value  # the median of the links' fits
 
 
 def quick_rate(dim: int) -> float:
@@ -45,7 +42,12 @@ def quick_rate(dim: int) -> float:
 
 
 def learn(
-    fit: LinkFit, roll: Roll, errors: Errors, rate: Operand, tick: Value, variance: Operand = 1
+    fit: LinkFit,
+    roll: Attendance,
+    errors: Errors,
+    rate: Operand,
+    tick: Value,
+    variance: Operand = 1,
 ) -> None:
     """Add each reading to its link's fit, with the weight that it has in the node's own.
 
@@ -71,25 +73,18 @@ def convert(fit: LinkFit, fall: Value, rate: Operand) -> None:
     Links' fits then agree closely even while errors swing. But the huge errors of a start or a
     jump are not blown up in full, or they would blind the fit for long after.
     """
-    room = fit.mass.value * (BLINDEST * rate) / maximum(fit.spread.value, NEGLIGIBLE)
+    room = fit.mass.value * (MOST_INFLATION * rate) / maximum(fit.spread.value, NEGLIGIBLE)
     factor = minimum(fall, maximum(room, 1))
     fit.projected.set(fit.projected.value * sqrt(factor))
     fit.spread.set(fit.spread.value * factor)
 
 
-def typical_factor(fit: LinkFit, voters: Value) -> Factor:
-    """The median of the links' factors, entry by entry, which no minority can bend."""
-    below, pivots = fit.factor.value
-    seen = voters & decided(fit.factor.value)
-    return Factor(median(below, seen), median(pivots, seen))
-
-
-def judge(fit: LinkFit, voters: Value, typical: Factor) -> Judgement:
+def judge(fit: LinkFit, voters: Value, basis: Factor) -> Judgement:
     factor, projected = fit.factor.value, fit.projected.value
     dim = projected.size
     # Medians are taken where the regressors are uncorrelated. A link abstains on the unseen.
     seen = voters & decided(factor)
-    centre = typical.restore(median(typical.project(factor.restore(projected)), seen))
+    centre = basis.restore(median(basis.project(factor.restore(projected)), seen))
 
     # Each link measures with its own regressors, so that none can bend another's yardstick.
     by_chance = maximum(dim * fit.spread.value, NEGLIGIBLE)
@@ -104,34 +99,38 @@ def judge(fit: LinkFit, voters: Value, typical: Factor) -> Judgement:
     scatter = maximum(lower_median(distance, voters), 1)
     bar = _chi_square_bound(dim) * maximum(scatter * (1 / USUAL_SCATTER), 1)
     misfit = (distance - 1) * by_chance / maximum(fit.mass.value**2, NEGLIGIBLE)
-    return Judgement(closeness(distance, bar), misfit, scatter, centre)
+    return Judgement(closeness(distance, bar), misfit, scatter)
 
 
-def fair_share(fit: LinkFit, voters: Value, typical: Factor) -> Value:
-    """At most 1: what cuts down a link with very large regressors, or very many readings."""
-    below, pivots = fit.factor.value
-    columns = typical.decorrelate(below.T + np.eye(pivots.size))
-    size = columns**2 @ where(typical.pivots > 0, 1 / typical.pivots, 0) @ pivots
+def fair_share(fit: LinkFit, voters: Value, weak: Value) -> Value:
+    """At most 1: what cuts down a link with very large regressors, or very many readings.
+
+    A regressor that is faint at most links counts as if its information were `weak`.
+    """
+    squares = fit.factor.value.diagonal()
+    typical = median(squares, voters & (squares > 0)) + weak / maximum(total(voters), 1)
+    size = squares @ where(typical > 0, 1 / typical, 0)
     most = LARGEST_SHARE * upper_median(size, voters)
     return where(size > most, most / size, 1)
 
 
-def hindsight(link: LinkState, before: Value, say: Value, information: Factor) -> Value:
-    """The step, in deviations, that weighs past readings anew as their link's standing changes.
+def hindsight(state: TrustState, before: Value, link_weight: Value) -> Value:
+    """The step, in deviations, that weighs past readings anew as their link's agreement changes.
 
     A lie smaller than the noise takes long to show, and until then it enters the node's fit.
     """
-    change = 1 - before / maximum(link.slow_standing.value, NEGLIGIBLE)
+    link, information = state.link, state.regularised.value
+    change = 1 - before / maximum(link.slow_agreement.value, NEGLIGIBLE)
     factor, projected = link.slow.factor.value, link.slow.projected.value
 
     def pooled(weight: Value, fits: Value) -> Value:
         evidence = weight * factor.pivots * fits
         pull = information.decorrelate(total(evidence + factor.below @ evidence))
-        return pull * precisions(information)
+        return pull * state.precisions.value
 
     # Only a link's difference from the rest matters: what it alone sees, it decides at any weight.
-    rest = information.restore(pooled(say, projected))
-    return pooled(change * say, projected - factor.project(rest))
+    rest = information.restore(pooled(link_weight, projected))
+    return pooled(change * link_weight, projected - factor.project(rest))
 
 
 def closeness(distance: Value, bar: Operand) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from truefuse.common.arrays import Bools
 from truefuse.common.errors import TruefuseError
 from truefuse.common.limits import require_memory
-from truefuse.engine.economy import economise, without_unread
+from truefuse.engine.economy import economise, kept_by_senders, without_unread
 from truefuse.engine.machine import LANES, Machine, Program
 from truefuse.engine.round import Round
 from truefuse.engine.tables import Stage, Table, Write, index
@@ -122,8 +122,8 @@ class Experiment:
         require_memory(3 * kept, "the trace" if scenario.trace else "the measures")
 
         if not watching:
-            memories = (table for round in self.rounds for table in round.memories.values())
-            stages = without_unread(stages, memories)
+            memories = [table for round in self.rounds for table in round.memories.values()]
+            stages = kept_by_senders(without_unread(stages, memories), memories)
         link_count = len(setting.topology.neighbours)
         stages = economise(stages) if link_count <= _IN_CACHE else stages
         self.each_round, self.at_end = slice(len(stages)), slice(len(stages), None)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import log
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from truefuse.engine.machine import LANES
 from truefuse.methods import Method, MethodSpec, make_method
 from truefuse.simulation.arena.contenders import guest
 from truefuse.simulation.arena.match import Referee, whole
-from truefuse.simulation.arena.search.bench import DIVERGED, Bench, Outcome
+from truefuse.simulation.arena.search.bench import DIVERGED, Bench, Outcome, best_dlms
 from truefuse.simulation.arena.search.trial import (
     FEWEST_ROUNDS,
     MOST_DIMENSIONS,
@@ -39,15 +40,25 @@ KINDS = {"attack": True, "honest": False}
 
 @dataclass(frozen=True)
 class WorstCase:
-    """The `worst` trial of a kind in one dimension, and the `plainest` that is nearly as bad."""
+    """The `worst` trial of a kind in one dimension, and the `plainest` that is nearly as bad.
+
+    Trials in which the honest are `outnumbered` do not compete, since no method can tell such a
+    lie from the truth. The worst of those that the search came across is kept apart.
+    """
 
     worst: Outcome
     plainest: Outcome
     trials: int
+    outnumbered: Outcome | None = None
 
     @property
     def kind(self) -> str:
         return "attack" if self.worst.trial.lie else "honest"
+
+    @cached_property
+    def dlms(self) -> float | None:
+        """The error of `dlms` at its best step in the worst trial, if nobody lies there."""
+        return None if self.worst.trial.lie else best_dlms(self.worst.trial)
 
 
 @dataclass(frozen=True)
@@ -64,8 +75,9 @@ class SearchResult:
     def summary(self) -> dict[str, Any]:
         """What `--json` prints, and what `retry` reads."""
         findings = [
-            {"kind": f.kind, "trials": f.trials, **_summary(f.worst)}
+            {"kind": f.kind, "trials": f.trials, "dlms": f.dlms, **_summary(f.worst)}
             | {"plainest": _summary(f.plainest)}
+            | {"outnumbered": f.outnumbered and _summary(f.outnumbered)}
             for f in self.findings
         ]
         return {"method": self.method, "findings": findings}
@@ -145,13 +157,13 @@ class _Hunt:
 
     @property
     def worst(self) -> Outcome:
-        return max(self._tried.values(), key=lambda outcome: outcome.score)
+        return max(self._tried.values(), key=_merit)
 
     def evolve(self, trials: float, check: Callable[[], None]) -> None:
         def fitness(points: Floats) -> Floats:
             check()
             outcomes = self._try([self._family.at(point) for point in points.T])
-            return np.array([-log(outcome.score + 1e-300) for outcome in outcomes])
+            return np.array([-log(_merit(outcome) + 1e-300) for outcome in outcomes])
 
         genes = len(self._family.genes)
         generations = round(trials / POPULATION) - (not self._tried)
@@ -171,16 +183,17 @@ class _Hunt:
     def conclude(self) -> WorstCase:
         """Switch parameters off, the least missed first, while the trial stays nearly as bad."""
         count, first = len(self._tried), self.worst
-        plainest, least = first, KEPT * first.score
+        plainest, least = first, KEPT * _merit(first)
         while names := list(plainest.trial.settings()):
             singly = self._try([plainest.trial.without([name]) for name in names])
             order = sorted(zip(singly, names, strict=True), key=lambda pair: -pair[0].score)
-            idle = [name for outcome, name in order if outcome.score >= least]
+            idle = [name for outcome, name in order if _merit(outcome) >= least]
             if not idle:
                 break
             jointly = self._try([plainest.trial.without(idle[: n + 1]) for n in range(len(idle))])
-            plainest = [outcome for outcome in jointly if outcome.score >= least][-1]
-        return WorstCase(self.worst, plainest, count)
+            plainest = [outcome for outcome in jointly if _merit(outcome) >= least][-1]
+        apart = (outcome for outcome in self._tried.values() if outcome.outnumbered)
+        return WorstCase(self.worst, plainest, count, max(apart, key=_score, default=None))
 
     def _try(self, trials: Sequence[Trial]) -> list[Outcome]:
         new = [trial for trial in dict.fromkeys(trials) if trial not in self._tried]
@@ -188,6 +201,14 @@ class _Hunt:
             outcomes = self._bench.score(new[first : first + LANES])
             self._tried.update((outcome.trial, outcome) for outcome in outcomes)
         return [self._tried[trial] for trial in trials]
+
+
+def _score(outcome: Outcome) -> float:
+    return outcome.score
+
+
+def _merit(outcome: Outcome) -> float:
+    return 0.0 if outcome.outnumbered else outcome.score
 
 
 def _one_method(given: MethodSpec | Mapping[str, Any]) -> tuple[str, Method]:
@@ -207,5 +228,7 @@ def _summary(outcome: Outcome) -> dict[str, Any]:
         "score": outcome.score,
         "error": outcome.error,
         "yardstick": outcome.yardstick,
+        "alone": outcome.alone,
+        "start": outcome.start,
         "trial": msgspec.to_builtins(outcome.trial),
     }

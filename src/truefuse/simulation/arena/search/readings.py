@@ -88,7 +88,10 @@ def _truth(ring: Ring, world: Conditions, luck: _Luck) -> Floats:
 
 def _inputs(ring: Ring, world: Conditions, flaws: Flaws, luck: _Luck) -> Floats:
     u = _persistent(luck.inputs, world.input_persistence, axis=0)
-    u = _persistent(u, world.input_correlation, axis=2) + world.input_mean
+    if world.delay_line:
+        u = np.stack([np.roll(u[..., 0], delay, axis=0) for delay in range(ring.dim)], axis=2)
+    u = _persistent(u, world.input_correlation, axis=2)
+    u = (_bumps(ring, world.bumps, u[..., 0]) if world.bumps else u) + world.input_mean
     u *= (world.input_spread ** (_spread(ring) / 2))[:, None]
     if world.intercept:
         u[..., 0] = 1
@@ -98,6 +101,13 @@ def _inputs(ring: Ring, world: Conditions, flaws: Flaws, luck: _Luck) -> Floats:
     first = np.arange(ring.nodes)[:, None] * ring.dim // ring.nodes
     width = max(np.ceil(ring.dim / ring.nodes), round(flaws.seen * ring.dim))
     return u * ((np.arange(ring.dim) - first) % ring.dim < width)
+
+
+def _bumps(ring: Ring, width: float, wander: Floats) -> Floats:
+    """Each node measures around a place of its own, as far as the next node's."""
+    places = (np.arange(ring.nodes) + 0.5 + np.tanh(wander)) * ring.dim / ring.nodes
+    gaps = places[..., None] - 0.5 - np.arange(ring.dim)
+    return np.asarray(np.exp(-0.5 * (gaps / width) ** 2))
 
 
 def _noise(ring: Ring, world: Conditions, luck: _Luck) -> Floats:

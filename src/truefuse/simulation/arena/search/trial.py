@@ -62,12 +62,15 @@ class Conditions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
         0  # the last regressor is 1 this often
     )
     noise_spread: Annotated[Period, Choices(1.5, 10, unused=0.7)] = 1
-    noise_persistence: Annotated[Share, _even(0.3, 0.9, 0.7)] = 0
+    noise_persistence: Annotated[Share, _even(0.3, 0.99, 0.7)] = 0
     impulses: Annotated[Share, Choices(0.005, 0.1, unused=0.8)] = 0
     report_every: Annotated[int, Meta(ge=1), Choices(2, 40, unused=0.7)] = 1
     nap: Annotated[Share, Choices(0.01, 0.1, unused=0.7)] = 0  # half of the honest nodes sleep
     nap_at: Annotated[Share, _even(0, 0.9)] = 0.7
     in_step: Annotated[bool, _SWITCH] = False  # nodes report in the same rounds, and not in turn
+    # Regressors are Gaussian bumps along the ring, with this deviation in their own spacings.
+    bumps: Annotated[Size, Choices(0.3, 2, unused=0.8)] = 0
+    delay_line: Annotated[bool, Choices(1, 1, unused=0.8)] = False  # they are one signal's past
 
 
 class Flaws(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

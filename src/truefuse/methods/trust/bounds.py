@@ -1,0 +1,52 @@
+"""Bounds on each coefficient, which no minority can move beyond a sound link's interval.
+
+The upper bound is the median of the upper ends of the links' own intervals, and the lower bound
+likewise. NTP picks its clocks from intervals in much the same way (Marzullo, 1984).
+"""
+
+import math
+
+from truefuse.maths import Value, clip, lowest, maximum, minimum, total, upper_median, where
+from truefuse.methods.trust.attendance import Attendance
+from truefuse.methods.trust.own_fit import Alone
+from truefuse.methods.trust.state import TrustState
+
+LAPSE = 500  # of its usual silences: so long does a silent link's interval count
+OUTSIDE = 1e-8  # the weight of a link whose interval misses the bounds
+
+
+def update(state: TrustState, roll: Attendance, alone: Alone, drifting: Value) -> Value:
+    """Set the bounds, and give each link's weight by them.
+
+    While the links' recent fits are all `drifting` with their inputs, their intervals also take
+    in their fits of the long run.
+    """
+    link, (low, high) = state.link, alone.recent
+    low = where(drifting, minimum(low, alone.long_run.low), low)
+    high = where(drifting, maximum(high, alone.long_run.high), high)
+    known = (link.readings.value > 0) & (link.silence.value < LAPSE * maximum(link.habit.value, 1))
+    voters = known & alone.seen
+    some_absent = total(known & ~roll.present) > 0
+    some_unseen = total(known & ~alone.seen.all()) > 0
+
+    def bound(ends: Value) -> Value:
+        end = where(total(voters) > 0, upper_median(ends, voters), math.inf)
+        # Silent links cannot hold the estimate against all that still speak.
+        end = where(some_absent, maximum(end, lowest(ends, voters & roll.present)), end)
+        # Nor can links that are already outside force on it what most links have never seen.
+        for_zero = 2 * total(~alone.seen | (ends >= 0), known) >= total(known)
+        suspect = 2 * total(link.outside.value, voters) >= total(voters)
+        return where(some_unseen, where(for_zero & suspect, maximum(end, 0), end), end)
+
+    most, least = state.highest.set(bound(high)), state.lowest.set(-bound(-low))
+    return where(link.outside.set((alone.seen & ((low > most) | (high < least))).any()), OUTSIDE, 1)
+
+
+def clamp(state: TrustState, x: Value) -> Value:
+    return clip(x, state.lowest.value, state.highest.value)
+
+
+def clamp_if_far(state: TrustState, fits: Value) -> Value:
+    """For fits that remember: a bound that is a little off by chance must leave no mark on them."""
+    held = clamp(state, fits)
+    return where(abs(fits - held) > state.highest.value - state.lowest.value, held, fits)

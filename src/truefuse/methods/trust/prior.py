@@ -1,0 +1,67 @@
+"""Directions of x that a neighbourhood's readings show only weakly.
+
+A regressor that is faint here may be strong elsewhere. So the coefficients are taken to be of like
+size, until most links each establish that one is far larger. That prior keeps the node's fit from
+going wild, and says in which directions to follow the neighbours instead.
+"""
+
+from truefuse.maths import Value, lower_median, maximum, minimum, sqrt, total, where
+from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
+from truefuse.methods.trust.own_fit import Alone
+from truefuse.methods.trust.state import Level, TrustState
+from truefuse.methods.trust.subspace import RESOLUTION, decided
+
+LIKE_SIZE = 10.0  # a coefficient so many times the usual size shows that the units differ
+WEAK = 0.05  # of the mean information; more would slow directions that are weak everywhere
+UNKNOWN = 10.0**2  # times the prior's information: a standard error of a tenth of the usual size
+RETURN = 3.0  # over the fit's memory: the rate at which a weak direction returns to the fit
+
+
+def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value) -> None:
+    """Make the factors of the information, with the ridges that the prior gives."""
+    information, noise, due = state.information.value, state.noise.value, roll.review
+    mass = total(link_weight * state.link.slow.mass.value)
+    squares = information.square_length(state.fit.value) + noise * mass + NEGLIGIBLE
+    precision = information.diagonal().sum() / squares  # of a coefficient of the usual size
+    precision /= 1 + (lower_median(alone.largest, roll.voters) * precision / LIKE_SIZE**2) ** 2
+
+    ridge = where(state.variance.value > 0, state.variance.value, 1) * noise * precision
+    pivots = state.regularised.set(information.ridged(ridge + NEGLIGIBLE**2), due).pivots
+    # A step would only magnify rounding where the readings are collinear and the ridge is tiny.
+    sound = decided(information) | (pivots > RESOLUTION * information.diagonal() + NEGLIGIBLE)
+    state.precisions.set(where(sound, 1 / pivots, 0), due)
+
+    whole = state.whole_view.set(2 * total(alone.whole_view, roll.voters) > total(roll.voters), due)
+    weak = WEAK / pivots.size * squares * precision
+    for level, wanted in (state.weak, weak), (state.unknown, UNKNOWN * ridge):
+        size = level.size.set(where(whole, 0, wanted + NEGLIGIBLE**2), due)
+        level.factor.set(information.ridged(size), due & ~whole)
+
+
+def deferred(state: TrustState, change: Value) -> Value:
+    """The part of a change away from the fit that the node's readings leave to its neighbours.
+
+    There is none if most links see all of x. Where the readings know a little, the estimate
+    returns slowly to the fit, and does not change their predictions by more than a deviation.
+    """
+    weak = _part_below(state.weak, change)
+    unknown = _part_below(state.unknown, weak)
+    allowed = state.noise.value * total(state.link.slow.mass.value)
+    square = maximum(state.information.value.square_length(weak - unknown), NEGLIGIBLE**2)
+    share = minimum(1 / (1 + RETURN * state.variance.value), sqrt(allowed / square))
+    part = where(state.weak.size.value > 0, unknown + share * (weak - unknown), change)
+    return where(state.whole_view.value, 0, part)
+
+
+def _part_below(level: Level, change: Value) -> Value:
+    """A soft projection on the directions with less information than the level.
+
+    It is 3S² − 2S³ of S = size (R + size I)⁻¹, which is flat at both ends, as S is not.
+    """
+    factor = level.factor.value
+
+    def damped(x: Value) -> Value:
+        return factor.restore(factor.decorrelate(x) * (level.size.value / factor.pivots))
+
+    twice = damped(damped(change))
+    return 3 * twice - 2 * damped(twice)
