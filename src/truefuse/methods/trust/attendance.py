@@ -20,6 +20,7 @@ class Attendance(NamedTuple):
     u: Value
     y: Value
     heard: Value
+    known: Value  # it has ever been heard
     present: Value  # it has been heard about as lately as it usually is
     voters: Value
     anyone: Value  # whether any link is heard
@@ -68,7 +69,7 @@ def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
     usual_habit = maximum(state.usual_habit.set(lower_median(link.habit.value, voters), review), 1)
     turns = heard * minimum(link.habit.value * (1 / usual_habit), 1) ** 2
     tick = minimum(total((1 - link.dissent.value) * heard), 1)
-    return Attendance(u, y, heard, present, voters, anyone, turns, packed, tick, review)
+    return Attendance(u, y, heard, known, present, voters, anyone, turns, packed, tick, review)
 
 
 def record_dissent(link: LinkState, roll: Attendance, dissent: Value) -> None:

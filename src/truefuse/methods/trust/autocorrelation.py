@@ -26,9 +26,7 @@ RED_GAIN = 0.3  # the most log loss that following red noise can save
 RED_ROUNDS = 25  # longer memories save less, in proportion
 LASTING = 3.0  # slow scatter over quick: red noise gives about 1, and fixed offsets over 10
 MOMENT_RATE = 0.1  # a review; ten of them show which memory follows the noise
-WHITE_EXCESS = (
-    1.3  # the ratio of whitened losses that a useful memory may have in white noise
-)
+WHITE_EXCESS = 1.3  # the ratio of whitened losses that a useful memory may have in white noise
 EXCESS_WEIGHT = 4.0  # so that a loss on whitened residuals outweighs the gain on plain ones
 _MEDIAN_VARIANCE = np.pi / 2 / 0.455  # of n normals: n times it, over their median square
 
@@ -92,8 +90,9 @@ def _shared_swing(state: TrustState, roll: Attendance, link_weight: Value) -> Va
     lately = link.inputs.average(roll.u, running_rate(link.readings.value, QUICK_RATE), roll.heard)
     usually = link.usual_inputs.average(roll.u, running_rate(link.readings.value, 0), roll.heard)
     swings = long_run.decorrelate(lately - usually)
-    shared = median(swings, roll.voters)
-    apart = median((swings - shared) ** 2, roll.voters) / maximum(total(roll.voters), 1)
+    known = roll.known  # silent links too, or liars could feign a swing in a nap
+    shared = median(swings, known)
+    apart = median((swings - shared) ** 2, known) / maximum(total(known), 1)
     unit = state.precisions.value * total(link_weight * link.slow.mass.value)
     shares = clip((shared**2 - _MEDIAN_VARIANCE * apart) * unit, -OUTLIER, OUTLIER)
     return shares.sum() / maximum(decided(state.information.value).sum(), 1)

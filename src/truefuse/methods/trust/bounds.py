@@ -6,7 +6,7 @@ likewise. NTP picks its clocks from intervals in much the same way (Marzullo, 19
 
 import math
 
-from truefuse.maths import Value, clip, lowest, maximum, minimum, total, upper_median, where
+from truefuse.maths import Value, is_finite, lowest, maximum, minimum, total, upper_median, where
 from truefuse.methods.trust.attendance import Attendance
 from truefuse.methods.trust.own_fit import Alone
 from truefuse.methods.trust.state import TrustState
@@ -24,7 +24,7 @@ def update(state: TrustState, roll: Attendance, alone: Alone, drifting: Value) -
     link, (low, high) = state.link, alone.recent
     low = where(drifting, minimum(low, alone.long_run.low), low)
     high = where(drifting, maximum(high, alone.long_run.high), high)
-    known = (link.readings.value > 0) & (link.silence.value < LAPSE * maximum(link.habit.value, 1))
+    known = roll.known & (link.silence.value < LAPSE * maximum(link.habit.value, 1))
     voters = known & alone.seen
     some_absent = total(known & ~roll.present) > 0
     some_unseen = total(known & ~alone.seen.all()) > 0
@@ -42,11 +42,23 @@ def update(state: TrustState, roll: Attendance, alone: Alone, drifting: Value) -
     return where(link.outside.set((alone.seen & ((low > most) | (high < least))).any()), OUTSIDE, 1)
 
 
-def clamp(state: TrustState, x: Value) -> Value:
-    return clip(x, state.lowest.value, state.highest.value)
+def enforce(state: TrustState, x: Value) -> Value:
+    """An estimate within the bounds, whose predictions are near those of `x`.
+
+    Where regressors are correlated, other coefficients first make up for those that must move.
+    """
+    factor, needed = state.regularised.value, _clamp(state, x) - x
+    normal = needed * factor.diagonal()
+    direction = factor.restore(factor.decorrelate(normal) * state.precisions.value)
+    moved = x + direction * ((normal @ needed) / (normal @ direction))
+    return _clamp(state, where((needed != 0).any(), where(is_finite(moved), moved, x), x))
 
 
 def clamp_if_far(state: TrustState, fits: Value) -> Value:
     """For fits that remember: a bound that is a little off by chance must leave no mark on them."""
-    held = clamp(state, fits)
+    held = _clamp(state, fits)
     return where(abs(fits - held) > state.highest.value - state.lowest.value, held, fits)
+
+
+def _clamp(state: TrustState, x: Value) -> Value:
+    return minimum(maximum(x, state.lowest.value), state.highest.value)  # NaN gives the lowest

@@ -93,12 +93,12 @@ def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> 
     quick, slow = (votes.judge(fit, roll.voters, basis) for fit in (link.quick, link.slow))
     before = link.slow_agreement.value
     settling = running_rate(state.calls.value, votes.SETTLING)
-    agreement = inside * link.quick_agreement.set(quick.agreement, roll.review)
-    agreement *= link.slow_agreement.average(slow.agreement, settling, roll.review)
+    lasting = inside * link.slow_agreement.average(slow.agreement, settling, roll.review)
+    agreement = lasting * link.quick_agreement.set(quick.agreement, roll.review)
     attendance.record_dissent(
         link, roll, 1 - agreement * closeness(errors.noisiness, noise.OUTLIER)
     )
-    belief.track(state, roll, errors, agreement, quick.misfit)
+    belief.track(state, roll, errors, lasting * quick.agreement, quick.misfit)
 
     # R is made anew from the links' own, so a liar's part in it goes when its weight does.
     share = votes.fair_share(link.slow, roll.voters, state.weak.size.value)

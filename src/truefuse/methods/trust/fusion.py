@@ -38,7 +38,7 @@ PLAUSIBLE = 1000.0  # times the fit's length: the farthest that a minority can l
 def offer(node: View, state: TrustState) -> Value:
     """φ: the fit and a share of what was borrowed, and the last estimate where the fit is weak."""
     known = state.fit.value + PASSED_ON * state.borrowed.value
-    return bounds.clamp(state, known + prior.deferred(state, node.x - known))
+    return bounds.enforce(state, known + prior.deferred(state, node.x - known))
 
 
 def combine(node: View, state: TrustState, phi: Estimates) -> Value:
@@ -60,7 +60,7 @@ def combine(node: View, state: TrustState, phi: Estimates) -> Value:
     # What is far beyond chance serves this node, but is not passed on.
     state.borrowed.set(borrowed * closeness(information.square_length(borrowed), OUTLIER * chance))
     known, said = state.fit.value + borrowed, phi.own + hearsay(node, state, gap, seen.any())
-    return bounds.clamp(state, known + prior.deferred(state, said - known))
+    return bounds.enforce(state, known + prior.deferred(state, said - known))
 
 
 def hearsay(node: View, state: TrustState, gap: Value, informed: Value) -> Value:

@@ -23,7 +23,7 @@ def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value
     mass = total(link_weight * state.link.slow.mass.value)
     squares = information.square_length(state.fit.value) + noise * mass + NEGLIGIBLE
     precision = information.diagonal().sum() / squares  # of a coefficient of the usual size
-    precision /= 1 + (lower_median(alone.largest, roll.voters) * precision / LIKE_SIZE**2) ** 2
+    precision /= 1 + (lower_median(alone.largest, roll.known) * precision / LIKE_SIZE**2) ** 2
 
     ridge = where(state.variance.value > 0, state.variance.value, 1) * noise * precision
     pivots = state.regularised.set(information.ridged(ridge + NEGLIGIBLE**2), due).pivots
@@ -31,7 +31,7 @@ def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value
     sound = decided(information) | (pivots > RESOLUTION * information.diagonal() + NEGLIGIBLE)
     state.precisions.set(where(sound, 1 / pivots, 0), due)
 
-    whole = state.whole_view.set(2 * total(alone.whole_view, roll.voters) > total(roll.voters), due)
+    whole = state.whole_view.set(2 * total(alone.whole_view, roll.known) > total(roll.known), due)
     weak = WEAK / pivots.size * squares * precision
     for level, wanted in (state.weak, weak), (state.unknown, UNKNOWN * ridge):
         size = level.size.set(where(whole, 0, wanted + NEGLIGIBLE**2), due)

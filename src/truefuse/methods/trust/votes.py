@@ -111,7 +111,7 @@ def fair_share(fit: LinkFit, voters: Value, weak: Value) -> Value:
     typical = median(squares, voters & (squares > 0)) + weak / maximum(total(voters), 1)
     size = squares @ where(typical > 0, 1 / typical, 0)
     most = LARGEST_SHARE * upper_median(size, voters)
-    return where(size > most, most / size, 1)
+    return where((size > most) & (most > 0), most / size, 1)
 
 
 def hindsight(state: TrustState, before: Value, link_weight: Value) -> Value:

@@ -148,7 +148,7 @@ def worst_alone(fed: Streams, tail: slice) -> float:
         u, y = fed.u[times, node, None], fed.y[times, node, None]
         return _least_squares(u, y, times, fed.truth, tail)
 
-    return max(map(alone, np.flatnonzero(fed.honest)))
+    return max(map(alone, np.flatnonzero(fed.honest).tolist()))
 
 
 def _outnumbered(fed: Streams, ring: Ring) -> bool:
