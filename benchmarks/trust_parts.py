@@ -18,7 +18,7 @@ from benchmarks.trust import SHORT, results
 from truefuse.engine.stream import Stream
 from truefuse.maths import as_value
 from truefuse.methods import make_method
-from truefuse.methods.trust.weather import CALM
+from truefuse.methods.trust.autocorrelation import NO_HANDICAPS
 from truefuse.simulation.arena.search import Conditions, Lie, Ring, Trial, score
 from truefuse.simulation.results.result import decibels
 
@@ -59,6 +59,16 @@ def partial_views():
     return np.mean(figures)
 
 
+def local_bumps():
+    trials = [Trial(Ring(5, 3, 4, seed=seed), Conditions(bumps=0.5)) for seed in SEEDS]
+    return np.mean([decibels((0.1 * score(trial).error) ** 2) for trial in trials])
+
+
+def unbounded(state, *rest):
+    state.lowest.set(-np.inf), state.highest.set(np.inf)
+    return as_value(1)
+
+
 def weather(u, truth, noise, rng):
     slow = rng.normal(size=(ROUNDS, NODES + 3))
     for t in range(1, ROUNDS):
@@ -84,22 +94,23 @@ PARTS = [
         "attendance.OUTVOTED",
         2,
         "two sound nodes nap",
-        partial(tried, Conditions(nap=0.1), Lie(size=10)),
+        partial(tried, Conditions(nap=0.1), Lie(size=1)),
     ),
     ("noise.OUTLIER", 1e12, "5% impulses", partial(simulated, noise={"impulses": 0.05})),
     (
-        "noise.foretold",
-        lambda state, errors, roll, centre: errors.weight,
-        "x° jumps, and a regressor is rarely on",
-        partial(tried, Conditions(jump=200, dummy=0.01)),
+        "bounds.update",
+        unbounded,
+        "a lie begins while sound nodes nap",
+        partial(tried, Conditions(nap=0.1), Lie(size=1000, start=0.75)),
     ),
+    ("prior.WEAK", 1e-30, "each node on a ring sees its own few bumps", local_bumps),
     ("votes.LOG_ODDS", 1e12, "`inject` 0.15; `memory=20`", lie("inject", 0.15)),
     ("votes.fair_share", one, "large regressors, and a lie that creeps", partial(tried, *GIANTS)),
     ("votes.hindsight", zero, "`inject` 0.025", lie("inject", 0.025, method="trust")),
     ("race.MEMORIES", (np.inf,), "x° cycles", partial(tried, Conditions(cycle=50))),
     (
-        "weather.observe",
-        lambda *given: CALM,
+        "autocorrelation.handicaps",
+        lambda *given: NO_HANDICAPS,
         "inputs and errors that linger",
         partial(streamed, weather),
     ),

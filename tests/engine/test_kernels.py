@@ -141,6 +141,18 @@ def test_storing_shared_work_changes_no_digit(faults, monkeypatch):
     np.testing.assert_array_equal(found[0][1], found[1][1])
 
 
+@pytest.mark.parametrize("faults", [{}, {"lost": 0.2}])
+def test_a_sender_keeps_its_own_fit_with_the_same_digits_unless_messages_are_lost(
+    faults, monkeypatch
+):
+    scenario = {"runs": 1, "rounds": 30, "faults": faults, "method": "trust"}
+    built = experiment.Experiment(load_scenario(scenario))
+    assert (built.rounds[0].memories["stable fit"] in built.program.tables) == bool(faults)
+    shared = simulate(scenario, diagnose=False)[0].msd.curve
+    monkeypatch.setattr(experiment, "kept_by_senders", lambda stages, memories: stages)
+    np.testing.assert_array_equal(simulate(scenario, diagnose=False)[0].msd.curve, shared)
+
+
 def test_work_is_not_shared_across_a_change_of_its_inputs():
     x, before, after = Table("node", (3,)), Table("node"), Table("node")
     square = maths.total(x.across() @ x.here())

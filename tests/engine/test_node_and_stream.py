@@ -50,8 +50,8 @@ def test_a_restored_node_goes_on_as_if_never_stopped(method):
     assert second.trust == pytest.approx(first.trust)
 
 
-def released_state(method):
-    sample = Path(__file__).parent / "samples" / f"{method}-state-v1.json"
+def released_state(method, version=1):
+    sample = Path(__file__).parent / "samples" / f"{method}-state-v{version}.json"
     return msgspec.json.decode(sample.read_bytes(), type=NodeState)
 
 
@@ -61,9 +61,9 @@ def test_a_released_state_opens_whole():
     assert node.state() == released_state("au-dlms")
 
 
-@pytest.mark.parametrize("options", [{}, {"memory": 200}])
-def test_a_released_trust_keeps_its_estimate_its_evidence_and_its_distrust(options):
-    state = released_state("trust")
+@pytest.mark.parametrize(("version", "options"), [(1, {}), (1, {"memory": 200}), (2, {})])
+def test_a_released_trust_keeps_its_estimate_its_evidence_and_its_distrust(version, options):
+    state = released_state("trust", version)
     node = truefuse.Node(0, [1, 2, 4], 2, **options)
     node.restore(state)
     assert node.estimate.tolist() == state.estimate

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import truefuse
-from truefuse.maths import Factor, position, total
+from truefuse.maths import Factor, as_value, position, total
 from truefuse.methods import Method
 
 
@@ -33,3 +33,21 @@ def test_merged_fits_are_weighted_least_squares(dim):
     roots = np.sqrt([1, 2, 3])
     wanted = np.linalg.lstsq((u * roots[:, None]).reshape(-1, dim), (y * roots).ravel())[0]
     np.testing.assert_allclose(found, wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize("dim", [1, 3, 9])
+def test_a_ridge_and_the_diagonal_of_the_inverse(dim):
+    rng = np.random.default_rng(dim)
+    below, pivots = (
+        np.tril(rng.normal(size=(dim, dim)), -1),
+        rng.random(dim) * (np.arange(dim) != 1),
+    )
+
+    def adapt(node):
+        factor = Factor(as_value(below), as_value(pivots)).ridged(0.3)
+        return factor.inverse_diagonal(1 / factor.pivots)
+
+    found = truefuse.Node(0, [], dim, Method(adapt, lambda node, phi: phi.own)).adapt({})
+    lower = below + np.eye(dim)
+    wanted = np.linalg.inv(lower * pivots @ lower.T + 0.3 * np.eye(dim))
+    np.testing.assert_allclose(found, wanted.diagonal())

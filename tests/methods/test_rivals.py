@@ -89,11 +89,13 @@ def test_gradient_tracking_follows_its_equations():
 
 
 @pytest.mark.parametrize("forgetting", [1, 0.9])
-def test_diffusion_rls_on_a_complete_graph_is_least_squares(forgetting):
+def test_diffusion_rls_on_a_complete_graph_is_ridge_regression(forgetting):
     found = truefuse.replay(U, Y, nx.complete_graph(7), "diffusion-rls", forgetting=forgetting)
     root = np.sqrt(forgetting) ** np.arange(80)[::-1, None]
-    best = np.linalg.lstsq((U * root[..., None]).reshape(-1, 3), (Y * root).ravel())[0]
-    np.testing.assert_allclose(found[-1, 0], best, atol=1e-9)
+    rows = (U * root[..., None]).reshape(-1, 3)
+    best = np.linalg.solve(rows.T @ rows + 0.01 * np.eye(3), rows.T @ (Y * root).ravel())
+    # With forgetting, the prior is renewed about the present estimate, and not about the start.
+    np.testing.assert_allclose(found[-1, 0], best, atol=1e-9 if forgetting == 1 else 3e-4)
 
 
 @pytest.mark.parametrize(("scale", "lie"), [(1, 1), (1000, 0.3), (1, 1e200), (1, np.nan)])
@@ -113,6 +115,7 @@ def test_gated_rls_is_least_squares_on_the_honest_links(scale, lie):
         ("quantised-diffusion", {"bits": 0}),
         ("probabilistic-diffusion", {"probability": 2}),
         ("event-diffusion", {"threshold": -1}),
+        ("gated-rls", {"delta": 0}),
         ("gated-rls", {"combiner": "medain"}),
         ("diffusion-rls", {"forgetting": 1.1}),
     ],

@@ -63,11 +63,30 @@ def test_the_yardstick_is_least_squares_on_a_fixed_truth():
     assert np.mean(squares) == pytest.approx(20 / (5 * 250), rel=0.3)
 
 
+def test_one_node_alone_has_the_error_of_its_own_least_squares():
+    trials = [Trial(Ring(20, 3, 1, 600, seed), Conditions(report_every=2)) for seed in range(3)]
+    squares = [score(trial, "nc-lms").alone ** 2 for trial in trials]
+    assert 1 < np.mean(squares) / (20 / (250 - 21)) < 1.5  # the worst of three
+
+
+def test_the_honest_are_outnumbered_on_a_regressor_that_they_have_not_seen():
+    trials = [Trial(RING, Conditions(dummy=share), lie=Lie(focus=1)) for share in (1e-9, 0.5)]
+    assert [score(trial, "nc-lms").outnumbered for trial in trials] == [True, False]
+
+
+def test_the_family_has_delay_lines_and_local_bumps():
+    u = streams(Trial(RING, Conditions(delay_line=True))).u
+    np.testing.assert_array_equal(u[1:, :, 1], u[:-1, :, 0])
+    peaks = streams(Trial(RING, Conditions(bumps=0.3))).u.max(axis=0)
+    assert max(peaks[0, 1], peaks[-1, 0]) < 1e-3 < 0.5 < min(peaks[0, 0], peaks[-1, 1])
+
+
 def test_the_search_breaks_plain_diffusion_and_its_findings_replay(tmp_path):
     found = search("dlms", **SMALL)
     assert found.worst("attack").score > 1000
     assert found.summary() == search("dlms", **SMALL | {"threads": 2}).summary()
     for finding in found.findings:
+        assert (finding.dlms is None) == (finding.kind == "attack")
         assert len(finding.plainest.trial.settings()) < len(finding.worst.trial.settings())
     (tmp_path / "search.json").write_text(json.dumps(found.summary()))
     assert retry(tmp_path / "search.json", "dlms").worst() == found.worst()

@@ -34,6 +34,6 @@ def reported(link: LinkState) -> Value:
 def _resolution(link: LinkState, roll: Attendance) -> Value:
     """The least change of y, by the majority of the links that have ever changed."""
     change, least = abs(roll.y - link.last_y.value), link.resolution.value
-    changed = roll.heard & (link.readings.value > 1) & (change > 0)
+    changed = roll.heard & (link.last_y.value != 0) & (change > 0)
     least = link.resolution.set(change, when=changed & ((change < least) | (least == 0)))
     return lower_median(least, roll.voters & (least > 0))
