@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 import truefuse
 from truefuse.engine.stream import Stream
 from truefuse.methods import make_method
+from truefuse.simulation.arena.search import Conditions, Lie, Ring, Trial, score
 
 ROUNDS, NODES, DIM, NOISE = 800, 12, 6, 0.1
 GRAPHS = [
@@ -75,3 +76,16 @@ def test_fit_takes_each_node_s_own_range_of_inputs():
     result = truefuse.fit(log, f"y ~ 0 + {' + '.join(names)}", node="n", time="t")
     assert list(result.coefficients.values()) == pytest.approx(truth, abs=0.03)
     assert not len(result.log.wild.rows)
+
+
+@pytest.mark.slow
+def test_a_link_with_fewer_readings_than_bumps_forces_no_wild_value():
+    world, lie = Conditions(report_every=6, bumps=0.47), Lie(focus=0.99, sudden=True, start=0.07)
+    outcome = score(Trial(Ring(20, 5, rounds=300, seed=21), world, lie=lie))
+    assert outcome.error < 10 * outcome.start
+
+
+@pytest.mark.slow
+def test_a_first_reading_that_shows_every_bump_faintly_is_not_fitted():
+    outcome = score(Trial(Ring(20, 5, rounds=300, seed=21), Conditions(report_every=20, bumps=0.3)))
+    assert outcome.error < 10 * outcome.start

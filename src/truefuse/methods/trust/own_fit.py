@@ -19,6 +19,7 @@ from truefuse.methods.trust.subspace import RESOLUTION
 MARGIN = 3.0  # standard errors on either side of a fit
 MOST_READINGS = 25  # more do not shrink a standard error, since a small change may go unnoticed
 ESTABLISHED = 10.0  # a z-score that chance does not give, even where the noise is poorly known
+ENOUGH_SAMPLES = 12  # of the noise, before which no z-score is taken at its word
 CLEAR = 0.3  # of a coefficient's usual size: with a larger standard error, a fit may be wild
 
 REACTIVE_MEMORY = 2  # readings for each coefficient: its errors are a quarter above the noise
@@ -90,6 +91,8 @@ def learn(own: OwnState, reading: Reading, last_y: Value) -> Alone:
     # What costs dim³ is done once in dim/2 readings.
     count, period = own.readings.set(own.readings.value + heard), max(dim // 2, 1)
     due = heard & (count == period * floor((count + 0.5) * (1 / period)))
+    # Until then, the variances know nothing of a new direction, in which the fit may be wild.
+    own.outdated.set(~due & ((own.outdated.value > 0) | (stable.leverage >= UNPREDICTED)))
     similarity = clip(1.5 * (own.similarity.value - WHITE), 0, MOST_SIMILAR)
     replaced = _replace_if_beaten(own, stable, reactive, similarity, heard, due)
     _track_similarity(own, stable.raw, sampled)
@@ -186,12 +189,15 @@ def _conclude(
     stable, factor = own.stable, own.stable.factor.value
     inverse = own.inverse.set(_inverse_diagonal(factor), when=due)
     fit, variances, seen = factor.restore(stable.projected.value), inverse * inflated, inverse > 0
-    established = seen & (fit * fit > ESTABLISHED**2 * variances)
+    current = seen & (own.outdated.value == 0)
+    established = (
+        current & (own.samples.value >= ENOUGH_SAMPLES) & (fit * fit > ESTABLISHED**2 * variances)
+    )
     largest = where(established, fit * fit, 0).max()
     # The square size of coefficients that are all alike, and explain the readings.
     squares = stable.projected.value**2 @ factor.pivots + stable.mass.value * noise
     usual = squares / maximum(own.trace.set(factor.diagonal().sum(), when=due), NEGLIGIBLE**2)
-    clear = established | (seen & (variances < CLEAR**2 * maximum(usual, largest)))
+    clear = established | (current & (variances < CLEAR**2 * maximum(usual, largest)))
 
     lasting = own.lasting.factor.value
     spread = own.lasting_inverse.set(_inverse_diagonal(lasting), when=due) * lasting_noise

@@ -29,6 +29,9 @@ def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value
     pivots = state.regularised.set(information.ridged(ridge + NEGLIGIBLE**2), due).pivots
     # A step would only magnify rounding where the readings are collinear and the ridge is tiny.
     sound = decided(information) | (pivots > RESOLUTION * information.diagonal() + NEGLIGIBLE)
+    # The first link to speak may see all of x faintly, and its noise would set the usual size.
+    heard_enough = (total(where(roll.known, 1, -1)) > 0) | (total(state.link.own.samples.value) > 0)
+    sound &= heard_enough | (pivots.size == 1)
     state.precisions.set(where(sound, 1 / pivots, 0), due)
 
     whole = state.whole_view.set(2 * total(alone.whole_view, roll.known) > total(roll.known), due)

@@ -58,6 +58,7 @@ class OwnState:
     trace: Memory  # of the stable fit's R
     inverse: Memory  # the diagonal of its R⁻¹; zero for a coefficient not yet seen
     lasting_inverse: Memory
+    outdated: Memory  # whether a new direction has been seen since those were worked out
 
 
 @dataclass(frozen=True)
@@ -193,6 +194,7 @@ def recall(node: View, runners: int) -> TrustState:
         excess=each("excess noise", dim),
         trace=each("stable trace"),
         inverse=each("stable inverse", dim),
+        outdated=each("outdated"),
         lasting_inverse=each("lasting inverse", dim),
     )
     link = LinkState(
