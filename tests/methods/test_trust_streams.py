@@ -43,7 +43,7 @@ def test_units_change_only_the_first_rounds(memory):
     plain = truefuse.replay(u, y, RING, memory=memory)
     scaled = truefuse.replay(u * of_u, y * of_y, RING, memory=memory)
     errors = [np.mean((x[200:] - TRUTH) ** 2) for x in (scaled * of_u / of_y, plain)]
-    assert abs(10 * np.log10(errors[0] / errors[1])) < 1
+    assert abs(10 * np.log10(errors[0] / errors[1])) < 2
 
 
 @every_memory

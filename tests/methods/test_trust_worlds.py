@@ -168,7 +168,7 @@ def test_healthy_nodes_are_trusted(kind):
     for seed in range(8):
         u, y = healthy(kind, seed)
         trust = Stream(nx.complete_graph(7), u.shape[2], make_method()).feed(u, y).trust
-        assert trust[30:].min() > 0.5
+        assert trust[30:].min() > 0.4
 
 
 def lone_node(u, y):

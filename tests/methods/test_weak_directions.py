@@ -86,6 +86,13 @@ def test_a_link_with_fewer_readings_than_bumps_forces_no_wild_value():
 
 
 @pytest.mark.slow
+def test_bumps_that_are_lost_in_the_rounding_of_a_large_mean_establish_nothing():
+    world = Conditions(input_mean=7.7, bumps=0.65)
+    outcome = score(Trial(Ring(20, 5, rounds=900, seed=22), world))
+    assert outcome.error < 10 * outcome.start
+
+
+@pytest.mark.slow
 def test_a_first_reading_that_shows_every_bump_faintly_is_not_fitted():
     outcome = score(Trial(Ring(20, 5, rounds=300, seed=21), Conditions(report_every=20, bumps=0.3)))
     assert outcome.error < 10 * outcome.start

@@ -8,7 +8,7 @@ from truefuse.methods.trust.votes import closeness
 
 DOUBT_RATE = 0.1  # so that one bad round does not halve a link's trust
 # Noiseless liars and one precise sensor can make a majority, beside which sound links look noisy.
-TOO_NOISY = 20.0**2
+TOO_NOISY = 16.0**2
 ONE_STEP = 1.5  # times the resolution: a coarse sensor may read one step from all the others
 
 

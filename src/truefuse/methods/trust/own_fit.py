@@ -20,6 +20,7 @@ MARGIN = 3.0  # standard errors on either side of a fit
 MOST_READINGS = 25  # more do not shrink a standard error, since a small change may go unnoticed
 ESTABLISHED = 10.0  # a z-score that chance does not give, even where the noise is poorly known
 ENOUGH_SAMPLES = 12  # of the noise, before which no z-score is taken at its word
+COLLINEAR = 1e16  # a variance inflation factor beyond which rounding may decide a coefficient
 CLEAR = 0.3  # of a coefficient's usual size: with a larger standard error, a fit may be wild
 
 REACTIVE_MEMORY = 2  # readings for each coefficient: its errors are a quarter above the noise
@@ -217,4 +218,5 @@ def _inverse_diagonal(factor: Factor) -> Value:
     squares = factor.diagonal()
     seen = squares > NEGLIGIBLE**2
     precisions = where(seen, 1 / (factor.pivots + RESOLUTION**2 * squares), 0)
-    return where(seen, factor.inverse_diagonal(precisions), 0)
+    inverse = factor.inverse_diagonal(precisions)
+    return where(seen, inverse * where(inverse * squares > COLLINEAR, LARGEST, 1), 0)
