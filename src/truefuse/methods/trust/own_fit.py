@@ -190,14 +190,16 @@ def _conclude(
     stable, factor = own.stable, own.stable.factor.value
     inverse = own.inverse.set(_inverse_diagonal(factor), when=due)
     fit, variances, seen = factor.restore(stable.projected.value), inverse * inflated, inverse > 0
-    current = seen & (own.outdated.value == 0)
+    # The square size of coefficients that are all alike, and explain the readings.
+    squares = stable.projected.value**2 @ factor.pivots + stable.mass.value * noise
+    usual = squares / maximum(own.trace.set(factor.diagonal().sum(), when=due), NEGLIGIBLE**2)
+    # Huge coefficients that cancel in the last digits spoil all the others.
+    spoilt = ((inverse * own.trace.value > LARGEST) & (fit * fit * RESOLUTION > usual)).any()
+    current = seen & (own.outdated.value == 0) & ~spoilt
     established = (
         current & (own.samples.value >= ENOUGH_SAMPLES) & (fit * fit > ESTABLISHED**2 * variances)
     )
     largest = where(established, fit * fit, 0).max()
-    # The square size of coefficients that are all alike, and explain the readings.
-    squares = stable.projected.value**2 @ factor.pivots + stable.mass.value * noise
-    usual = squares / maximum(own.trace.set(factor.diagonal().sum(), when=due), NEGLIGIBLE**2)
     clear = established | (current & (variances < CLEAR**2 * maximum(usual, largest)))
 
     lasting = own.lasting.factor.value
