@@ -21,8 +21,9 @@ from benchmarks import slices
 from benchmarks.fleets import home
 from benchmarks.slices import TARGETS, Case, by_time
 from benchmarks.table import Row
+from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.monitor import Alert, Monitor
+from truefuse.diagnosis.monitor import Monitor
 from truefuse.diagnosis.whole import diagnose
 
 WEEK = pd.Timedelta(weeks=1)
@@ -99,7 +100,7 @@ def played(fleet: Fleet) -> tuple[Monitor, list[tuple[int, Alert]]]:
 def _agreement() -> Row:
     same = []
     for case in islice(slices.cases(), 0, None, 9):
-        same.append(set(played(case.fleet)[0].alerts) - {-1} == _faulty(case.fleet))
+        same.append(set(played(case.fleet)[0].alerts) - {WHOLE_FLEET} == _faulty(case.fleet))
     case = "The alerts at the end of a stream are the `faulty` nodes of its log"
     return Row(case, f"in {sum(same)} of {len(same)}", "95%", np.mean(same) >= 0.95)
 

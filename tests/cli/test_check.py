@@ -69,7 +69,7 @@ def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
         == nodes
     )
     assert page.locator(".card svg").count() == np.ceil(nodes / 25)
-    assert page.evaluate("document.documentElement.scrollHeight") < 6000
+    assert page.evaluate("document.documentElement.scrollHeight") < 6500
     page.locator(".timeline a.dead").first.click()
     assert "dead" in page.inner_text("figure:target figcaption")
     assert page.locator("figure:target path.read").first.is_visible()

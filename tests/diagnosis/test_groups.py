@@ -72,3 +72,37 @@ def test_a_new_node_joins_the_group_that_it_is_like():
     baseline = examine(y[1:, : 5 * DAY]).baseline.select(np.arange(-1, 7))
     found = examine(y[:, 5 * DAY :], baseline)
     assert found.groups[0] == found.groups[1] != found.groups[7] and not named(found)
+
+
+@pytest.mark.parametrize("share", [0.35, 0.6])
+def test_a_freezer_that_thaws_to_the_rooms_warmth_was_sound_before(share):
+    y, start = home(20 * DAY), int(share * 20 * DAY)
+    y[7, start:] += (y[0, start:] + 18) * (1 - np.exp(-np.arange(20 * DAY - start) / 12))
+    found = examine(y, **half_hours(y))
+    assert list(faults(found)) == [7] and found.verdicts[7].since == pytest.approx(start, abs=30)
+    assert not found.wrong[:, : start - 30].any()
+
+
+def test_a_step_at_the_very_middle_and_noise_that_sets_in_show_in_a_pair():
+    for fault in np.full(600, 50), RNG(0).normal(0, 10, 600) * (np.arange(600) > 240):
+        y = thermometers(2)
+        y[1, 600:] += fault
+        assert list(faults(examine(y))) == [1]
+
+
+def test_the_two_that_are_left_of_three_are_a_pair():
+    y = thermometers(3)
+    y[0, 500:], y[1, 850:] = np.nan, y[1, 850:] + 10
+    assert faults(examine(y)) == {0: "silent", 1: "offset"}
+
+
+def test_two_that_step_at_once_are_no_twins():
+    y = thermometers()
+    y[:2, 500:] += 15
+    assert [verdict.since for verdict in examine(y).verdicts] == [500, 500, None, None, None]
+
+
+def test_one_that_fails_after_its_first_few_rows():
+    y = thermometers()
+    y[1, 20:] -= 55
+    assert list(faults(examine(y))) == [1]

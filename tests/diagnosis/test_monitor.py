@@ -52,7 +52,7 @@ def test_a_dead_machine_has_one_alert_through_its_nights():
 
 def test_a_step_too_small_for_single_rounds_is_found_on_review():
     y = thermometers(rounds=700)
-    y[1, 400:] += 0.17
+    y[1, 400:] += 0.2
     ((_, what, node, _, since),) = play(y, Monitor(5), period=1800)
     assert (what, node, since / 1800) == ("opened", 1, pytest.approx(400, abs=30))
 

@@ -226,3 +226,16 @@ def test_a_held_value_is_not_stuck_if_nothing_else_moved():
         for swing in (0.001, 0.1)
     ]
     assert [kind == "stuck" for kind in kinds] == [False, True]
+
+
+def test_a_fleet_that_drops_to_zero_or_rests_for_days_has_an_outage():
+    for y, start in (thermometers(), 1100), (inverters(), 27 * DAY + DAY // 2):
+        y[:, start:] = 0
+        assert examine(y).outages == [("stuck", start, y.shape[1] - 1, True)]
+
+
+def test_a_clock_that_is_hours_ahead_makes_nobody_silent():
+    y = np.full((5, 1230), np.nan)
+    y[0, 30:], y[1:, :1200] = thermometers()[0], thermometers()[1:]
+    found = examine(y)
+    assert set(faults(found)) <= {0} and found.clock_errors.tolist() == [30, 0, 0, 0, 0]

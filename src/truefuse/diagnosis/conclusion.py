@@ -13,10 +13,10 @@ from truefuse.diagnosis.distances import Distances
 from truefuse.diagnosis.episodes import episodes_of, shortfall
 from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict, Span
 from truefuse.diagnosis.fleet import consensus
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.learning import fit_lines
 from truefuse.diagnosis.peers import PEERS
 from truefuse.diagnosis.statistics import quantile, quantiles
-from truefuse.diagnosis.survey import Survey
 from truefuse.diagnosis.verdicts import judge, passing_silence
 
 
@@ -46,48 +46,48 @@ class Conclusion(NamedTuple):
         )
 
 
-def conclude(survey: Survey, divided: bool) -> Conclusion:
-    fleet, settings = survey.fleet, survey.settings
-    distances = Distances(survey.baseline, fleet.angle, settings)
-    spans = _final_spans(survey, distances, divided)
-    survey.take(spans)
-    expected = _expected(survey, spans)
-    episodes = episodes_of(survey, spans, expected)
+def conclude(group: Inspection, divided: bool) -> Conclusion:
+    fleet, settings = group.fleet, group.settings
+    distances = Distances(group.baseline, fleet.angle, settings)
+    spans = _final_spans(group, distances, divided)
+    group.take(spans)
+    expected = _expected(group, spans)
+    episodes = episodes_of(group, spans, expected)
 
-    scores = np.abs(survey.comparison.scores)
-    flagged = survey.failed & survey.present | (scores > settings.outlier * survey.baseline.tail)
+    scores = np.abs(group.comparison.scores)
+    flagged = group.failed & group.present | (scores > settings.outlier * group.baseline.tail)
     # A lone spike has no neighbouring rows to bear it out, so it must be twice as far off.
-    wrong = (scores > 2 * survey.baseline.extreme) & (
-        distances.allowance(survey.baseline.duration) == 0
+    wrong = (scores > 2 * group.baseline.extreme) & (
+        distances.allowance(group.baseline.duration) == 0
     )[:, None]
-    wrong &= survey.usable.sum(axis=0) >= fleet.quorum
-    wrong |= survey.failed & survey.present
+    wrong &= group.usable.sum(axis=0) >= fleet.quorum
+    wrong |= group.failed & group.present
     by_node: list[list[Episode]] = [[] for _ in flagged]
     for episode in episodes:
         flagged[episode.node, episode.rounds] = episode.fault.kind != "silent"
         wrong[episode.node, episode.rounds] = episode.sure and episode.fault.kind != "silent"
         by_node[episode.node].append(episode)
 
-    read = survey.present & survey.due
+    read = group.present & group.due
     rows, dropout = np.count_nonzero(read, axis=1), passing_silence(episodes, settings)
-    doubts = _doubts(survey, rows, distances, divided)
+    doubts = _doubts(group, rows, distances, divided)
     verdicts = []
-    for node, measured in enumerate(_measures(survey, expected, flagged)):
+    for node, measured in enumerate(_measures(group, expected, flagged)):
         due = read[node].copy()
         for episode in by_node[node]:
             due[episode.rounds] = True
         verdict = judge(by_node[node], due, doubts[node], dropout, settings)
         counted = read[node] if fleet.impossible is None else read[node] & ~fleet.impossible[node]
-        short = shortfall(survey, node, expected[node], counted)
+        short = shortfall(group, node, expected[node], counted)
         verdicts.append(verdict._replace(rows=int(rows[node]), shortfall=short, **measured))
-        wrong[node] &= verdict.verdict in ("ok", "faulty")
+        wrong[node] &= verdict.verdict in ("ok", "faulty") and not fleet.alone
 
-    baseline = survey.baseline
+    baseline = group.baseline
     innate = np.isin(np.arange(len(rows)), [span.node for span in spans if span.innate])
     baseline = replace(baseline, known=baseline.known & ~innate)
-    learnt = survey.given or len(survey.sample) >= settings.least_rows
+    learnt = group.given or len(group.sample) >= settings.least_rows
     peers = _peers(baseline, rows > 0)
-    expected *= survey.capacity[:, None]
+    expected *= group.capacity[:, None]
     return Conclusion(
         verdicts,
         episodes,
@@ -95,73 +95,71 @@ def conclude(survey: Survey, divided: bool) -> Conclusion:
         expected,
         flagged,
         wrong,
-        survey.active,
+        group.active,
         baseline if learnt else None,
     )
 
 
-def _final_spans(survey: Survey, distances: Distances, divided: bool) -> list[Span]:
-    spans = [found for span in survey.spans if (found := graded(survey, span, distances))]
+def _final_spans(group: Inspection, distances: Distances, divided: bool) -> list[Span]:
+    spans = [found for span in group.spans if (found := graded(group, span, distances))]
     if divided:
         return [span for span in spans if not (span.innate or span.lasting)]
-    # One finding of a node that was never sound is enough, and the surest is kept.
+    # A node that was never sound has that one finding, unless another is surer.
     innate = {s.node: s for s in sorted(spans, key=lambda s: s.sure) if s.innate}
-    return [
-        span
-        for span in spans
-        if span.kind in FAILURES
-        or innate.get(span.node, span) is span
-        or (span.sure and not span.innate and not innate[span.node].sure)
-    ]
+    surer = {s.node for s in spans if s.sure and not s.innate and s.kind not in FAILURES}
+    innate = {node: span for node, span in innate.items() if span.sure or node not in surer}
+    others = [s for s in spans if not s.innate and (s.kind in FAILURES or s.node not in innate)]
+    return [*others, *innate.values()]
 
 
-def _expected(survey: Survey, spans: list[Span]) -> Floats:
+def _expected(group: Inspection, spans: list[Span]) -> Floats:
     """What each node would have read if sound."""
-    fleet, expected = survey.fleet, survey.comparison.expected
-    innate = np.isin(np.arange(len(expected)), [span.node for span in spans if span.innate])
-    if innate.any():
-        shared = survey.comparison.shared
-        expected[innate] = shared if fleet.predicted is None else fleet.predicted[innate] + shared
+    fleet, expected = group.fleet, group.comparison.expected
+    for span in spans:
+        if span.innate:  # A suspect's own calibration is still the best guess of what it missed.
+            predicted = 0 if fleet.predicted is None else fleet.predicted[span.node]
+            rows = span.sure | ~group.failed[span.node]
+            np.copyto(expected[span.node], predicted + group.comparison.shared, where=rows)
     # At rest or at a limit, a sound reading is its own expectation; a failed one has others'.
-    sound = survey.present & ~survey.failed
-    idle = np.flatnonzero(~survey.active)
+    sound = group.present & ~group.failed
+    idle = np.flatnonzero(~group.active)
     expected[:, idle] = consensus(fleet.at(idle), sound[:, idle]).typical
-    np.copyto(expected, fleet.readings, where=sound & ~survey.usable)
+    np.copyto(expected, fleet.readings, where=sound & ~group.usable)
     return expected
 
 
-def _doubts(survey: Survey, rows: Ints, distances: Distances, divided: bool) -> list[str]:
-    settings, baseline = survey.settings, survey.baseline
+def _doubts(group: Inspection, rows: Ints, distances: Distances, divided: bool) -> list[str]:
+    settings, baseline = group.settings, group.baseline
     enough = rows >= settings.least_rows
-    if survey.fleet.predicted is None and distances.peers == 1 and not survey.given:
+    if group.fleet.predicted is None and distances.peers == 1 and not group.given:
         far = max(settings.calibration * baseline.spread, settings.outlier * baseline.usual_noise)
         divided = quantile(distances.nearest) > far and bool(quantile(distances.wander) < far / 2)
     doubts = {
         "few rows": ~enough,
         "alone": np.full(len(rows), enough.sum() < 2),
         "no majority": np.full(len(rows), divided),
-        "other size": of_no_class(survey.capacity, settings) & ~survey.installed,
+        "other size": of_no_class(group.capacity, settings) & ~group.installed,
     }
     return [next((why for why, holds in doubts.items() if holds[n]), "") for n in range(len(rows))]
 
 
-def _measures(survey: Survey, expected: Floats, flagged: Bools) -> list[dict[str, Any]]:
+def _measures(group: Inspection, expected: Floats, flagged: Bools) -> list[dict[str, Any]]:
     """Each node's calibration outside its episodes; or in them, if it was never sound."""
-    settings, sample = survey.settings, survey.fleet.at(survey.sample)
-    usable = survey.usable[:, survey.sample]
-    sound = usable & ~flagged[:, survey.sample]
+    settings, sample = group.settings, group.fleet.at(group.sample)
+    usable = group.usable[:, group.sample]
+    sound = usable & ~flagged[:, group.sample]
     rows = np.where((sound.sum(axis=1) >= settings.least_rows)[:, None], sound, usable)
-    offset, gain = survey.baseline.offset, survey.baseline.gain
-    if survey.given or not survey.baseline.known.all():
-        offset, gain = fit_lines(sample, rows, sound, survey.baseline, settings)
+    offset, gain = group.baseline.offset, group.baseline.gain
+    if group.given or not group.baseline.known.all():
+        offset, gain = fit_lines(sample, rows, sound, group.baseline, settings)
     gain = np.where(offset == offset, gain, np.nan)
-    if survey.fleet.alone:
+    if group.fleet.alone:
         offset = gain = np.full(1, np.nan)
-    sizes = np.abs(sample.less(sample.readings, expected[:, survey.sample]))
+    sizes = np.abs(sample.less(sample.readings, expected[:, group.sample]))
     usual = quantiles(np.where(sound, sizes, np.nan), [0.5])[0]
     scores = quantiles(np.where(usable, sizes, np.nan), [0.75])[0]
-    scores /= max(quantile(scores), 1e-9 * survey.baseline.usual_noise)
-    table = np.column_stack([np.array([offset, gain, usual]).T * survey.capacity[:, None], scores])
+    scores /= max(quantile(scores), 1e-9 * group.baseline.usual_noise)
+    table = np.column_stack([np.array([offset, gain, usual]).T * group.capacity[:, None], scores])
     names = "offset", "gain", "usual_residual", "score"
     return [dict(zip(names, row, strict=True)) for row in table.tolist()]
 

@@ -11,26 +11,26 @@ import numpy as np
 from truefuse.common.arrays import Bools, Ints
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.fleet import consensus
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.statistics import long_runs
-from truefuse.diagnosis.survey import Survey
 
 
-def find_dead(survey: Survey) -> Iterator[Span]:
-    fleet, settings, least = survey.fleet, survey.settings, survey.settings.episode_rows
+def find_dead(group: Inspection) -> Iterator[Span]:
+    fleet, settings, least = group.fleet, group.settings, group.settings.episode_rows
     if fleet.angle:
         return
-    zero = survey.habits.near_zero(fleet.readings) & survey.present
+    zero = group.habits.near_zero(fleet.readings) & group.present
     # Only zeros that come in runs matter, and nothing contradicts those that all nodes share.
-    paired, quiet = np.zeros(zero.shape, dtype=bool), zero | ~survey.present
+    paired, quiet = np.zeros(zero.shape, dtype=bool), zero | ~group.present
     paired[:, 1:] = quiet[:, :-1]
     paired[:, :-1] |= quiet[:, 1:]
     needed = np.flatnonzero((zero & paired).any(axis=0) & ~quiet.all(axis=0))
     if len(needed) < least:
         return
     contradicted, credible = np.zeros((2, *zero.shape), dtype=bool)
-    contradicted[:, needed], credible[:, needed] = _contradicted(survey, needed)
+    contradicted[:, needed], credible[:, needed] = _contradicted(group, needed)
     for node in np.flatnonzero(contradicted.sum(axis=1) >= least).tolist():
-        present = np.flatnonzero(survey.present[node])
+        present = np.flatnonzero(group.present[node])
         against = contradicted[node, present]
         totals = np.append(0, np.cumsum(against))
         found = long_runs(zero[node, present], least)
@@ -39,23 +39,23 @@ def find_dead(survey: Survey) -> Iterator[Span]:
             # A lone witness may itself be wrong, night after night. It is believed once the node
             # has rested for longer than any ever does.
             length = np.ptp(rows) + 1
-            unheard_of = length > settings.long_rest * survey.habits.usual_rest
+            unheard_of = length > settings.long_rest * group.habits.usual_rest
             unheard_of &= len(rows) >= max(2 * least, settings.witness_share * length)
             believed = unheard_of or credible[node, present[start:stop]].sum() >= least
             first, last = present[[start, stop - 1]].tolist()
             # Where nodes never rest, one that glides down to zero may only stand in a cold place.
             values = fleet.readings[node, present[max(start - 1, 0) : stop]]
-            glides = start and abs(values[0]) < settings.busy * survey.habits.high
-            believed &= not (glides and np.ptp(values[1:]) > 0 and not survey.habits.usual_rest)
-            if believed and not survey.failed[node, first:last].all():
+            glides = start and abs(values[0]) < settings.busy * group.habits.high
+            believed &= not (glides and np.ptp(values[1:]) > 0 and not group.habits.usual_rest)
+            if believed and not group.failed[node, first:last].all():
                 yield Span(node, first, last + 1, "dead")
 
 
-def _contradicted(survey: Survey, rounds: Ints) -> tuple[Bools, Bools]:
+def _contradicted(group: Inspection, rounds: Ints) -> tuple[Bools, Bools]:
     """The zeros that busy nodes contradict; and those where the busy nodes are enough."""
-    fleet, habits, settings = survey.fleet.at(rounds), survey.habits, survey.settings
+    fleet, habits, settings = group.fleet.at(rounds), group.habits, group.settings
     zero = habits.near_zero(fleet.readings)
-    held = survey.held[1][:, rounds] & (fleet.readings != habits.ceiling[:, None])
+    held = group.held[1][:, rounds] & (fleet.readings != habits.ceiling[:, None])
     heard = consensus(fleet, ~zero & ~held)
     others = np.abs(heard.typical)
     busy = others >= max(settings.busy * habits.high, settings.outlier * habits.scatter)

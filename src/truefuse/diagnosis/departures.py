@@ -11,45 +11,45 @@ from scipy.ndimage import uniform_filter1d
 
 from truefuse.common.arrays import Floats
 from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.statistics import (
     MAD_TO_DEVIATION,
-    Interval,
+    Stretch,
     best_interval,
     long_runs,
     medians,
     quantile,
     spaced,
 )
-from truefuse.diagnosis.survey import Survey
 from truefuse.diagnosis.thresholds import Thresholds
 
 WITNESSES = 15  # nodes that show how much all of them scatter
 
 
-def find_departures(survey: Survey) -> Iterator[Span]:
-    settings, baseline, scores = survey.settings, survey.baseline, survey.comparison.scores
+def find_departures(group: Inspection) -> Iterator[Span]:
+    settings, baseline, scores = group.settings, group.baseline, group.comparison.scores
     witnesses = scores[spaced(len(scores), WITNESSES)]
-    scatter = _shared_scatter(survey, witnesses)
-    mild = _mild_bar(witnesses[:, survey.fleet.unbroken :], settings)
+    scatter = _shared_scatter(group, witnesses)
+    mild = _mild_bar(witnesses[:, group.fleet.unbroken :], settings)
     for node, own in enumerate(scores):
-        rounds = np.flatnonzero((own == own) & ~survey.wrong[node])
+        rounds = np.flatnonzero((own == own) & ~group.wrong[node])
         series = own[rounds] / scatter[rounds]
         for start, stop in _intervals(series, settings.off * baseline.tail, mild, settings):
             # One spike, or two, must not make an episode sure.
             size = np.sort(np.abs(series[start:stop]))[: 1 - settings.episode_rows]
             sure = min(size[-1], quantile(size, 0.75)) > baseline.extreme
             yield Span(node, int(rounds[start]), int(rounds[stop - 1]) + 1, sure=bool(sure))
-    for span in survey.spans:
+    for span in group.spans:
         if span.lasting and span.rival is None:
-            yield from _far_worse(survey, span)
+            yield from _far_worse(group, span)
 
 
-def _shared_scatter(survey: Survey, scores: Floats) -> Floats:
+def _shared_scatter(group: Inspection, scores: Floats) -> Floats:
     """By round: in a storm, sound nodes differ by more than their noise says."""
-    enough = (scores == scores).sum(axis=0) >= max(survey.fleet.quorum, 3)
+    enough = (scores == scores).sum(axis=0) >= max(group.fleet.quorum, 3)
     scatter = np.where(enough, MAD_TO_DEVIATION * -medians(-np.abs(scores.T)), 1)
-    scatter = scatter.clip(max=survey.settings.largest**2)
-    return np.maximum(uniform_filter1d(scatter, survey.settings.lull + 1), 1)
+    scatter = scatter.clip(max=group.settings.largest**2)
+    return np.maximum(uniform_filter1d(scatter, group.settings.lull + 1), 1)
 
 
 def _block_means(series: Floats, settings: Thresholds) -> Floats:
@@ -64,7 +64,7 @@ def _mild_bar(scores: Floats, settings: Thresholds) -> float:
     return max(settings.off / 2, settings.mild_wander * quantile(np.array(usual), default=np.inf))
 
 
-def _intervals(series: Floats, off: float, mild: float, settings: Thresholds) -> list[Interval]:
+def _intervals(series: Floats, off: float, mild: float, settings: Thresholds) -> list[Stretch]:
     found = _clusters(np.abs(series) * (settings.off / off), settings)
     shifts = _block_means(series, settings)
     for sign in (1, -1) if np.abs(shifts).max(initial=0) > mild else ():
@@ -72,18 +72,18 @@ def _intervals(series: Floats, off: float, mild: float, settings: Thresholds) ->
             first = max(start - settings.mild_rows, 0)
             near = sign * series[first : stop + 2 * settings.mild_rows]
             start, stop = best_interval(near.clip(-off, off) - min(quantile(near), off) / 2)
-            found += [Interval(first + start, first + stop)] * (stop - start >= settings.mild_rows)
-    merged: list[Interval] = []
+            found += [Stretch(first + start, first + stop)] * (stop - start >= settings.mild_rows)
+    merged: list[Stretch] = []
     for start, stop in sorted(found):
         # A gap that is short beside both episodes does not part them.
         while merged and start - merged[-1].stop <= min(np.diff(merged[-1])[0], stop - start) / 2:
             last = merged.pop()
             start, stop = last.start, max(last.stop, stop)
-        merged.append(Interval(start, stop))
+        merged.append(Stretch(start, stop))
     return merged
 
 
-def _clusters(sizes: Floats, settings: Thresholds) -> list[Interval]:
+def _clusters(sizes: Floats, settings: Thresholds) -> list[Stretch]:
     off = np.flatnonzero(sizes > settings.off)
     if len(off) < settings.episode_rows:
         return []
@@ -97,16 +97,16 @@ def _clusters(sizes: Floats, settings: Thresholds) -> list[Interval]:
         # A row that is barely off, next to a gross episode, is no part of it.
         rows = rows[sizes[rows] >= min(quantile(sizes[rows]) / 2, settings.largest)]
         if len(rows) >= settings.episode_rows:
-            found.append(Interval(int(rows[0]), int(rows[-1]) + 1))
+            found.append(Stretch(int(rows[0]), int(rows[-1]) + 1))
     return found
 
 
-def _far_worse(survey: Survey, span: Span) -> Iterator[Span]:
+def _far_worse(group: Inspection, span: Span) -> Iterator[Span]:
     """A new fault within a milder one that lasts."""
-    own = survey.comparison.scores[span.node, span.start : span.stop]
+    own = group.comparison.scores[span.node, span.start : span.stop]
     rounds = span.start + np.flatnonzero(own == own)
     sizes = np.abs(own[own == own])
-    bar = survey.settings.worse * quantile(sizes) + survey.baseline.extreme
-    for start, stop in long_runs(sizes > bar, survey.settings.lull).tolist():
+    bar = group.settings.worse * quantile(sizes) + group.baseline.extreme
+    for start, stop in long_runs(sizes > bar, group.settings.lull).tolist():
         if span.kind != "noisy":
             yield Span(span.node, int(rounds[start]), int(rounds[stop - 1]) + 1)

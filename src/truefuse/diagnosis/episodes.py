@@ -4,31 +4,31 @@ import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.findings import FAILURES, Episode, Fault, Span
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.kinds import describe
 from truefuse.diagnosis.statistics import in_blocks, medians, quantile, quantiles, spaced
-from truefuse.diagnosis.survey import Survey
 
 DESCRIBED_ROWS = 2000
 
 
-def episodes_of(survey: Survey, spans: list[Span], expected: Floats) -> list[Episode]:
+def episodes_of(group: Inspection, spans: list[Span], expected: Floats) -> list[Episode]:
     """Each row belongs to one episode: a failure's, or else the shortest that covers it."""
-    taken, placed = np.zeros(survey.usable.shape, dtype=bool), []
+    taken, placed = np.zeros(group.usable.shape, dtype=bool), []
     for span in sorted(spans, key=lambda s: (s.kind not in FAILURES, s.stop - s.start)):
-        if span.lasting and _is_ongoing(survey, span):
-            span = span._replace(stop=len(survey.active))
-        covered = _rounds(survey, span)
+        if span.lasting and _is_ongoing(group, span):
+            span = span._replace(stop=len(group.active))
+        covered = _rounds(group, span)
         rounds = covered[~taken[span.node, covered]]
         # The fringe of a plainer episode is not one of its own.
-        least = max(survey.settings.episode_rows, (not span.sure) * len(covered) / 4)
+        least = max(group.settings.episode_rows, (not span.sure) * len(covered) / 4)
         if len(rounds) >= (1 if span.kind in FAILURES else least):
             taken[span.node, rounds] = True
             placed.append((span, rounds))
-    found = [(span, rounds, _is_ongoing(survey, span)) for span, rounds in placed]
+    found = [(span, rounds, _is_ongoing(group, span)) for span, rounds in placed]
     # Describing is slow, so of very many only the longest are.
     found.sort(key=lambda entry: (not entry[2], -len(entry[1])))
-    most = 2 * survey.settings.most_episodes
-    return [_episode(survey, *entry, expected[entry[0].node]) for entry in found[:most]] + [
+    most = 2 * group.settings.most_episodes
+    return [_episode(group, *entry, expected[entry[0].node]) for entry in found[:most]] + [
         Episode(
             span.node, rounds, ongoing, Fault(span.kind or "noisy"), len(rounds), np.nan, span.sure
         )
@@ -36,31 +36,33 @@ def episodes_of(survey: Survey, spans: list[Span], expected: Floats) -> list[Epi
     ]
 
 
-def _rounds(survey: Survey, span: Span) -> Ints:
+def _rounds(group: Inspection, span: Span) -> Ints:
     within = slice(span.start, span.stop)
     if span.kind == "silent":
-        return span.start + np.flatnonzero(survey.due[within])
+        return span.start + np.flatnonzero(group.due[within])
     if span.kind not in FAILURES:
-        return span.start + np.flatnonzero(survey.usable[span.node, within])
-    own = survey.present[span.node, within]
-    if survey.fleet.impossible is not None:
-        own = own | survey.fleet.impossible[span.node, within]
-    active = own & survey.due[within]
+        return span.start + np.flatnonzero(group.usable[span.node, within])
+    own = group.present[span.node, within]
+    if group.fleet.impossible is not None:
+        own = own | group.fleet.impossible[span.node, within]
+    active = own & group.due[within]
     return span.start + np.flatnonzero(active if active.any() else own)
 
 
-def _is_ongoing(survey: Survey, span: Span) -> bool:
+def _is_ongoing(group: Inspection, span: Span) -> bool:
     if span.kind in FAILURES:
-        return not survey.present[span.node, span.stop :].any()
-    after = np.count_nonzero(survey.usable[span.node, span.stop :])
+        return not group.present[span.node, span.stop :].any()
+    after = np.count_nonzero(group.usable[span.node, span.stop :])
     # A mild fault's end is known only to within a small share of its length.
-    length = int(np.ptp(survey.fleet.numbers[[span.start, span.stop - 1]]))
-    vague = min(length * survey.settings.vague_end, survey.baseline.block_length)
-    return bool(after <= max(survey.settings.lull, vague * span.lasting))
+    length = int(np.ptp(group.fleet.numbers[[span.start, span.stop - 1]]))
+    vague = min(length * group.settings.vague_end, group.baseline.block_length)
+    return bool(after <= max(group.settings.lull, vague * span.lasting))
 
 
-def _episode(survey: Survey, span: Span, rounds: Ints, ongoing: bool, expected: Floats) -> Episode:
-    fleet, baseline, settings, node = survey.fleet, survey.baseline, survey.settings, span.node
+def _episode(
+    group: Inspection, span: Span, rounds: Ints, ongoing: bool, expected: Floats
+) -> Episode:
+    fleet, baseline, settings, node = group.fleet, group.baseline, group.settings, span.node
     readings, expected = fleet.readings[node, rounds], expected[rounds]
     residuals = fleet.less(readings, expected)
     some = spaced(len(rounds), DESCRIBED_ROWS)
@@ -79,14 +81,14 @@ def _episode(survey: Survey, span: Span, rounds: Ints, ongoing: bool, expected: 
             off = np.abs(residuals[some]) > settings.off * noise
             if 2 * np.count_nonzero(odd & off) > np.count_nonzero(off):
                 fault = Fault("impossible input", share=float(odd.mean()))
-    capacity = float(survey.capacity[node])
+    capacity = float(group.capacity[node])
     fault = fault._replace(
         size=fault.size * (1 if fault.kind == "gain" else capacity),
         expected=fault.expected * capacity,
         expected_range=(low * capacity, high * capacity),
     )
     # An absurd reading is no worse than one that is wrong by twice the signal's range.
-    worst = max(settings.largest * baseline.usual_noise, 2 * survey.habits.span)
+    worst = max(settings.largest * baseline.usual_noise, 2 * group.habits.span)
     scores = np.minimum(np.abs(residuals), worst) / baseline.usual_noise
     severity = capacity * float(np.where(scores == scores, scores, settings.off).sum())
     countless = fleet.angle or fault.kind in ("silent", "impossible input") or not len(some)
@@ -94,13 +96,13 @@ def _episode(survey: Survey, span: Span, rounds: Ints, ongoing: bool, expected: 
     return Episode(node, rounds, ongoing, fault, severity, lost, span.sure, span.rival)
 
 
-def shortfall(survey: Survey, node: int, expected: Floats, counted: Bools) -> float:
+def shortfall(group: Inspection, node: int, expected: Floats, counted: Bools) -> float:
     """The sum of expected less read over the rounds that are `counted`, over that of expected."""
     counted = counted & (expected == expected)
     rounds = slice(None) if counted.all() else counted
     should = expected[rounds]
     # A share of a sum means nothing where the terms cancel.
     total = should.sum()
-    if survey.fleet.angle or not abs(total) > np.abs(should).sum() / 2:
+    if group.fleet.angle or not abs(total) > np.abs(should).sum() / 2:
         return np.nan
-    return float(1 - survey.fleet.readings[node, rounds].sum() / total)
+    return float(1 - group.fleet.readings[node, rounds].sum() / total)

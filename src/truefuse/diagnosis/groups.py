@@ -73,18 +73,26 @@ def _components(values: Floats, settings: Thresholds) -> Ints:
     partnered, paired = related.any(axis=1), tight.any(axis=1)
     unrelated = ~related & partnered[:, None] & partnered[landmarks]
     unrelated &= paired[:, None] | paired[landmarks]
+    alike, level = are_alike(swing), medians(values)
+    spread = MAD_TO_DEVIATION * medians(np.abs(values - level[:, None]))
+    near = np.abs(level[:, None] - level[landmarks]) <= np.minimum(
+        spread[:, None], spread[landmarks]
+    )
     # A node that later fails was with its peers at first.
     first = values[:, : max(values.shape[1] // settings.stretches, settings.least_rows)]
     step = quantile(np.diff(np.unique(first)), 0.1, default=0.0)  # of coarse sensors in a calm
-    for part in values, first:
+    reach = np.select(
+        [alike & related, alike], settings.group_spacing[:2], settings.group_spacing[2]
+    )
+    for part in values, first, values[:, : settings.least_rows]:
         distance = _distances(part, landmarks, own)
-        spread = MAD_TO_DEVIATION * medians(np.abs(part - medians(part)[:, None]))
-        spread = np.fmax(spread, step)
         spacing = quantile(quantiles(distance, [0.15])[0], default=0.0)
-        spacing = min(spacing, settings.group_spread * quantile(spread))
-        reach = spacing * np.where(related & are_alike(swing), *settings.group_spacing)
-        reach = np.fmax(reach, (spread[:, None] + spread[landmarks]) / 3)
-        linked |= (distance <= reach) & ~unrelated
+        spacing = max(min(spacing, settings.group_spread * quantile(spread)), step)
+        near |= distance <= spacing * reach
+    linked |= near & ~unrelated
+    # Nor are two nodes a pair that have only a level in common, as a garden and a fridge may.
+    single = linked.sum(axis=1) - (linked & own).sum(axis=1) == 1
+    linked &= related | are_alike(spread) | ~(single[:, None] & single[landmarks])
     rows, columns = np.nonzero(linked)
     links = coo_array((np.ones(len(rows)), (rows, landmarks[columns])), (len(values),) * 2)
     return np.asarray(connected_components(links, directed=False)[1])

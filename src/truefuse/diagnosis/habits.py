@@ -163,5 +163,5 @@ def _limits(ends: Floats, returns: Floats, settings: Thresholds) -> Floats:
     """The extreme values that a node keeps coming back to, or that most nodes hold too."""
     held = np.where(returns > 0, ends, np.nan)
     _, which, count = np.unique(held, return_inverse=True, return_counts=True, equal_nan=False)
-    shared = 2 * count[which] > len(ends)
+    shared = 2 * count[which] > max(len(ends), 2)
     return np.where((returns >= settings.limit_runs) | shared, held, np.nan)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from truefuse.diagnosis.findings import Span
-from truefuse.diagnosis.survey import Survey
+from truefuse.diagnosis.inspection import Inspection
 
 
-def find_impossible(survey: Survey) -> Iterator[Span]:
-    impossible, settings = survey.fleet.impossible, survey.settings
+def find_impossible(group: Inspection) -> Iterator[Span]:
+    impossible, settings = group.fleet.impossible, group.settings
     if impossible is None:
         return
     for node in np.flatnonzero(impossible.any(axis=1)).tolist():
-        present = np.flatnonzero(survey.present[node] | impossible[node])
+        present = np.flatnonzero(group.present[node] | impossible[node])
         rows = np.flatnonzero(impossible[node, present])
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > settings.lull + 1) + 1):
             if len(run) >= max(settings.episode_rows - 1, settings.witness_share * np.ptp(run)):

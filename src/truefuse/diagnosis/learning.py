@@ -50,14 +50,19 @@ def learn_baseline(
     count = block_count(len(rounds), settings)
     # Long enough to show which nodes move together, and short enough to leave a drift out.
     blocks = in_blocks(deviations, max(count // settings.block_rows, 1))
-    short_term = (blocks - medians(blocks)[..., None]).reshape(len(sound), -1)
-    peers = learn_peers(winsorised(short_term, 0.005), settings)
+    blocks -= medians(blocks)[..., None]
+    if blocks.shape[1] >= settings.stretches:  # Two nodes that step at once are not twins by that.
+        power = np.nan_to_num(means(blocks**2))
+        blocks *= np.sqrt(np.fmin(np.sort(power)[:, -2:-1] / power, 1))[..., None]
+    peers = learn_peers(winsorised(blocks.reshape(len(sound), -1), 0.005), settings)
 
     predicted, doubt = peers.predict(deviations, deviations == deviations)
     residuals = (deviations - predicted) / doubt
     readings = np.where(sound, sample.readings, np.nan)
     ranges = quantiles(readings, RANGES).T
     step = max(settings.coarse * quantile(habits.resolution), 1e-9 * habits.high, 1e-150)
+    if len(sound) < sample.quorum:
+        residuals = _calmer_half(residuals, settings)
     own_noise = _own_noise(residuals, step, settings)
     levels, noise = noise_curve(residuals / own_noise[:, None], part.level, step)
     learnt = GroupBaseline(
@@ -131,6 +136,15 @@ def _own_noise(residuals: Floats, step: float, settings: Thresholds) -> Floats:
     return np.asarray(np.fmax(usual / max(quantile(usual, default=0.0), step), 1))
 
 
+def _calmer_half(residuals: Floats, settings: Thresholds) -> Floats:
+    """One or two nodes have no typical one to set the standard, but most of their stretches do."""
+    usual = medians(in_blocks(np.abs(residuals), settings.stretches))
+    stretch = np.arange(residuals.shape[1]) * settings.stretches // max(residuals.shape[1], 1)
+    return np.where(
+        (usual > settings.outlier * -medians(-usual)[:, None])[:, stretch], np.nan, residuals
+    )
+
+
 def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats, Floats]:
     """Levels of the signal and the noise at each, from arrays of (nodes, rows)."""
     sizes = np.abs(residuals)
@@ -144,10 +158,9 @@ def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats,
     order = np.argsort(level[::every]) * every
     count = int(np.clip(len(order) // BIN_ROWS, 1, NOISE_BINS))
     bins = in_blocks(sizes[order], count)
-    # The highest levels are rare, and their noise goes on growing. Of two nodes, though, one that
-    # reads too high makes the level itself.
-    top = quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]], 0.75) * (len(residuals) != 2)
     scales = quantiles(bins, [0.75])[0]
+    # The highest levels are rare, and their noise goes on growing; but one episode may fill them.
+    top = min(quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]], 0.75), 2 * scales[-1])
     scales = np.array([scales[0], *scales, max(scales[-1], top)]) / UPPER_QUARTILE
     places = np.array([0.001, *(np.arange(count) + 0.5) / count, 0.999]) * len(order)
     return level[order[places.astype(int)]], scales.clip(max(overall / 4, least), 20 * overall)
@@ -159,6 +172,8 @@ def _with_tails(
     """Real residuals have heavy tails. Far out, they are taken to follow a power law through the
     90th and 99th percentiles (Weissman, JASA 73, 1978)."""
     scores = np.where(sound, np.abs(compare(sample, baseline, sound, settings).scores), np.nan)
+    if (witnessed := sound.sum(axis=0) >= sample.quorum).sum() >= settings.learning_rounds:
+        scores = scores[:, witnessed]
     # Of one or two nodes, none is typical; but most of their stretches are.
     parts = in_blocks(scores, 1 if len(sound) >= sample.quorum else settings.stretches // 2)
     common, rare = (-quantile(-q, default=0.0) for q in quantiles(parts, [0.9, 0.99]))

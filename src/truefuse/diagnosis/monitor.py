@@ -8,28 +8,20 @@ from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.common.errors import TruefuseError
+from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert, Standing, next_standing
 from truefuse.diagnosis.baseline import Baseline
-from truefuse.diagnosis.comparison import compare
-from truefuse.diagnosis.findings import KINDS, NodeVerdict
-from truefuse.diagnosis.fleet import Fleet, consensus
+from truefuse.diagnosis.findings import KINDS
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.newest import newest_round
 from truefuse.diagnosis.record import StreamRecord
-from truefuse.diagnosis.schedule import SIGNS, Schedule
-from truefuse.diagnosis.statistics import quantile
+from truefuse.diagnosis.schedule import ReviewSchedule
+from truefuse.diagnosis.statistics import means, quantile
 from truefuse.diagnosis.stored import from_arrays, to_arrays
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
-from truefuse.diagnosis.verdicts import family
-from truefuse.diagnosis.whole import Diagnosis, diagnose
+from truefuse.diagnosis.whole import diagnose
 
 FORMAT = 2
-WHOLE_FLEET = -1  # the node of an alert on an outage
 LARGEST = 1e100
-
-
-class Alert(NamedTuple):
-    node: int
-    kind: str
-    since: float
-    size: float = np.inf  # how far off its readings were when it opened
 
 
 class Step(NamedTuple):
@@ -59,11 +51,16 @@ class Monitor:
         settings: Thresholds = DEFAULTS,
     ) -> None:
         self.angle, self.given, self.baseline, self.settings = angle, baseline, baseline, settings
-        self.alerts: dict[int, Alert] = {}
-        self.suspects: dict[int, Alert] = {}
-        self._pending: dict[int, Alert] = {}  # faulty in the last review, but not yet in alert
-        self._record, self._schedule = StreamRecord(nodes, settings), Schedule(nodes, settings)
+        self.standing = Standing({}, {}, {})
+        self._record, self._schedule = (
+            StreamRecord(nodes, settings),
+            ReviewSchedule(nodes, settings),
+        )
         self._last = np.full(nodes, np.nan)
+
+    @property
+    def alerts(self) -> dict[int, Alert]:
+        return self.standing.alerts
 
     @property
     def nodes(self) -> int:
@@ -105,121 +102,40 @@ class Monitor:
         now = Fleet(
             readings[:, None], None if predicted is None else predicted[:, None], self.angle
         )
-        step, urgent = self._compare(now)
-        self._last = np.where(present, readings, self._last)
-        ready = self.given or self._record.rounds >= self.settings.learning_rounds
-        if ready and self._schedule.takes_review(self._record.rounds, bool(urgent.any())):
-            before = self.alerts
-            self._review(urgent, np.zeros_like(present) if excused is None else excused)
-            step.opened.extend(a for n, a in self.alerts.items() if before.get(n) is not a)
-            step.closed.extend(a for n, a in before.items() if self.alerts.get(n) is not a)
-        step.flagged[[node for node in self.alerts if node != WHOLE_FLEET]] = True
-        return step
-
-    def _compare(self, now: Fleet) -> tuple[Step, Bools]:
-        """What is expected in this round, and the nodes that call for a review."""
-        settings, present = self.settings, np.isfinite(now.readings[:, 0])
-        sizes = np.zeros(self.nodes + 1)  # the last is the whole fleet's
+        sizes = np.full(self.nodes + 1, np.nan)  # the last is the whole fleet's
         sizes[list(self.alerts)] = [alert.size for alert in self.alerts.values()]
-        alerted = (
-            np.isin(np.arange(self.nodes), list(self.alerts)) if self.alerts else ~present & present
+        newest = newest_round(now, self.baseline, readings == self._last, sizes[:-1], self.settings)
+        self._last = np.where(present, readings, self._last)
+        urgent, rounds = self._schedule.note(newest.signs), self._record.rounds
+        opened, closed = [], []
+        ready = self.given or rounds >= self.settings.learning_rounds
+        if ready and self._schedule.takes_review(rounds, bool(urgent.any())):
+            before = self.alerts
+            opened = self._review(urgent, np.zeros_like(present) if excused is None else excused)
+            lasting = self.alerts.keys() - {alert.node for alert in opened}
+            closed = [alert for node, alert in before.items() if node not in lasting]
+        newest.far[[node for node in self.alerts if node != WHOLE_FLEET]] = True
+        typical = float(means(newest.typical))
+        return Step(
+            newest.expected, typical % 360 if self.angle else typical, newest.far, opened, closed
         )
-        expected, typical = np.full((2, self.nodes), np.nan)
-        flagged = np.zeros(self.nodes, dtype=bool)
-        shown, seen = np.zeros((2, len(SIGNS), self.nodes), dtype=bool)
-        needed = np.full(shown.shape, np.inf)
-        if self.baseline is None:
-            expected = typical = consensus(now, present[:, None]).typical[:, 0].copy()
-        for group, part in enumerate(self.baseline.parts if self.baseline else []):
-            assert self.baseline
-            nodes, habits = self.baseline.members(group), part.habits
-            own = now.of(nodes).per(part.capacity)
-            here, values = present[nodes], own.readings[:, 0]
-            voting = here & ~alerted[nodes]
-            found = compare(own, part, (voting if voting.any() else here)[:, None], settings)
-            should, scores = found.expected[:, 0], np.abs(found.scores[:, 0])
-            level = found.shared + (0 if own.predicted is None else own.predicted[:, 0])
-            level = values if own.alone else level
-            active, zero = habits.active(level), habits.near_zero(values)
-            expected[nodes] = part.capacity * np.where(active, should, level)
-            typical[nodes] = level if not group else np.nan
-            flagged[nodes] = active & (scores > part.extreme)
-            distance = np.abs(own.less(values, should)) * part.capacity
-            repeated = now.readings[nodes, 0] == self._last[nodes]
-            at_limit = (values == habits.floor) | (values == habits.ceiling)
-            shown[:, nodes] = [
-                ~here,
-                repeated & active & ~(at_limit & ~(scores > settings.off)),
-                zero & (np.abs(should) > settings.busy * habits.high),
-                flagged[nodes]
-                & ~(distance < settings.worse * np.nan_to_num(sizes[nodes], posinf=0)),
-                alerted[nodes] & active & (scores < settings.off),
-            ]
-            seen[:, nodes] = here & active | np.array([[True], [False], [False], [False], [False]])
-            seen[-1, nodes] &= scores > part.extreme
-            needed[:, nodes] = settings.episode_rows
-            needed[0, nodes], needed[1, nodes] = (
-                settings.long_silence(habits.usual_gap),
-                habits.long_run(settings),
-            )
-            needed[-1, nodes] = settings.silent_rounds
-        self._schedule.note(shown, seen)
-        known = typical[typical == typical]
-        mean = float(known.mean()) if len(known) else np.nan
-        step = Step(expected, mean % 360 if self.angle else mean, flagged, [], [])
-        return step, self._schedule.urgent(needed)
 
-    def _review(self, urgent: Bools, excused: Bools) -> None:
+    def _review(self, urgent: Bools, excused: Bools) -> list[Alert]:
         settings, fleet = self.settings, self._record.fleet(self.angle)
-        long_wrong = [] if self.given else self._long_wrong(fleet)
+        # Wrong values that fill most of the record must not become the norm.
+        middle = -np.inf if self.given else quantile(fleet.clock[: fleet.unbroken or None])
+        long_wrong = [n for n, a in self.alerts.items() if a.size < np.inf and a.since < middle]
         held = self.baseline.only_for(long_wrong) if long_wrong and self.baseline else None
         found = diagnose(fleet, self.given or held, settings=settings)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
-            return
+            return []
         self.baseline = found.baseline or self.baseline
-        alerts, pending, self.suspects = {}, {}, {}
-        for node, verdict in enumerate(found.verdicts):
-            now, open_ = self._finding(fleet, found, node, verdict), self.alerts.get(node)
-            if now is None or (now.kind == "silent" and excused[node]):
-                if open_ and verdict.reason in ("few rows", "dropout") and not excused[node]:
-                    alerts[node] = open_
-                continue
-            sure = verdict.verdict == "faulty"
-            same = open_ and family(open_.kind) == family(now.kind)
-            if open_ and same and not (sure and now.size > settings.worse * open_.size):
-                alerts[node] = open_
-            elif not sure:
-                self.suspects[node] = now
-            # A slow fault is tested again and again, so it must show twice running.
-            elif urgent[node] or open_ or family(now.kind) != "wrong" or node in self._pending:
-                alerts[node] = now
-            else:
-                pending[node] = now
-        for outage in found.outages:
-            if outage.ongoing and not excused.all():
-                now = Alert(WHOLE_FLEET, outage.kind, outage.start)
-                open_ = self.alerts.get(WHOLE_FLEET)
-                alerts[WHOLE_FLEET] = open_ if open_ and open_.kind == now.kind else now
-        for node in set(long_wrong) - alerts.keys():
-            self._record.forget(node)
-        self.alerts, self._pending = alerts, pending
-
-    def _long_wrong(self, fleet: Fleet) -> list[int]:
-        """The nodes whose wrong values fill most of the record, and must not become the norm."""
-        middle = quantile(self._record.times[: fleet.unbroken or None])
-        return [n for n, a in self.alerts.items() if family(a.kind) == "wrong" and a.since < middle]
-
-    def _finding(
-        self, fleet: Fleet, found: Diagnosis, node: int, verdict: NodeVerdict
-    ) -> Alert | None:
-        if verdict.reason != "ongoing" or verdict.cause is None or verdict.since is None:
-            return None
-        kind, last = verdict.cause.fault.kind, verdict.cause.rounds[-self.settings.mild_rows :]
-        size = quantile(
-            np.abs(fleet.less(fleet.readings[node, last], found.expected[node, last])), 0.9
+        self.standing, opened = next_standing(
+            self.standing, fleet, found, urgent, excused, settings
         )
-        since = float(self._record.times[verdict.since])
-        return Alert(node, kind, since, size if family(kind) == "wrong" else np.inf)
+        for node in set(long_wrong) - self.alerts.keys():
+            self._record.forget(node)
+        return opened
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that `restore` needs, as plain arrays."""
@@ -235,16 +151,13 @@ class Monitor:
             "signs": self._schedule.counts.copy(),
             "last": self._last,
         }
-        for name, listed in self._lists().items():
+        for name, listed in self.standing._asdict().items():
             rows = [(a.node, KINDS.index(a.kind), a.since, a.size) for a in listed.values()]
             arrays[name] = np.array(rows, dtype=float).reshape(-1, len(Alert._fields))
         for role, baseline in ("given", self.given), ("learnt", self.baseline):
             if baseline:
                 arrays |= {f"{role}_{name}": part for name, part in to_arrays(baseline).items()}
         return arrays
-
-    def _lists(self) -> dict[str, dict[int, Alert]]:
-        return {"alerts": self.alerts, "suspects": self.suspects, "pending": self._pending}
 
     @classmethod
     def restore(
@@ -262,7 +175,7 @@ class Monitor:
                 monitor._schedule.reviewed = min(reviewed, rounds)
                 monitor._schedule.paid_until = min(paid, rounds + settings.recent_rounds)
                 monitor._schedule.counts[:], monitor._last[:] = state["signs"], state["last"]
-            for name, listed in monitor._lists().items():
+            for name, listed in monitor.standing._asdict().items():
                 for node, kind, *numbers in state.get(name, np.empty(0)).tolist():
                     place = range(WHOLE_FLEET, record.nodes).index(int(node)) + WHOLE_FLEET
                     listed[place] = Alert(place, KINDS[int(kind)], *numbers)

@@ -10,25 +10,25 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.learning import jitters
 from truefuse.diagnosis.statistics import (
-    Interval,
+    Stretch,
     best_interval,
     in_blocks,
     means,
     medians,
     quantile,
 )
-from truefuse.diagnosis.survey import Survey
 
 
-def find_noisy(survey: Survey) -> Iterator[Span]:
-    settings, deviations = survey.settings, survey.sampled.deviations
-    count = min(len(survey.sample) // settings.mild_rows, settings.blocks // 2)
+def find_noisy(group: Inspection) -> Iterator[Span]:
+    settings, deviations = group.settings, group.sampled.deviations
+    count = min(len(group.sample) // settings.mild_rows, settings.blocks // 2)
     if len(deviations) < 3 or count < settings.recurrences:
         return
-    steps = in_blocks(jitters(deviations, survey.fleet.numbers[survey.sample]), count)
-    ratios, edges = _ratios(survey, steps), survey.block_edges(count)
+    steps = in_blocks(jitters(deviations, group.fleet.numbers[group.sample]), count)
+    ratios, edges = _ratios(group, steps), group.block_edges(count)
     bar = np.log(settings.noisy)
     for node in np.flatnonzero((ratios > settings.noisy).any(axis=1)).tolist():
         first, last = best_interval(np.nan_to_num(np.log(ratios[node]).clip(0, 2 * bar) - bar / 2))
@@ -41,32 +41,40 @@ def find_noisy(survey: Survey) -> Iterator[Span]:
             and quantile(ratios[node, first:last]) > needed
             and np.nanmean(own) > settings.white * size
         ):
-            innate = not survey.installed[node] and np.isfinite(ratios[node, :first]).sum() < 2
+            innate = not group.installed[node] and np.isfinite(ratios[node, :first]).sum() < 2
+            # A fridge jitters too, but far from the rooms.
+            rows = (group.sample >= edges[first]) & (group.sample < edges[last])
+            readings = group.fleet.readings[node, group.sample[rows]]
+            away = quantile(group.fleet.less(readings, group.sampled.agreed.typical[node, rows]))
+            elsewhere = abs(away) > settings.sure_distance * np.nanmean(own)
+            if innate and elsewhere and group.fleet.predicted is None:
+                continue
             near = edges[[max(first - 1, 0), min(last + 1, count)]].tolist()
-            start, stop = _in_rounds(survey, node, Interval(*near))
+            start, stop = _in_rounds(group, node, Stretch(*near))
             stop = near[1] if innate and last >= count - 1 else stop
             yield Span(node, 0 if innate else start, stop, lasting=True, noisy=True, innate=innate)
 
 
-def _ratios(survey: Survey, steps: Floats) -> Floats:
+def _ratios(group: Inspection, steps: Floats) -> Floats:
     """Each node's jitter in each block, over the typical node's there and its own before."""
-    settings, resolution = survey.settings, survey.habits.resolution
+    settings, resolution = group.settings, group.habits.resolution
     least = (
-        settings.coarse * np.maximum(resolution, quantile(resolution)) + 1e-9 * survey.habits.high
+        settings.coarse * np.maximum(resolution, quantile(resolution)) + 1e-9 * group.habits.high
     )
     usual = np.fmax(medians(means(steps).T), least[:, None])
     ratios = np.sqrt(means(np.minimum(steps / usual[..., None], settings.largest) ** 2))
     ratios /= np.fmax(medians(ratios.T), 1)
-    if survey.given:
-        before = np.fmax(survey.given.jitter / quantile(survey.given.jitter), 1)
-        ratios /= np.where(survey.installed, before, 1)[:, None]
+    if group.given:
+        before = np.fmax(group.given.jitter / quantile(group.given.jitter), 1)
+        ratios /= np.where(group.installed, before, 1)[:, None]
     return np.asarray(ratios)
 
 
-def _in_rounds(survey: Survey, node: int, near: Interval) -> Interval:
-    """Where rows are off at least half as often as they are throughout."""
-    scores = survey.comparison.scores[node, slice(*near)] * survey.baseline.own_noise[node]
+def _in_rounds(group: Inspection, node: int, near: Stretch) -> Stretch:
+    """Where the rows are likelier to have their own, larger noise than the usual one."""
+    scores = group.comparison.scores[node, slice(*near)] * group.baseline.own_noise[node]
     rounds = near.start + np.flatnonzero(scores == scores)
-    off = np.abs(scores[scores == scores]) > survey.settings.noisy
-    start, stop = best_interval(off - off.mean() / 2)
-    return Interval(int(rounds[start]), int(rounds[stop - 1]) + 1) if stop > start else near
+    squares = np.minimum(np.abs(scores[scores == scores]), group.settings.outlier) ** 2
+    variance = max(float(means(squares)), group.settings.noisy)
+    start, stop = best_interval(squares * (1 - 1 / variance) - np.log(variance))
+    return Stretch(int(rounds[start]), int(rounds[stop - 1]) + 1) if stop > start else near

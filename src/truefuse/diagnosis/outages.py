@@ -53,15 +53,34 @@ def _freezes(fleet: Fleet, rounds: Ints, settings: Thresholds) -> Ints:
     # A night holds the nodes near zero. A limit holds them at an extreme, again or all alike.
     held, highest = values[:, holds[:, 0]], np.fmax.reduce(values, axis=1)[:, None]
     lowest = np.fmin.reduce(values, axis=1)[:, None]
-    at_rest = np.abs(held) <= settings.rest * quantile(np.fmax(highest, -lowest))
+    rest = settings.rest * quantile(np.fmax(highest, -lowest))
+    nodes, lengths = np.isfinite(held).sum(axis=0), np.diff(holds).ravel()
     at_limit = (held == highest) | (held == lowest)
     at_limit &= (at_limit.sum(axis=1) > 1)[:, None] | (held == medians(held.T))
-    natural = 2 * (at_rest | at_limit).sum(axis=0) > np.isfinite(held).sum(axis=0)
+    natural = 2 * at_limit.sum(axis=0) > nodes
     # Coarse sensors in a calm all repeat for a while, and often.
     recent = repeats[rounds[:-1] >= fleet.unbroken]
-    lengths = np.diff(runs(recent)).ravel() + 1
-    if len(lengths) >= settings.least_rows:
-        common = len(lengths) > settings.restless * np.count_nonzero(~recent)
-        usual = long_gap(lengths) if common else quantile(lengths)
-        natural |= np.diff(holds).ravel() < settings.restless_rows * usual
+    calms = np.diff(runs(recent)).ravel() + 1
+    if len(calms) >= settings.least_rows:
+        common = len(calms) > settings.restless * np.count_nonzero(~recent)
+        natural |= lengths < settings.restless_rows * (
+            long_gap(calms) if common else quantile(calms)
+        )
+    if (at_rest := 2 * (np.abs(held) <= rest).sum(axis=0) > nodes).any():
+        level = medians(np.abs(values).T) / rest * settings.rest
+        natural[at_rest] = _are_rests(level, holds[at_rest], fleet.numbers[rounds], settings)
     return np.asarray(rounds[holds[~natural]])
+
+
+def _are_rests(level: Floats, holds: Ints, numbers: Ints, settings: Thresholds) -> Bools:
+    """Not if a fleet that never rests drops to zero at once, or a regular rest goes on and on.
+
+    `level` is the typical reading of each round, as a share of the highest.
+    """
+    start, stop = holds.T
+    if quantile(np.delete(level, np.s_[start[-1] : stop[-1] + 1]), 0.01) > settings.busy:
+        return np.asarray(start == 0)
+    lengths = numbers[stop] - numbers[start]
+    usual = quantile(lengths)
+    regular = len(holds) > settings.recurrences and long_gap(lengths) < settings.larger * usual
+    return np.asarray(~(regular & (lengths > 2 * settings.long_rest * usual)))

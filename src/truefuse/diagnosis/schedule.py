@@ -1,6 +1,7 @@
 """When a stream's record is worth diagnosing again. This decides no verdict, only its delay."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,20 @@ BACKOFF = 1.4  # a sign that goes on is looked at again after this many times as
 ROUNDS_A_REVIEW, ROUNDS_A_ROOT, BURST = 12, 3, 6
 
 
-class Schedule:
+class Signs(NamedTuple):
+    """Of one round; each is (signs, nodes)."""
+
+    shown: Bools
+    seen: Bools  # a sign that could not be seen stays as it was
+    needed: Floats  # the rounds that it takes to call for a review
+
+
+class ReviewSchedule:
     """Counts for how long each node has shown each sign of a fault, or of its end."""
 
     def __init__(self, nodes: int, settings: Thresholds) -> None:
         self._settings = settings
+        self._patience = np.where(np.array(SIGNS) == "far", settings.lull, 0)[:, None]
         # By sign and node: its rounds so far, the rounds since, and its rounds at the last review.
         self.counts = np.zeros((3, len(SIGNS), nodes))
         self.reviewed = self.paid_until = 0  # rounds
@@ -26,18 +36,13 @@ class Schedule:
     def add_nodes(self, count: int) -> None:
         self.counts = np.pad(self.counts, ((0, 0), (0, 0), (0, count)))
 
-    def note(self, shown: Bools, seen: Bools) -> None:
-        """Both are (signs, nodes). A sign that could not be `seen` stays as it was."""
-        rounds, since, _ = self.counts
-        rounds += shown
-        since[:] = np.where(shown, 0, since + seen)
-        patience = np.where(np.array(SIGNS) == "far", self._settings.lull, 0)
-        self.counts[:, since > patience[:, None]] = 0
-
-    def urgent(self, needed: Floats) -> Bools:
-        """The nodes that have shown a sign for as many rounds as it takes, (signs, nodes)."""
-        rounds, _, before = self.counts
-        return np.asarray((rounds >= np.maximum(needed, BACKOFF * before)).any(axis=0))
+    def note(self, signs: Signs) -> Bools:
+        """Count a round. Returns the nodes that call for a review."""
+        rounds, since, before = self.counts
+        rounds += signs.shown
+        since[:] = np.where(signs.shown, 0, since + signs.seen)
+        self.counts[:, since > self._patience] = 0
+        return np.asarray((rounds >= np.maximum(signs.needed, BACKOFF * before)).any(axis=0))
 
     def takes_review(self, round: int, urgent: bool) -> bool:
         """Whether one is due in this round. If so, it counts as done."""

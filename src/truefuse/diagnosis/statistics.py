@@ -13,7 +13,7 @@ MAD_TO_DEVIATION = 1.4826
 UPPER_QUARTILE, PERCENTILE_99 = 1.15, 2.58
 
 
-class Interval(NamedTuple):
+class Stretch(NamedTuple):
     """From `start` up to, but without, `stop`."""
 
     start: int
@@ -100,11 +100,11 @@ def spaced(count: int, size: int) -> Ints:
     return chosen
 
 
-def best_interval(votes: Floats) -> Interval:
+def best_interval(votes: Floats) -> Stretch:
     """The stretch with the greatest sum: Page's cumulative sum (Biometrika 41, 1954)."""
     totals = np.append(0, np.cumsum(votes))
     stop = int(np.argmax(totals - np.minimum.accumulate(totals)))
-    return Interval(int(np.argmin(totals[: stop + 1])), stop)
+    return Stretch(int(np.argmin(totals[: stop + 1])), stop)
 
 
 def wrap(degrees: Floats) -> Floats:

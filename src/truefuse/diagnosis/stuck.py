@@ -11,32 +11,38 @@ import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.findings import Span
+from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.statistics import medians, quantiles, spaced
-from truefuse.diagnosis.survey import Survey
 
 WITNESSES, GLANCES, PIECE_HOLDS = 16, 24, 2000  # nodes and rounds looked at, for each hold
 
 
-def find_stuck(survey: Survey) -> Iterator[Span]:
-    holds = survey.held[0]
-    if survey.habits.rest:
-        holds = holds[:, ~survey.habits.near_zero(survey.fleet.readings[holds[0], holds[1]])]
+def find_stuck(group: Inspection) -> Iterator[Span]:
+    holds, habits, settings = group.held[0], group.habits, group.settings
+    if habits.rest:
+        # Zeros are left to `dead`, which needs witnesses. A node alone has only its own rests.
+        resting = habits.near_zero(group.fleet.readings[holds[0], holds[1]])
+        if group.fleet.alone:
+            resting &= holds[3] < max(
+                settings.restless_rows * habits.usual_rest, 2 * settings.mild_rows
+            )
+        holds = holds[:, ~resting]
     for first in range(0, holds.shape[1], PIECE_HOLDS):
         piece = holds[:, first : first + PIECE_HOLDS]
-        for node, start, stop, _ in piece[:, _are_stuck(survey, *piece)].T.tolist():
-            if not survey.failed[node, start:stop].any():
+        for node, start, stop, _ in piece[:, _are_stuck(group, *piece)].T.tolist():
+            if not group.failed[node, start:stop].any():
                 yield Span(node, start, stop, "stuck")
 
 
-def _are_stuck(survey: Survey, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:
-    fleet, habits, settings = survey.fleet, survey.habits, survey.settings
+def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:
+    fleet, habits, settings = group.fleet, group.habits, group.settings
     value, resolution = fleet.readings[node, start], habits.resolution[node]
     others = spaced(len(fleet.readings), WITNESSES)
     glances = spaced(1000 * GLANCES, GLANCES) / (1000 * GLANCES)
     rounds = start[:, None] + (glances * (stop - start)[:, None]).astype(np.int64)
     cells = others[:, None, None], rounds
     seen = fleet.less(fleet.readings[cells], value[:, None])
-    seen[others[:, None] == node] = seen[survey.failed[cells]] = np.nan
+    seen[others[:, None] == node] = seen[group.failed[cells]] = np.nan
     reach = _reach(seen)
     movers = (reach > 0).sum(axis=0) / np.maximum((reach == reach).sum(axis=0), 1)
     moved = lively = quantiles(np.where(reach > 0, reach, np.nan).T, [0.25])[0]

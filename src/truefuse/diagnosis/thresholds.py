@@ -25,7 +25,8 @@ class Thresholds:
     tight_correlation: float = 0.9  # such nodes measure one thing, whatever their units
     loose_correlation: float = 0.5  # below it, two nodes that have close partners are unrelated
     group_swing: float = 2.5  # a garden moves with the rooms, but several times as far
-    group_spacing: tuple[float, float] = 10.0, 4.0  # usual distances, if nodes move alike or not
+    # Usual distances within which nodes are linked: if they move together, as far, or neither.
+    group_spacing: tuple[float, float, float] = 10.0, 4.0, 1.5
     group_spread: float = 2.0  # of the signal's deviations at most is such a distance
 
     # Calibration and noise

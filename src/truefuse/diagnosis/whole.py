@@ -11,6 +11,7 @@ from truefuse.diagnosis.apart import find_apart
 from truefuse.diagnosis.baseline import Baseline, GroupBaseline
 from truefuse.diagnosis.certainty import attributed
 from truefuse.diagnosis.changes import find_changes
+from truefuse.diagnosis.clocks import clock_errors
 from truefuse.diagnosis.conclusion import conclude
 from truefuse.diagnosis.dead import find_dead
 from truefuse.diagnosis.departures import find_departures
@@ -18,11 +19,11 @@ from truefuse.diagnosis.findings import VERDICTS, Episode, NodeVerdict, Outage
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.groups import learn_groups
 from truefuse.diagnosis.impossible import find_impossible
+from truefuse.diagnosis.inspection import Detector, Inspection
 from truefuse.diagnosis.noisy import find_noisy
 from truefuse.diagnosis.outages import find_outages
 from truefuse.diagnosis.silent import find_silent
 from truefuse.diagnosis.stuck import find_stuck
-from truefuse.diagnosis.survey import Detector, Survey
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 
 # What needs no majority comes first, so that the last sound sensor of three is not outvoted.
@@ -44,6 +45,7 @@ class Diagnosis:
     episodes: list[Episode]  # the most serious first
     unlisted: int  # episodes beyond the most that are listed
     outages: list[Outage]
+    clock_errors: Floats  # by node
     groups: Ints  # by node
     peers: list[list[int]]  # by node
     expected: Floats
@@ -72,16 +74,23 @@ def diagnose(
     `divided` says that the caller knows of no majority that follows the formula.
     """
     outages, reporting = find_outages(fleet, settings)
+    # Rounds that only a wrong clock has made are no rounds of the fleet's.
+    present = fleet.readings == fleet.readings
+    errors = clock_errors(present, fleet.clock, settings) * (fleet.kept is None)
+    if errors.any():
+        reporting &= present[errors == 0].any(axis=0)
+    del present
     groups, given = _groups(fleet, baseline, settings)
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     found = []
     for nodes, known in zip(members, given, strict=True):
-        survey = Survey(fleet.of(nodes), known, reporting, settings)
+        inspection = Inspection(fleet.of(nodes), known, reporting, settings)
+        least = settings.episode_rows if known else settings.least_rows
         for detector in detectors:
-            comparable = detector in FAILURE_DETECTORS or len(survey.sample) >= settings.least_rows
-            if comparable and (spans := list(detector(survey))):
-                survey.take(survey.spans + attributed(survey, spans))
-        found.append(conclude(survey, divided).renumbered(nodes))
+            comparable = detector in FAILURE_DETECTORS or len(inspection.sample) >= least
+            if comparable and (spans := list(detector(inspection))):
+                inspection.take(inspection.spans + attributed(inspection, spans))
+        found.append(conclude(inspection, divided).renumbered(nodes))
     order = np.argsort(np.concatenate(members))
 
     def joined(tables: list[Any]) -> Any:
@@ -97,6 +106,7 @@ def diagnose(
         episodes=episodes[: settings.most_episodes],
         unlisted=max(len(episodes) - settings.most_episodes, 0),
         outages=outages,
+        clock_errors=errors,
         groups=groups,
         peers=[peers[at] for at in order],
         expected=joined([part.expected for part in found]),

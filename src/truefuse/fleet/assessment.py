@@ -18,6 +18,8 @@ from truefuse.fleet.grid import Grid
 from truefuse.readings.clock import Clock
 from truefuse.readings.reading import Log
 
+MOST_CLOCKS = 10  # that are named
+
 
 @dataclass(repr=False, eq=False)
 class Assessment:
@@ -41,12 +43,24 @@ class Assessment:
 
     @cached_property
     def has_costs(self) -> bool:
-        return adds_up(self.grid)
+        return adds_up(self.grid, self.diagnosis.outages)
 
     @property
     def notes(self) -> list[str]:
         unlisted = self.diagnosis.unlisted
-        return [f"{unlisted:,} less serious episodes are not listed."] if unlisted else []
+        notes = [f"{unlisted:,} less serious episodes are not listed."] if unlisted else []
+        for node in np.flatnonzero(errors := self.diagnosis.clock_errors)[:MOST_CLOCKS]:
+            size = (
+                pd.Timedelta(seconds=abs(errors[node])).to_pytimedelta()
+                if self.clock.dated
+                else abs(errors[node])
+            )
+            side = "after" if errors[node] > 0 else "before"
+            name = self.grid.names[node]
+            notes.append(
+                f"The clock of {name} seems wrong: it begins and ends {size} {side} the others."
+            )
+        return notes
 
     @cached_property
     def verdicts(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
         return f"{episodes}; the worst: {cause}" if verdict.reason == "recurring" else cause
     if verdict.reason == "few rows":
         return (
-            f"too little data: {verdict.rows} rows while the fleet is active, "
+            f"too little data: {counted(verdict.rows, 'row')} while the fleet is active, "
             f"and a verdict takes {DEFAULTS.least_rows}"
         )
     if verdict.reason == "other size":
@@ -40,6 +40,8 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
 def of_episode(episode: Episode, grid: Grid) -> str:
     kind, size, expected, share, (low, high) = episode.fault
     usual = f" where about {_beside(expected, size)} is expected" if math.isfinite(expected) else ""
+    if grid.fleet.angle and kind in ("offset", "drift"):
+        size = (size + 180) % 360 - 180
     side = "high" if size > 0 else "low"
     if kind == "impossible input":
         words = _wrong_input(episode, grid)

@@ -36,7 +36,7 @@ class Grid:
         if not columns or self.response not in VALUE:
             return self.response
         if len(columns) == 1:
-            return columns[0]
+            return "every column" if columns[0] == "*" else columns[0]
         shared = commonprefix(columns)  # noqa: RUF071 (these are names, not paths)
         return f"{shared}*" if shared else self.response
 
@@ -102,9 +102,12 @@ def _reports(grid: Grid, excuses: Bools) -> tuple[Floats, Bools] | None:
     ledger = grid.log.ledger
     left_out = np.flatnonzero(ledger.reason)
     times, excused = ledger.times[left_out], excuses[ledger.reason[left_out]]
-    heard = np.union1d(grid.times, times[excused & (times == times)])
+    heard = np.union1d(
+        grid.times, times[excused & (times >= grid.times[0]) & (times <= grid.times[-1])]
+    )
     # Empty rows are a silence only where they go on at the log's pace.
     later = np.unique(times[~excused & (times > heard[-1])])
+    later = later[: 0 if (excused & (times > heard[-1])).sum() > 1 else None]
     pace = float(np.median(np.diff(heard))) if len(heard) > 1 else 0
     later = later[np.cumprod(np.diff(later, prepend=heard[-1]) <= 2 * pace).astype(bool)]
     return np.append(heard, later), np.arange(len(heard) + len(later)) < len(heard)

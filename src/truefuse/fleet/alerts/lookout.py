@@ -11,8 +11,9 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
+from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert
 from truefuse.diagnosis.findings import KINDS
-from truefuse.diagnosis.monitor import WHOLE_FLEET, Alert, Monitor
+from truefuse.diagnosis.monitor import Monitor
 from truefuse.fleet.alerts.events import EVERY_SENSOR, Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
@@ -99,7 +100,7 @@ class Lookout:
         self.consensus = step.consensus if math.isfinite(step.consensus) else None
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
         events = []
-        if self._reviewed is not self.monitor.suspects:
+        if self._reviewed is not self.monitor.standing:
             for what, alerts in ("closed", step.closed), ("opened", step.opened):
                 events += [self._announce(what, alert, time) for alert in self._followed(alerts)]
             self._list_suspects()
@@ -162,8 +163,8 @@ class Lookout:
             self.broker.retain("alerts", msgspec.json.encode(self.alerts))
 
     def _list_suspects(self) -> None:
-        self._reviewed = self.monitor.suspects
-        self.suspects = self._followed(self._reviewed.values())
+        self._reviewed = self.monitor.standing
+        self.suspects = self._followed(self._reviewed.suspects.values())
 
     def _announce(self, what: str, alert: OpenAlert, time: float) -> Event:
         name, since, when = alert.node, alert.since, iso_time(time)

@@ -16,10 +16,10 @@ from truefuse.diagnosis.learning import learn_baseline
 from truefuse.diagnosis.statistics import long_runs
 from truefuse.diagnosis.thresholds import Thresholds
 
-Detector = Callable[["Survey"], Iterable[Span]]
+Detector = Callable[["Inspection"], Iterable[Span]]
 
 
-class Survey:
+class Inspection:
     """Detectors run in turn, and what one finds has no vote in the next. Masks are (nodes, rounds).
 
     Attributes:

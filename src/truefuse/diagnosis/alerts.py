@@ -1,0 +1,100 @@
+"""Which of a stream's findings are alerts: those that are sure, until they have plainly ended."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats
+from truefuse.diagnosis.findings import NodeVerdict
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.habits import Habits
+from truefuse.diagnosis.statistics import quantile
+from truefuse.diagnosis.thresholds import Thresholds
+from truefuse.diagnosis.verdicts import family
+from truefuse.diagnosis.whole import Diagnosis
+
+WHOLE_FLEET = -1  # the node of an alert on an outage
+
+
+class Alert(NamedTuple):
+    node: int
+    kind: str
+    since: float
+    size: float = np.inf  # how wrong its values were when it opened, if that is its fault
+
+
+class Standing(NamedTuple):
+    """Each is by node."""
+
+    alerts: dict[int, Alert]
+    suspects: dict[int, Alert]
+    pending: dict[int, Alert]  # faulty in the last review, but not yet in alert
+
+
+def error_sizes(
+    residuals: Floats, expected: Floats, habits: Habits, settings: Thresholds
+) -> Floats:
+    """A machine's are shares of its output, so that a loss does not grow with the morning."""
+    scale = np.maximum(np.abs(expected), settings.busy * habits.high) if habits.usual_rest else 1
+    return np.asarray(np.abs(residuals) / scale)
+
+
+def next_standing(
+    before: Standing,
+    fleet: Fleet,
+    found: Diagnosis,
+    urgent: Bools,
+    excused: Bools,
+    settings: Thresholds,
+) -> tuple[Standing, list[Alert]]:
+    """After a review; and the alerts that it opens. `urgent` nodes are those that called for it."""
+    after, opened = Standing({}, {}, {}), []
+    lately = len(fleet.numbers) - settings.lull
+    unsettled = {e.node for e in found.episodes if e.sure and e.rounds[-1] >= lately}
+    for node, verdict in enumerate(found.verdicts):
+        now, old = _finding(fleet, found, node, verdict, settings), before.alerts.get(node)
+        sure = verdict.verdict == "faulty"
+        if now is None or (now.kind == "silent" and excused[node]):
+            undecided = node in unsettled or verdict.reason in ("few rows", "dropout")
+            if old and undecided and not (old.kind == "silent" and excused[node]):
+                after.alerts[node] = old
+        elif old and family(old.kind) == family(now.kind):
+            if sure and now.size > settings.worse * old.size:
+                opened.append(now)
+            # Format 1 saved no size.
+            after.alerts[node] = old._replace(size=now.size) if old.size == np.inf else old
+        elif not sure:
+            after.suspects[node] = now
+        # A slow fault is tested again and again, so it must show twice running.
+        elif urgent[node] or old or family(now.kind) != "wrong" or node in before.pending:
+            opened.append(now)
+        else:
+            after.pending[node] = now
+    for outage in found.outages:
+        if outage.ongoing and not excused.all():
+            old = before.alerts.get(WHOLE_FLEET)
+            if old and old.kind == outage.kind:
+                after.alerts[WHOLE_FLEET] = old
+            else:
+                opened.append(Alert(WHOLE_FLEET, outage.kind, outage.start))
+    after.alerts.update({alert.node: alert for alert in opened})
+    return after, opened
+
+
+def _finding(
+    fleet: Fleet, found: Diagnosis, node: int, verdict: NodeVerdict, settings: Thresholds
+) -> Alert | None:
+    if verdict.reason != "ongoing" or verdict.cause is None or verdict.since is None:
+        return None
+    alert = Alert(node, verdict.cause.fault.kind, float(fleet.clock[verdict.since]))
+    if family(alert.kind) != "wrong" or not found.baseline or found.baseline.groups[node] < 0:
+        return alert
+    last = verdict.cause.rounds[-settings.mild_rows :]
+    expected, habits = (
+        found.expected[node, last],
+        found.baseline.parts[found.baseline.groups[node]].habits,
+    )
+    sizes = error_sizes(
+        fleet.less(fleet.readings[node, last], expected), expected, habits, settings
+    )
+    return alert._replace(size=quantile(sizes, 0.9, default=np.inf))
