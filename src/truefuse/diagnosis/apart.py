@@ -38,11 +38,12 @@ def find_apart(group: Inspection) -> Iterator[Span]:
     follows = (baseline.gain > settings.follows[0]) & (baseline.gain < settings.follows[1])
     if (group.capacity != 1).any():
         differs &= ~follows
-    # So does one that follows the signal far less than its peers do, or far more.
-    gains = np.abs(np.log(np.maximum(baseline.gain, settings.chance)))
-    differs |= gains > max(
+    # So does one that follows the signal far less than its close peers do, or far more.
+    gains = np.abs(np.log(baseline.gain.clip(min=np.finfo(float).tiny)))
+    odd = max(
         np.log(settings.group_swing), settings.suspect_distance * among_several(gains, settings)
     )
+    differs |= (gains > odd) & (distances.usual <= distances.closeness)
     sure = (far > settings.sure_distance) & (nearest > least) & distances.in_one_place
     sure &= (
         np.abs(baseline.gain) > settings.follows[0]

@@ -113,7 +113,7 @@ class _Scan:
             if not failing:
                 # A weak suspicion must not rob a plainly stronger one of its best peer.
                 strong = blamed & (
-                    best >= min(settings.sure_change, best[ranked[-1]] / settings.alike)
+                    best >= min(settings.sure_change, best[ranked[-1]] / settings.plainly_stronger)
                 )
                 sharper = self._test(strong) if (strong != blamed).any() else tested
                 return [self._change(int(n), sharper if strong[n] else tested) for n in ranked]
@@ -139,7 +139,7 @@ class _Scan:
         common = np.isfinite(shift[:, split, window]).sum() > 2 and abs(
             size
         ) <= margin * among_several(largest, settings)
-        sure = bool(score > settings.sure_change * (settings.worse if common else 1))
+        sure = bool(score > settings.sure_change * (settings.beyond_doubt if common else 1))
         series = residuals[node] - quantile(residuals[node, : self._splits[split]])
         counts = min(abs(size), settings.sure_change * wander[node, split])
         return self._shaped(node, sure, np.sign(size) * series[self._past :], counts)
@@ -188,14 +188,18 @@ class _Scan:
         return np.asarray(np.fmax(MAD_TO_DEVIATION * placebo * witnessed, 1))
 
     def _averaging(self, residuals: Floats) -> Floats:
-        """By window: the share of the typical node's wander that is left in a mean over as long.
+        """The share of the typical node's wander that is left in a mean over as long.
 
         White noise and daily cycles average out, and seasons do not.
         """
-        longer = means(in_blocks(residuals, max(residuals.shape[1] // WINDOW, 1)))
-        left = quantile(_deviation(longer) / _deviation(residuals), default=1.0)
+        past = residuals[:, : self._past or None]
+        wander = _deviation(past)
+        longer = _deviation(means(in_blocks(past, max(past.shape[1] // WINDOW, 1))))
+        left = np.full(len(past), quantile(longer / wander, default=1.0))
+        if self._past:  # One that has lost its twin wanders far more than the others, and slowly.
+            left[wander > self._group.settings.lost_twin * quantile(wander, 0.25)] = 1
         left = np.clip(left, self._group.settings.least_averaged, 1)
-        return np.where(self._lengths >= WINDOW**2, left, 1)
+        return np.where(self._lengths >= WINDOW**2, left[:, None, None], 1)
 
     def _residuals(self, trusted: Bools) -> Floats:
         seen = self._points == self._points

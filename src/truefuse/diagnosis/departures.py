@@ -49,7 +49,7 @@ def _shared_scatter(group: Inspection, scores: Floats) -> Floats:
     enough = (scores == scores).sum(axis=0) >= max(group.fleet.quorum, 3)
     scatter = np.where(enough, MAD_TO_DEVIATION * -medians(-np.abs(scores.T)), 1)
     scatter = scatter.clip(max=group.settings.largest**2)
-    return np.maximum(uniform_filter1d(scatter, group.settings.lull + 1), 1)
+    return np.maximum(uniform_filter1d(scatter, group.settings.lull + 1) / group.settings.storm, 1)
 
 
 def _block_means(series: Floats, settings: Thresholds) -> Floats:

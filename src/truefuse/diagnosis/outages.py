@@ -82,5 +82,5 @@ def _are_rests(level: Floats, holds: Ints, numbers: Ints, settings: Thresholds) 
         return np.asarray(start == 0)
     lengths = numbers[stop] - numbers[start]
     usual = quantile(lengths)
-    regular = len(holds) > settings.recurrences and long_gap(lengths) < settings.larger * usual
+    regular = len(holds) > settings.recurrences and long_gap(lengths) < settings.regular * usual
     return np.asarray(~(regular & (lengths > 2 * settings.long_rest * usual)))

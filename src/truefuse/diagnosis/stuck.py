@@ -62,7 +62,7 @@ def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Int
     left_behind = moved > settings.movement * (resolution + habits.scatter)
     restless = (habits.repeats[node] < settings.restless) & unheard_of
     lively = np.fmax(moved, lively) > settings.movement * resolution
-    fine = habits.span > settings.early * resolution
+    fine = habits.span > settings.fine_steps * resolution
     too_quiet = restless & (fine if fleet.alone else lively & (habits.scatter > resolution))
     wrong = left_behind | too_quiet
     # A node at a limit is saturated, until the others draw well back.

@@ -57,6 +57,8 @@ class Thresholds:
     stale: float = 0.9  # a fine sensor that nearly always repeats is a slow one, filled in
     restless: float = 0.15  # a node that repeats less often is kept moving by its own noise
     restless_rows: int = 12  # at that chance, so many repeats come once in a billion rows
+    fine_steps: float = 20.0  # a node alone whose range has fewer steps may repeat for hours
+    regular: float = 1.25  # nights are never this much longer than the usual one
     dead_share: float = 0.05  # of what the others read
     witness_share: float = 0.25  # fewer busy nodes may be a local shower, not the only sound ones
     long_rest: float = 1.5  # times the usual rest; what lasts longer is not a night
@@ -73,6 +75,7 @@ class Thresholds:
     lull: int = 8  # sound rows that end an episode
     mild_rows: int = 32  # the mean of so many rows shows shifts that single rows do not
     mild_wander: float = 5.0  # times the usual such mean, as real noise is autocorrelated
+    storm: float = 1.25  # up to this, the scatter of a few nodes is chance, or one that is wrong
     tail_decades: float = 2.0  # a sure departure is beyond the 99th percentile by so many decades
     worse: float = 3.0  # times a fault's size makes a new fault
 
@@ -81,6 +84,9 @@ class Thresholds:
     sure_change: float = 4.5
     # Times the shift that several nodes show, to be a node's own; less if a baseline has seen them.
     beyond_several: tuple[float, float] = 2.0, 1.5
+    beyond_doubt: float = 3.0  # times a sure change is sure even if several nodes show it
+    plainly_stronger: float = 1.25  # of two twins that part, the one to blame scores so much more
+    lost_twin: float = 3.0  # times the others' wander shows that a node's twin is not at hand
     least_change: float = 0.6  # deviations; on a long log every change is certain, not all matter
     least_loss: float = 0.05  # but this share of a machine's output does, as a lost string shows
     seasons: float = 0.8  # of a year; on a shorter log a season cannot be told from a drift
