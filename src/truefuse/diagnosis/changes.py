@@ -251,7 +251,7 @@ class _Scan:
         typical = group.sampled.agreed.typical[node, early]
         apart = group.fleet.less(group.fleet.readings[node, group.sample[early]], typical)
         noise = group.settings.close_noise * quantile(baseline.jitter)
-        if _deviation(apart) > max(_deviation(typical) / 2, noise):
+        if _deviation(apart) > np.fmax(_deviation(typical) / 2, noise):
             return False
         lines = baseline.offset + (baseline.gain - 1) * medians(group.sampled.level)
         points = self._points[:, self._past :] + lines[:, None]

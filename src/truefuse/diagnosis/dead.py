@@ -47,7 +47,7 @@ def find_dead(group: Inspection) -> Iterator[Span]:
             values = fleet.readings[node, present[max(start - 1, 0) : stop]]
             glides = start and abs(values[0]) < settings.busy * group.habits.high
             believed &= not (glides and np.ptp(values[1:]) > 0 and not group.habits.usual_rest)
-            if believed and not group.failed[node, first:last].all():
+            if believed and group.failed[node, first : last + 1].mean() < 0.5:
                 yield Span(node, first, last + 1, "dead")
 
 

@@ -70,7 +70,7 @@ def _components(values: Floats, settings: Thresholds) -> Ints:
     # Machines of several sizes, and readings in another unit, swing alike for their level.
     linked = tight & (are_alike(swing) | are_alike(swing / means(np.abs(values))))
     # Two nodes that each move with another, and not with each other, only happen to read alike.
-    partnered, paired = related.any(axis=1), tight.any(axis=1)
+    partnered, paired = (np.asarray(links.any(axis=1)) for links in (related, tight))
     unrelated = ~related & partnered[:, None] & partnered[landmarks]
     unrelated &= paired[:, None] | paired[landmarks]
     alike, level = are_alike(swing), medians(values)

@@ -11,6 +11,7 @@ from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.habits import Habits
 from truefuse.diagnosis.peers import PEERS, learn_peers
 from truefuse.diagnosis.statistics import (
+    MAD_TO_DEVIATION,
     PERCENTILE_99,
     UPPER_QUARTILE,
     in_blocks,
@@ -84,7 +85,11 @@ def learn_baseline(
         extreme=settings.outlier,
         spread=quantile(np.subtract(*quantiles(readings, [0.95, 0.05])), default=0.0) / 3.3,
     )
-    return given.completed(learnt) if given else _with_tails(learnt, sample, sound, settings)
+    return (
+        given.completed(learnt)
+        if given
+        else _refined(learnt, sample, sound, part.level, step, settings)
+    )
 
 
 def fit_lines(
@@ -160,24 +165,38 @@ def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats,
     bins = in_blocks(sizes[order], count)
     scales = quantiles(bins, [0.75])[0]
     # The highest levels are rare, and their noise goes on growing; but one episode may fill them.
-    top = min(quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]], 0.75), 2 * scales[-1])
+    top = quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]]) * MAD_TO_DEVIATION * UPPER_QUARTILE
+    top = min(top, scales[-1] * np.clip(scales[-1] / quantile(scales), 1, 2))
     scales = np.array([scales[0], *scales, max(scales[-1], top)]) / UPPER_QUARTILE
     places = np.array([0.001, *(np.arange(count) + 0.5) / count, 0.999]) * len(order)
     return level[order[places.astype(int)]], scales.clip(max(overall / 4, least), 20 * overall)
 
 
-def _with_tails(
-    baseline: GroupBaseline, sample: Fleet, sound: Bools, settings: Thresholds
+def _refined(
+    baseline: GroupBaseline,
+    sample: Fleet,
+    sound: Bools,
+    level: Floats,
+    least: float,
+    settings: Thresholds,
 ) -> GroupBaseline:
-    """Real residuals have heavy tails. Far out, they are taken to follow a power law through the
-    90th and 99th percentiles (Weissman, JASA 73, 1978)."""
+    """The noise again, now that a wrong reading no longer puts its peers off; and its tails.
+
+    Real residuals have heavy tails. Far out, they are taken to follow a power law through the 90th
+    and 99th percentiles (Weissman, JASA 73, 1978).
+    """
     scores = np.where(sound, np.abs(compare(sample, baseline, sound, settings).scores), np.nan)
+    if len(sound) >= sample.quorum:
+        residuals = scores * baseline.noise_at(level, settings)
+        levels, noise = noise_curve(residuals, level, least)
+        baseline = replace(baseline, levels=levels, noise=noise)
+        scores = residuals / baseline.noise_at(level, settings)
     if (witnessed := sound.sum(axis=0) >= sample.quorum).sum() >= settings.learning_rounds:
         scores = scores[:, witnessed]
     # Of one or two nodes, none is typical; but most of their stretches are.
     parts = in_blocks(scores, 1 if len(sound) >= sample.quorum else settings.stretches // 2)
     common, rare = (-quantile(-q, default=0.0) for q in quantiles(parts, [0.9, 0.99]))
-    steepness = rare / max(common, 1)
+    steepness = rare / max(common, 1) - settings.tail_error
     rare = max(rare, PERCENTILE_99)
-    extreme = max(rare * steepness**settings.tail_decades, settings.outlier)
+    extreme = max(rare * max(steepness, 1) ** settings.tail_decades, settings.outlier)
     return replace(baseline, tail=rare / PERCENTILE_99, extreme=extreme)

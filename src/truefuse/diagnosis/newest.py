@@ -27,9 +27,8 @@ def newest_round(
 ) -> Newest:
     """`sizes` are those of the nodes' open alerts, and NaN for the others."""
     nodes = len(repeated)
-    signs = Signs(
-        *np.zeros((2, len(SIGNS), nodes), dtype=bool), np.full((len(SIGNS), nodes), np.inf)
-    )
+    shown, seen = np.zeros((2, len(SIGNS), nodes), dtype=bool)
+    signs = Signs(shown, seen, np.full(shown.shape, np.inf))
     whole = Newest(
         np.full(nodes, np.nan), np.full(nodes, np.nan), np.zeros(nodes, dtype=bool), signs
     )

@@ -77,6 +77,7 @@ class Thresholds:
     mild_wander: float = 5.0  # times the usual such mean, as real noise is autocorrelated
     storm: float = 1.25  # up to this, the scatter of a few nodes is chance, or one that is wrong
     tail_decades: float = 2.0  # a sure departure is beyond the 99th percentile by so many decades
+    tail_error: float = 0.15  # by which chance may steepen the tails, as few rows lie in them
     worse: float = 3.0  # times a fault's size makes a new fault
 
     # Lasting changes, in wanders
@@ -97,7 +98,7 @@ class Thresholds:
     suspect_distance: float = 4.0  # times the usual distance to the nearest peer
     sure_distance: float = 8.0
     calibration: float = 0.8  # of the signal's deviation, over the number of peers: may be chance
-    noisy: float = 2.0  # times the typical node's jitter
+    noisy: float = 1.75  # times the typical node's jitter
     white: float = 0.7  # of its deviations' size is the jitter of a node that is noisy
     chance: float = 0.001  # that a few sound nodes agree so closely that another seems apart
 
