@@ -39,8 +39,8 @@ WHITE = 0.2  # the similarity of successive residuals that white noise reaches b
 MOST_SIMILAR = 0.45  # an autocorrelation of 0.75; with more, a fit could lag far behind a ramp
 
 
-class Interval(NamedTuple):
-    """For each coefficient."""
+class Intervals(NamedTuple):
+    """One for each coefficient."""
 
     low: Value
     high: Value
@@ -49,8 +49,8 @@ class Interval(NamedTuple):
 class Alone(NamedTuple):
     """What a link's readings say by themselves."""
 
-    recent: Interval  # about the stable fit
-    long_run: Interval  # about the fit of all its readings
+    recent: Intervals  # about the stable fit
+    long_run: Intervals  # about the fit of all its readings
     seen: Value  # for each coefficient, whether its regressor has ever been other than zero
     whole_view: Value  # whether it sees every coefficient clearly
     largest: Value  # the square of its largest established coefficient
@@ -208,11 +208,11 @@ def _conclude(
     return Alone(_interval(stable, fit, variances, clear), long_run, seen, clear.all(), largest)
 
 
-def _interval(own: OwnFit, fit: Value, variances: Value, clear: Value) -> Interval:
+def _interval(own: OwnFit, fit: Value, variances: Value, clear: Value) -> Intervals:
     """Where the link sees only faintly, a chance z-score is a huge number. So zero stays inside."""
     margin = MARGIN * sqrt(variances * maximum(own.mass.value * (1 / MOST_READINGS), 1))
     other = where(clear, fit, 0)
-    return Interval(minimum(fit, other) - margin, maximum(fit, other) + margin)
+    return Intervals(minimum(fit, other) - margin, maximum(fit, other) + margin)
 
 
 def _inverse_diagonal(factor: Factor) -> Value:
