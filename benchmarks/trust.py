@@ -7,6 +7,7 @@ probabilities, the worst two are picked on 3 other seeds, and the worse of those
 
 from functools import partial
 
+import networkx as nx
 import numpy as np
 
 import truefuse
@@ -102,6 +103,32 @@ def change_of_units():
     return max(changes)
 
 
+def power_curve(prepare):
+    """The error of the predictions over that of pooled least squares, in dB, with no liar.
+
+    `prepare` turns the wind speed and its cube into the regressors beside the intercept.
+    """
+    gaps = []
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        inputs = rng.normal(8, 1.5, (1500, 7, 1)) ** [1, 3]
+        power = inputs @ [30, 1] - 100
+        y = power + 50 * rng.normal(size=power.shape)
+        u = np.dstack([np.ones_like(y), prepare(inputs)])
+        ours = truefuse.replay(u, y, nx.complete_graph(7))[-1, 0]
+        pooled = np.linalg.lstsq(u.reshape(-1, 3), y.ravel())[0]
+        errors = [np.mean((u @ x - power) ** 2) for x in (ours, pooled)]
+        gaps.append(decibels(errors[0] / errors[1]))
+    return np.mean(gaps)
+
+
+PREPARATIONS = {
+    "Default, round 1,500, seven nodes fit 1, v and v³ in raw units": lambda u: u,
+    "The same, with v and v³ scaled to unit variance": lambda u: u / u.std(axis=(0, 1)),
+    "The same, centred as well": lambda u: (u - u.mean(axis=(0, 1))) / u.std(axis=(0, 1)),
+}
+
+
 def _on_readings(attack):
     return attack is not None and attack not in ON_ESTIMATES
 
@@ -173,5 +200,9 @@ def measure() -> list[Row]:
             [None],
             0.5,
             "dB change",
+        ),
+        *(
+            Row(case, f"{power_curve(prepare):.1f} dB above pooled least squares", "", True)
+            for case, prepare in PREPARATIONS.items()
         ),
     ]
