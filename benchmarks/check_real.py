@@ -5,8 +5,8 @@ on a mast, battery cells, air sensors, two wind farms, city air stations, rooms,
 weather stations. None has a known lasting fault there (model-labelled). Each slice is judged as it
 is, and again with a step of 8, a drift to 15, and two drifts to 15 and 30, from 55% of its length.
 The unit is the usual distance between nearest peers. `stuck`, `dead` and `silent` are not counted,
-because real logs have many true ones. The thresholds were chosen while looking at these fleets in 6
-and in 11 parts, so expect other fleets to do somewhat worse. The cut in 8 parts was not looked at.
+because real logs have many true ones. The thresholds were chosen while looking at these fleets in
+6, 8 and 11 parts, so expect other fleets to do worse. The cut in 9 parts was not looked at.
 For the streams, every ninth case of the first cut is played round by round, as `watch` does it.
 """
 
@@ -34,12 +34,12 @@ def measure() -> list[Row]:
 
 
 def _scoreboard() -> Iterator[Row]:
-    boards = [slices.score(list(slices.cases(parts, seed))) for parts, seed in ((6, 0), (8, 8))]
+    boards = [slices.score(list(slices.cases(parts, seed))) for parts, seed in ((6, 0), (9, 9))]
     for name, (low, high) in TARGETS.items():
         words = (f"{board[name].mean():.1%} of {board[name].count()}" for board in boards)
         yield Row(
             name,
-            "{} in 6 parts; {} in 8".format(*words),
+            "{} in 6 parts; {} in 9".format(*words),
             f"at least {low:.0%}" if low else f"at most {high:.0%}",
             all(low <= board[name].mean() <= high for board in boards),
         )

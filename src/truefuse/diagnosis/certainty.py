@@ -75,9 +75,10 @@ def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
     size = quantile(np.abs(group.residuals(span.node, rounds, group.comparison)), share)
     settings, (ranges, duration) = group.settings, _past(group, span)
     # Until a whole cycle has been seen, a smooth difference may be the time of day.
-    early = duration < settings.cycle and group.fleet.predicted is None
-    unseen = early * settings.early * distances.noise
-    unseen *= group.baseline.spread < unseen  # unless the signal has been seen to vary far more
+    # Nor can a calm signal show that nodes share a place. One that has varied far more shows both.
+    unseen = settings.early * distances.noise
+    unseen *= group.fleet.predicted is None and group.baseline.spread < unseen
+    unseen *= span.innate or duration < settings.cycle
     if span.innate or (span.noisy and distances.in_one_place[span.node]):
         clear = span.noisy or np.fmax(size, distances.nearest[span.node]) > unseen
         return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
