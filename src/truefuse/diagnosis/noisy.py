@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from truefuse.common.arrays import Floats
+from truefuse.diagnosis.distances import among_several
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.learning import jitters
@@ -30,11 +31,13 @@ def find_noisy(group: Inspection) -> Iterator[Span]:
     steps = in_blocks(jitters(deviations, group.fleet.numbers[group.sample]), count)
     ratios, edges = _ratios(group, steps), group.block_edges(count)
     bar = np.log(settings.noisy)
+    # In a large group, some sound nodes are noisier than most.
+    uneven = np.clip(among_several(medians(ratios), settings), 1, settings.uneven_noise)
     for node in np.flatnonzero((ratios > settings.noisy).any(axis=1)).tolist():
         first, last = best_interval(np.nan_to_num(np.log(ratios[node]).clip(0, 2 * bar) - bar / 2))
         own, values = steps[node, first:last], in_blocks(deviations[node], count)[first:last]
         # In a few rows, chance makes much of the ratio.
-        needed = settings.noisy * (1 + settings.mild_rows / np.count_nonzero(own == own))
+        needed = settings.noisy * uneven * (1 + settings.mild_rows / np.count_nonzero(own == own))
         size = np.nanmean(np.abs(values - quantile(values)))
         if (
             last - first >= settings.recurrences

@@ -99,6 +99,7 @@ class Thresholds:
     sure_distance: float = 8.0
     calibration: float = 0.8  # of the signal's deviation, over the number of peers: may be chance
     noisy: float = 1.75  # times the typical node's jitter
+    uneven_noise: float = 1.2  # and up to so many times more where several nodes have more
     white: float = 0.7  # of its deviations' size is the jitter of a node that is noisy
     chance: float = 0.001  # that a few sound nodes agree so closely that another seems apart
 
