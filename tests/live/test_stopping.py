@@ -124,7 +124,7 @@ def test_a_feed_is_started_again_and_ends_with_the_node(site, until):
     (a,) = site.start("a")
     a.popen.stdin.close()
     a.wait_for_notice("the feed ended with status 14")
-    a.find_line(lambda line: line["coefficients"]["Intercept"] == pytest.approx(7, rel=0.1))
+    a.find_line(lambda line: line["reading"] == 7)
     until((site.folder / "a" / "alive").exists)
     assert (site.folder / "a" / "name").read_text() == "a\n"
     with (site.folder / "a" / "alive").open() as alive:

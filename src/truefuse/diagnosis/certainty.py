@@ -80,7 +80,9 @@ def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
     unseen *= group.fleet.predicted is None and group.baseline.spread < unseen
     unseen *= span.innate or duration < settings.cycle
     if span.innate or (span.noisy and distances.in_one_place[span.node]):
-        clear = span.noisy or np.fmax(size, distances.nearest[span.node]) > unseen
+        # A place stays where it is, so it does not explain a node that has moved as well.
+        moved = any(s.node == span.node and s.sure and s.lasting for s in group.spans)
+        clear = span.noisy or moved or np.fmax(size, distances.nearest[span.node]) > unseen
         return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
     allowance = distances.allowance(duration)[span.node]
     if unseen > allowance and not _is_sudden(group, span, size):
