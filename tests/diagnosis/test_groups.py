@@ -51,9 +51,10 @@ def test_of_a_pair_the_one_that_steps_is_faulty(node):
     assert faults(examine(y)) == {node: "offset"}
 
 
-def test_of_a_pair_that_drifts_apart_neither_can_be_blamed():
+@pytest.mark.parametrize("drift", [2, 8])
+def test_of_a_pair_that_drifts_apart_neither_can_be_blamed(drift):
     y = thermometers(2)
-    y[0, 400:] += np.linspace(0, 2.5, 800)
+    y[0, 400:] += np.linspace(0, drift, 800)
     found = examine(y)
     assert [(v.verdict, v.cause.rival) for v in found.verdicts] == [("suspect", 1), ("suspect", 0)]
     assert not found.wrong.any()

@@ -102,7 +102,8 @@ def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
         sure = beyond > 1 + (settings.cycle / duration) ** 2
         if group.fleet.alone:
             return span._replace(sure=bool(sure)) if beyond > 1 else None
-    matters = size > max(settings.slight * group.baseline.spread, settings.matters * allowance)
+    part = settings.matters if span.rival is None else settings.matters_between_two
+    matters = size > max(settings.slight * group.baseline.spread, part * allowance)
     return span._replace(sure=bool(sure)) if sure or matters else None
 
 

@@ -112,6 +112,7 @@ class Thresholds:
     several_share: float = 0.05
     place: float = 5.0  # elsewhere, so many times their usual distance
     matters: float = 0.4  # of what a place could explain is worth a look
+    matters_between_two: float = 0.3  # less, as a pair's own drift widens what a place explains
     gross: float = 2.5  # times a node's usual range, beyond all that it read before
     cycle: float = 86_400  # seconds; it takes a day to see how much most signals vary
     early: float = 20.0  # deviations of the noise that the time of day could explain until then
