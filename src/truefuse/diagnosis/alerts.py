@@ -5,15 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats
-from truefuse.diagnosis.findings import NodeVerdict
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.habits import Habits
+from truefuse.diagnosis.owner import WHOLE_FLEET
 from truefuse.diagnosis.statistics import quantile
-from truefuse.diagnosis.thresholds import Thresholds
+from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 from truefuse.diagnosis.verdicts import family
 from truefuse.diagnosis.whole import Diagnosis
-
-WHOLE_FLEET = -1  # the node of an alert on an outage
 
 
 class Alert(NamedTuple):
@@ -52,7 +50,8 @@ def next_standing(
     lately = len(fleet.numbers) - settings.lull
     unsettled = {e.node for e in found.episodes if e.sure and e.rounds[-1] >= lately}
     for node, verdict in enumerate(found.verdicts):
-        now, old = _finding(fleet, found, node, verdict, settings), before.alerts.get(node)
+        now = finding_of(fleet, found, node, settings) if verdict.reason == "ongoing" else None
+        old = before.alerts.get(node)
         sure = verdict.verdict == "faulty"
         if now is None or (now.kind == "silent" and excused[node]):
             undecided = node in unsettled or verdict.reason in ("few rows", "dropout")
@@ -81,10 +80,12 @@ def next_standing(
     return after, opened
 
 
-def _finding(
-    fleet: Fleet, found: Diagnosis, node: int, verdict: NodeVerdict, settings: Thresholds
+def finding_of(
+    fleet: Fleet, found: Diagnosis, node: int, settings: Thresholds = DEFAULTS
 ) -> Alert | None:
-    if verdict.reason != "ongoing" or verdict.cause is None or verdict.since is None:
+    """Of a faulty or suspect node."""
+    verdict = found.verdicts[node]
+    if verdict.cause is None or verdict.since is None:
         return None
     alert = Alert(node, verdict.cause.fault.kind, float(fleet.clock[verdict.since]))
     if family(alert.kind) != "wrong" or not found.baseline or found.baseline.groups[node] < 0:

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.common.errors import TruefuseError
-from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert, Standing, next_standing
+from truefuse.diagnosis.alerts import Alert, Standing, next_standing
 from truefuse.diagnosis.baseline import Baseline
 from truefuse.diagnosis.findings import KINDS
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.newest import newest_round
+from truefuse.diagnosis.owner import WHOLE_FLEET
 from truefuse.diagnosis.record import StreamRecord
 from truefuse.diagnosis.schedule import ReviewSchedule
 from truefuse.diagnosis.statistics import means, quantile

@@ -22,6 +22,7 @@ from truefuse.diagnosis.impossible import find_impossible
 from truefuse.diagnosis.inspection import Detector, Inspection
 from truefuse.diagnosis.noisy import find_noisy
 from truefuse.diagnosis.outages import find_outages
+from truefuse.diagnosis.owner import NOTHING_KNOWN, Owner
 from truefuse.diagnosis.silent import find_silent
 from truefuse.diagnosis.stuck import find_stuck
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
@@ -68,6 +69,7 @@ def diagnose(
     divided: bool = False,
     settings: Thresholds = DEFAULTS,
     detectors: Sequence[Detector] = DETECTORS,
+    owner: Owner = NOTHING_KNOWN,
 ) -> Diagnosis:
     """Judge each node against its peers, and against `baseline` or else its own past.
 

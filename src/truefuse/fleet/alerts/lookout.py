@@ -11,9 +11,10 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
-from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert
+from truefuse.diagnosis.alerts import Alert
 from truefuse.diagnosis.findings import KINDS
 from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.owner import WHOLE_FLEET
 from truefuse.fleet.alerts.events import EVERY_SENSOR, Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster

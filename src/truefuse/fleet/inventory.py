@@ -1,0 +1,74 @@
+"""`sensors.json`: what a check or a `watch` last saw, so that `note` knows its names and times."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
+from truefuse.common.text import printable
+from truefuse.diagnosis.alerts import finding_of
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.whole import Diagnosis
+from truefuse.fleet.notes import EVERY_NODE, Fault, Name, Time
+from truefuse.readings.clock import Clock
+
+FORMAT = 1
+FILE_NAME = "sensors.json"
+MOST_BYTES = 50_000_000
+
+
+class Sensor(Struct, frozen=True, array_like=True):
+    quantity: Name
+    node: Name
+    device: Name = ""
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    """`dated` and `zone` are a `Clock`'s, and `last` is the last time that was judged."""
+
+    format: int = FORMAT
+    dated: bool
+    zone: Name = ""
+    date_order: Name | None = None
+    last: Time | None = None
+    sensors: list[Sensor]
+    faults: list[Fault] = []
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.dated, self.zone)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
+
+
+def faults_of(quantity: str, names: Sequence[str], fleet: Fleet, found: Diagnosis) -> list[Fault]:
+    """Of each faulty or suspect node, and of an outage that goes on."""
+    findings = filter(None, (finding_of(fleet, found, node) for node in range(len(names))))
+    return [
+        Fault(quantity, names[node], kind, since, size if np.isfinite(size) else None)
+        for node, kind, since, size in findings
+    ] + [Fault(quantity, EVERY_NODE, o.kind, o.start) for o in found.outages if o.ongoing]
+
+
+def read_inventory(folder: Path) -> Inventory:
+    path = folder / FILE_NAME
+    if path.is_symlink() or not path.is_file():
+        raise TruefuseError(
+            f"{folder} has no {FILE_NAME}; notes go in the --out of a check or the --state of a "
+            "watch. If an earlier release wrote it, run that command once more"
+        )
+    if path.stat().st_size > MOST_BYTES:
+        raise TruefuseError(f"{path} is too large to be a list of sensors")
+    try:
+        content = path.read_bytes()
+        refuse_newer(msgspec.json.decode(content, type=Versioned).number, FORMAT, path)
+        return msgspec.json.decode(content, type=Inventory)
+    except NewerFormatError:
+        raise
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise TruefuseError(f"{path} is damaged: {printable(str(error))}") from None
