@@ -12,6 +12,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "node": (str, "COLUMN", "The column that names the sensor."),
     "columns": (list[str], "PATTERN", "A wide table: each matching column is a node; repeatable."),
     "node_from_file": (bool, None, "Each file is one node, named as the file."),
+    "field": (str, "COLUMN", "The column that names each row's quantity, for check."),
     "time": (list[str], "COLUMN", "Found if it is plain. Repeat it for a date and an hour."),
     "join": (list[str], "FILE", "Take the columns that the log lacks from here; repeatable."),
     "where": (str, "SQL", "Use only these rows."),

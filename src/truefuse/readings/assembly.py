@@ -16,7 +16,7 @@ from truefuse.readings.joining import Partner, find_partners, join
 from truefuse.readings.lookalikes import merge_lookalikes
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.database import one_database
-from truefuse.readings.tables.large import VALUE, Columns, Key, Request, read_columns
+from truefuse.readings.tables.large import VALUE, Columns, Key, Request, Selection, read_columns
 from truefuse.readings.tables.layout import (
     Wanted,
     are_protected,
@@ -45,6 +45,7 @@ class Needs:
     optional: Sequence[str] = ()
     categories: Collection[str] = ()
     timed: bool = True  # or else the time is read only for a join
+    only: Selection = field(default_factory=dict)
 
 
 @dataclass
@@ -87,8 +88,9 @@ def assemble(given: Tables, how: ReadOptions, needs: Needs) -> Assembled:
             time=how.time if needs.timed or partners or how.time in keys.values() else (),
             verbatim=[keys[name] for name in needs.categories if name in keys],
             node=how.node if needs.timed or positions(how.node_name, tables[0].columns) else None,
-            node_of_table=_file_nodes(tables) if how.node_from_file else None,
+            node_of_table=file_nodes(tables) if how.node_from_file else None,
             node_columns=_node_columns(tables, how, needs.columns, notes) if how.columns else None,
+            only=needs.only,
         )
         read = read_columns(tables, request, how.parsing)
         cells = {name: read.cells[key] for name, key in keys.items()}
@@ -178,7 +180,7 @@ def _is_word(cell: str) -> bool:
     return looks_like_date(cell) or (not is_value(cell) and parse_number(cell)[1] == Form.TEXT)
 
 
-def _file_nodes(tables: list[InputTable]) -> Callable[[InputTable], str]:
+def file_nodes(tables: Sequence[InputTable]) -> Callable[[InputTable], str]:
     """Files' names; or, if those are all the same, their sheets' or their folders'."""
     if not all(table.file for table in tables):
         raise TruefuseError("a data frame has no file to name its node; give node= or columns=")

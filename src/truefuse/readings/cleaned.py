@@ -1,21 +1,23 @@
 """The log written again in its own layout, wide or long, with some readings replaced."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.common.output import spreadsheet_text
 from truefuse.logs.ingest.options import NODE, ReadOptions
+from truefuse.readings.assembly import file_nodes
 from truefuse.readings.ledger import Ledger
 from truefuse.readings.tables.cells import Cells
 from truefuse.readings.tables.database import one_database
-from truefuse.readings.tables.large import Origin, alike_runs
+from truefuse.readings.tables.large import alike_runs
 from truefuse.readings.tables.layout import SEPARATORS, fold, is_value, positions
 from truefuse.readings.tables.table import InputTable
 
@@ -33,6 +35,16 @@ class Read(Protocol):
     ledger: Ledger
 
 
+class _Change(NamedTuple):
+    """New readings for some rows of one column of one table."""
+
+    column: int
+    rows: Ints
+    values: Floats
+    mark: str
+    unit: str
+
+
 def by_row(log: Read, replaced: Floats) -> Floats:
     """The new reading of each row that was read, or NaN."""
     new = np.append(replaced.ravel(), np.nan)[log.ledger.places(log.names, log.times)]
@@ -46,27 +58,61 @@ def cleaned_csv(log: Read, replaced: Floats) -> bytes:
     Other cells keep their text. Titles and damaged lines are left out, and several files become
     one table, with a column of their names if each is a node.
     """
-    ledger, origin = log.ledger, log.ledger.origin
-    new = by_row(log, replaced)
-    first = origin.tables[0]
+    return cleaned_csv_of([(log, replaced)])
+
+
+def cleaned_csv_of(parts: Sequence[tuple[Read, Floats]]) -> bytes:
+    """As `cleaned_csv`, with the replacements of several quantities of one log."""
+    how = parts[0][0].how
+    tables = list({id(t): t for log, _ in parts for t in log.ledger.origin.tables}.values())
+    changes: dict[int, list[_Change]] = {id(table): [] for table in tables}
+    sizes: dict[int, int] = {}
+    for log, replaced in parts:
+        origin = log.ledger.origin
+        sizes |= dict(zip(map(id, origin.tables), origin.table_rows.tolist(), strict=True))
+        for table, change in _changes(log, replaced):
+            changes[id(table)].append(change)
+    first = tables[0]
     separator = first.separator if first.separator and first.separator in SEPARATORS else ","
     titles = {
         key: name
-        for table in origin.tables
-        for key, name in zip(_keys(table), table.header, strict=True)
+        for table in tables
+        for key, name in zip(
+            _keys(table), table.columns if how.node_from_file else table.header, strict=True
+        )
     }
     header = list(titles.values())
-    if log.how.node_from_file:
+    if how.node_from_file:
         header.insert(0, NODE if (NODE, 0) not in titles else "file")
-    names = np.array([*(_escaped(name, separator) for name in ledger.nodes.categories), ""], object)
+    node_of = file_nodes(tables) if how.node_from_file else None
     lines = [separator.join(_escaped(name, separator) for name in header).encode() + b"\n"]
     with one_database():
-        for columns, rows in _pieces(origin, new, separator):
-            parts = [columns.get(key, [""] * len(rows)) for key in titles]
-            parts = [names[ledger.nodes.codes[rows]]] * log.how.node_from_file + parts
-            text = "\n".join(map(separator.join, zip(*map(list, parts), strict=True)))
-            lines.append(text.encode(errors="replace") + b"\n" * bool(len(rows)))
+        for table, columns in _pieces(tables, changes, sizes, separator):
+            rows = len(next(iter(columns.values())))
+            cells: list[Any] = [columns.get(key, [""] * rows) for key in titles]
+            if node_of:
+                cells.insert(0, [_escaped(node_of(table), separator)] * rows)
+            text = "\n".join(map(separator.join, zip(*map(list, cells), strict=True)))
+            lines.append(text.encode(errors="replace") + b"\n" * bool(rows))
     return b"".join(lines)
+
+
+def _changes(log: Read, replaced: Floats) -> Iterator[tuple[InputTable, _Change]]:
+    if not np.isfinite(replaced).any():
+        return
+    origin, new = log.ledger.origin, by_row(log, replaced)
+    read = np.flatnonzero(np.isfinite(new))
+    numbers, rows = origin.locate(read)
+    for number in np.unique(numbers).tolist():
+        table, mine = origin.tables[number], np.flatnonzero(numbers == number)
+        targets = origin.stacked[number] or positions(origin.response, table.columns)
+        if not targets:
+            raise TruefuseError(f"{table} cannot be cleaned: its readings are in a joined file")
+        which = (read[mine] - origin.bounds[number]) % len(targets)
+        for at in np.unique(which).tolist():
+            own = mine[which == at]
+            mark = origin.marks[number]
+            yield table, _Change(targets[at], rows[own] - 1, new[read[own]], mark, origin.unit)
 
 
 def _keys(table: InputTable) -> list[tuple[str, int]]:
@@ -75,36 +121,38 @@ def _keys(table: InputTable) -> list[tuple[str, int]]:
     return list(zip(names, names.groupby(names).cumcount(), strict=True))
 
 
-def _pieces(origin: Origin, new: Floats, separator: str) -> Iterator[tuple[dict[Any, Texts], Any]]:
-    """Columns of text, and for each of their rows its first among the rows that were read."""
-    number = 0
-    for run in alike_runs(origin.tables):
-        table, (start, end) = run[0], origin.bounds[[number, number + len(run)]]
-        targets = origin.stacked[number] or positions(origin.response, table.columns)
-        if not targets:
-            raise TruefuseError(f"{table} cannot be cleaned: its readings are in a joined file")
-        for piece in table.read(run, [], [(at,) for at in range(len(table.columns))]):
-            stop = start + piece.rows * len(targets)
-            if stop > end:
-                break
+def _pieces(
+    tables: list[InputTable],
+    changes: dict[int, list[_Change]],
+    sizes: dict[int, int],
+    separator: str,
+) -> Iterator[tuple[InputTable, dict[Any, Texts]]]:
+    """Some rows of one table at a time, as columns of text."""
+    for run in alike_runs(tables):
+        number, done, keys = 0, 0, _keys(run[0])
+        for piece in run[0].read_texts(run):
             columns = [_texts(cells, separator) for cells in piece.labels]
-            for at, values in zip(
-                targets, new[start:stop].reshape(-1, len(targets)).T, strict=True
-            ):
-                if len(rows := np.flatnonzero(np.isfinite(values))):
-                    texts = _spelt(
-                        values[rows], piece.labels[at], origin.marks[number], origin.unit
-                    )
-                    columns[at][rows] = [_escaped(text, separator) for text in texts]
             sound = np.ones(piece.rows, dtype=bool)
             for rows in piece.damaged.values():
                 sound[rows[rows >= 0]] = False
-            kept = {key: column[sound] for key, column in zip(_keys(table), columns, strict=True)}
-            yield kept, np.arange(start, stop, len(targets))[sound]
-            start = stop
-        if start != end or stop != end:
-            raise TruefuseError(f"{table} has changed since it was read")
-        number += len(run)
+            edges = [0, *piece.ends.tolist(), piece.rows]
+            for part, (start, stop) in enumerate(pairwise(edges)):
+                if number == len(run):
+                    break
+                table = run[number]
+                for at, rows, values, mark, unit in changes[id(table)]:
+                    inside = (rows >= done) & (rows < done + stop - start)
+                    texts = _spelt(values[inside], piece.labels[at], mark, unit)
+                    columns[at][rows[inside] - done + start] = [
+                        _escaped(t, separator) for t in texts
+                    ]
+                kept = start + np.flatnonzero(sound[start:stop])
+                yield table, {key: column[kept] for key, column in zip(keys, columns, strict=True)}
+                done += stop - start
+                if part < len(piece.ends):
+                    if done != sizes[id(table)]:
+                        raise table.changed()
+                    number, done = number + 1, 0
 
 
 def _texts(cells: Cells, separator: str) -> Texts:

@@ -57,7 +57,10 @@ def read_readings(tables: Tables, how: ReadOptions) -> Readings:
     response = VALUE[0] if how.columns else how.value
     if response is None:
         raise TruefuseError("say where the readings are: --value COLUMN, or --columns PATTERN")
-    log = screen(tables, how, [response])
+    return in_rounds(screen(tables, how, [response]), response)
+
+
+def in_rounds(log: Screened, response: str) -> Readings:
     rows = arrange(log, align=True)
     require_room(len(rows.times), len(rows.names))
     values = np.full((len(rows.times), len(rows.names)), np.nan)
@@ -101,8 +104,8 @@ def arrange(log: Screened, align: bool = False) -> Arranged:
         ledger.marks = marks
         round_of, times = number_rounds(marks.snap(own))
         log.notes.append(
-            f"The nodes' times do not line up, so rounds of {_spell(marks.length, log.clock)} are "
-            "formed. --every sets another length."
+            f"The nodes' times do not line up, so rounds of "
+            f"{spell_length(marks.length, log.clock)} are formed. --every sets another length."
         )
     del own
     place = round_of * len(numbering) + node
@@ -148,7 +151,7 @@ def _account_for_repeats(log: Screened, every: Every | None, used: int) -> None:
         steps = own_steps(ledger.times, np.asarray(ledger.nodes.codes, dtype=np.int64))
         hint = "a shorter --every would use more"
         if len(steps):
-            hint += f", as the log's own step is {_spell(np.median(steps), log.clock)}"
+            hint += f", as the log's own step is {spell_length(np.median(steps), log.clock)}"
     ledger.advice[REPEATED] = hint
     _refuse_heavy_loss(log)
     log.notes.append(f"Many rows repeat a node and a time, and one of each is used: {hint}.")
@@ -184,14 +187,18 @@ def _aligning_marks(times: Floats, node: Ints, distinct: int, clock: Clock) -> M
     steps = own_steps(times, node)
     if not len(steps):
         return None
-    step = float(np.median(steps))
-    usual = float(_USUAL_STEPS[np.argmin(np.abs(np.log(_USUAL_STEPS / step)))])
-    step = usual if abs(usual - step) < 0.1 * step else float(f"{step:.3g}")
+    step = usual_step(float(np.median(steps)))
     marks = Marks.suiting(times, node, Every(step, clock.dated), clock)
     return marks if distinct > SCATTER * len(pd.unique(marks.snap(times))) else None
 
 
-def _spell(length: float, clock: Clock) -> str:
+def usual_step(step: float, within: float = 0.1) -> float:
+    """The nearest length that people set a logger to, if one is `within` this share."""
+    usual = float(_USUAL_STEPS[np.argmin(np.abs(np.log(_USUAL_STEPS / step)))])
+    return usual if abs(usual - step) < within * step else float(f"{step:.3g}")
+
+
+def spell_length(length: float, clock: Clock) -> str:
     """As --every takes it."""
     for unit, seconds in ("d", 86_400), ("h", 3600), ("min", 60):
         if clock.dated and length % seconds == 0:

@@ -17,7 +17,7 @@ from truefuse.readings.assembly import Assembled, Needs, assemble
 from truefuse.readings.clock import Clock
 from truefuse.readings.ledger import Cause, Ledger
 from truefuse.readings.tables.cells import Cells, Form
-from truefuse.readings.tables.large import VALUE
+from truefuse.readings.tables.large import VALUE, Selection
 from truefuse.readings.tables.layout import fold
 from truefuse.readings.tables.queries import check_condition, condition_columns
 from truefuse.readings.tables.sources import Tables
@@ -45,8 +45,16 @@ def screen(
     outputs: Sequence[str],
     inputs: Sequence[str] = (),
     categories: Collection[str] = (),
+    only: Selection | None = None,
+    text_is_silence: bool = False,
 ) -> Screened:
-    """Read the columns of a response and its inputs, of which some may be `categories`."""
+    """Read the columns of a response and its inputs, of which some may be `categories`.
+
+    With `text_is_silence`, text in the place of a reading is a sensor's failure, and no sign that
+    the file was misread.
+    """
+    if how.field is not None and only is None:
+        raise TruefuseError("--field does not go with a formula; choose the rows with --where")
     names = list(dict.fromkeys([*outputs, *inputs]))
     if how.node is None and not how.columns and not how.node_from_file:
         raise TruefuseError(
@@ -59,8 +67,10 @@ def screen(
     # The nodes' names are at hand, and need no reading as numbers.
     read = [name for name in tested if fold(name) != fold(how.node_name)]
     worded = [name for name in read if tested[name] and fold(name) not in map(fold, names)]
-    log = assemble(tables, how, Needs(names, read, categories=[*categories, *worded]))
-    screener = _Screener(log)
+    log = assemble(
+        tables, how, Needs(names, read, categories=[*categories, *worded], only=only or {})
+    )
+    screener = _Screener(log, text_is_silence)
     ledger, origin = screener.ledger, log.read.origin
     origin.response, origin.unit = outputs[0], "".join(log.cells[outputs[0]].units[:1])
     has_reading = log.cells[outputs[0]].forms != Form.MISSING
@@ -105,8 +115,9 @@ def _node_values(nodes: "pd.Categorical[Any]") -> Any:
 
 
 class _Screener:
-    def __init__(self, log: Assembled) -> None:
+    def __init__(self, log: Assembled, text_is_silence: bool) -> None:
         assert log.nodes is not None
+        self.text_is_silence = text_is_silence
         self.log, self.notes, self.place = log, log.notes, log.read.origin.place
         self.ledger = Ledger(log.read.origin, log.nodes, log.time.values)
 
@@ -210,23 +221,30 @@ class _Screener:
             return categories
         if len(cells.units) > 1:
             self._refuse_mixed_units(name, cells)
-        if only_text:
+        if only_text and not self.text_is_silence:
             row = int(np.argmax(cells.is_text))
             raise TruefuseError(
                 f"{self.place(row)}: column {name!r} holds no numbers, "
                 f"only text such as {cells.text_at(row)!r}"
             )
         if not np.isfinite(cells.values).all():
-            self.skip_text(name, cells)
+            self.skip_text(
+                name, cells, cause=Cause.NO_VALUE if self.text_is_silence else Cause.LOST
+            )
             self.ledger.skip(f"no value in {name}", np.isnan(cells.values), Cause.NO_VALUE)
             self.ledger.skip(f"infinite value in {name}", np.isinf(cells.values), Cause.NO_VALUE)
         return cells.values
 
     def skip_text(
-        self, name: str, cells: Cells, what: str = "no number", among: Any = True
+        self,
+        name: str,
+        cells: Cells,
+        what: str = "no number",
+        among: Any = True,
+        cause: Cause = Cause.LOST,
     ) -> None:
         reason = f"text in {name}"
-        if cells.texts and len(rows := self.ledger.skip(reason, cells.is_text & among, Cause.LOST)):
+        if cells.texts and len(rows := self.ledger.skip(reason, cells.is_text & among, cause)):
             example = cells.text_at(rows[0])
             self.notes.append(
                 f"{_rows(rows)} text in {name} that is {what}, such as {example!r} "

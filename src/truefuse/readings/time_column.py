@@ -52,6 +52,34 @@ def find_time(table: InputTable, wide: bool) -> Key:
     return keys[0]
 
 
+def choose_time(table: InputTable, notes: list[str]) -> Key:
+    """As `find_time`, but it settles for one of several, or for a count of the rows."""
+    sample = table.sample()
+    keys = time_keys(table.columns, sample, wide=True) if sample else []
+
+    def cells(key: Key) -> list[str]:
+        at = table.columns.index(key[0])
+        return [row[at] for row in sample if len(row) > at]
+
+    if len(keys) > 1 and all(len(key) == 1 for key in keys):
+        # The one that tells the most rows apart; UTC has no hour that comes twice.
+        key = max(keys, key=lambda key: (len(set(cells(key))), "utc" in fold(key[0])))
+        notes.append(f"Of {len(keys)} columns of times, {key[0]} is used. --time sets another.")
+        return key
+    counts = [(name,) for name in table.columns if name and not keys and _counts(cells((name,)))]
+    if counts:
+        notes.append(f"No column holds dates, so the count in {counts[0][0]} is the time.")
+        return counts[0]
+    return find_time(table, wide=True)
+
+
+def _counts(cells: list[str]) -> bool:
+    if not all(cell.isdecimal() and len(cell) < 16 for cell in cells):
+        return False
+    steps = np.diff(list(map(int, cells)))
+    return bool(np.count_nonzero(steps == 1) > LEAST_SHARE * max(int(np.count_nonzero(steps)), 3))
+
+
 def several_times(keys: Sequence[Key]) -> str:
     choices = " or ".join(" ".join(f"--time {name!r}" for name in key) for key in keys[:5])
     return f"more than one column could be the time; give {choices}"

@@ -32,6 +32,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         columns: Names or patterns of a wide table's columns, each of which is a node.
         node_from_file: Whether each file is a node.
         value: The column of readings, where no formula names it.
+        field: The column that names the quantity of each row's value.
         time: The time column, or several such as a date and an hour. Found, if it is plain.
         join: Files (or data frames) that hold the columns which the log lacks.
         missing: Codes that mean no reading.
@@ -47,6 +48,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     columns: tuple[str, ...] = ()
     node_from_file: bool = False
     value: str | None = None
+    field: str | None = None
     time: tuple[str, ...] = ()
     join: tuple[Any, ...] = ()
     missing: tuple[str, ...] = ()

@@ -109,6 +109,7 @@ class Cells:
         found = parse(self.texts)
         rows = np.flatnonzero(self.codes >= 0)
         picks = self.codes[rows]
+        self.values = np.require(self.values, requirements="W")
         self.values[rows], self.forms[rows] = found.values[picks], found.forms[picks]
         if found.codes is None:
             self.codes = None

@@ -1,7 +1,7 @@
 """Tables of any size, end to end, as columns of numbers, times and names."""
 
 import codecs
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
@@ -27,6 +27,12 @@ MAX_ROWS = 500_000_000
 # A column to read: one name, or several whose cells are joined by spaces, as a date and an hour.
 Key = tuple[str, ...]
 VALUE: Key = ("value",)  # of a wide table: the cells of all its nodes' columns
+# For columns of names: the positions, among each one's different names, of the rows to keep.
+Selection = Mapping[str, Callable[[list[str]], list[int]]]
+
+
+class NoRowsChosenError(TruefuseError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class Request:
     node: str | None = None  # the column of names
     node_of_table: Callable[[InputTable], str] | None = None
     node_columns: Callable[[InputTable], list[int]] | None = None  # each gives a row of `VALUE`
+    only: Selection = field(default_factory=dict)
 
 
 @dataclass
@@ -83,6 +90,14 @@ class Origin:
     marks: list[str] = field(default_factory=list)  # each table's decimal mark
     response: str = ""  # the column of readings
     unit: str = ""  # written beside each of them
+    # If only some rows are kept: the place of each among all, and the bounds of all.
+    kept: tuple[Ints, Ints] | None = None
+
+    @property
+    def table_rows(self) -> Ints:
+        """How many rows each table has under its header."""
+        widths = [len(columns) or 1 for columns in self.stacked]
+        return np.asarray(np.diff(self.kept[1] if self.kept else self.bounds) // widths)
 
     @property
     def names(self) -> list[str]:
@@ -92,9 +107,10 @@ class Origin:
 
     def locate(self, rows: Ints) -> tuple[Ints, Ints]:
         """The table of each row, and its number under that table's header, from 1."""
-        table = np.searchsorted(self.bounds, rows, side="right") - 1
+        rows, bounds = (self.kept[0][rows], self.kept[1]) if self.kept else (rows, self.bounds)
+        table = np.searchsorted(bounds, rows, side="right") - 1
         widths = np.array([len(columns) or 1 for columns in self.stacked])
-        return table, (rows - self.bounds[table]) // widths[table] + 1
+        return table, (rows - bounds[table]) // widths[table] + 1
 
     def place(self, row: int) -> str:
         (at,), (number,) = self.locate(np.array([row]))
@@ -117,6 +133,8 @@ def alike_runs(tables: Sequence[InputTable]) -> Iterator[list[InputTable]]:
 
 def read_columns(tables: Sequence[InputTable], request: Request, parsing: ParseOptions) -> Columns:
     table = _gather(tables, request)
+    if request.only:
+        _select(table, request.only)
     for key, cells in table.cells.items():
         if key != request.time and key not in request.verbatim:
             read_units(cells)
@@ -143,12 +161,15 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
         for piece in first.read(run, places, named):
             repeated = np.arange(piece.rows * width) // width if wide else None
             for key, part in zip(shared, piece.cells, strict=False):
-                part = part.reread(dates.parse_times if key == request.time else parse_numbers)
+                if not piece.parsed:
+                    part.reread(dates.parse_times if key == request.time else parse_numbers)
                 cells[key].append(part.take(repeated) if wide else part)
             if wide:
                 if VALUE in cells:
                     readings = interleave(VALUE[0], piece.cells[len(shared) :])
-                    cells[VALUE].append(readings.reread(parse_numbers))
+                    cells[VALUE].append(
+                        readings if piece.parsed else readings.reread(parse_numbers)
+                    )
                 picks = np.tile(np.arange(width, dtype=np.int32), piece.rows)
                 nodes.append(labels([first.columns[at] for at in wide], picks))
             nodes += piece.labels
@@ -173,6 +194,24 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
     )
 
 
+def _select(table: Columns, only: Selection) -> None:
+    origin = table.origin
+    keep = np.ones(origin.bounds[-1], dtype=bool)
+    for name, choose in only.items():
+        names = _gather(origin.tables, Request(node=name)).nodes
+        assert names is not None and names.codes is not None
+        distinct = list(dict.fromkeys(names.texts))
+        chosen = {distinct[at] for at in choose(distinct)}
+        keep &= np.array([text in chosen for text in names.texts])[names.codes]
+    rows = np.flatnonzero(keep)
+    if not len(rows):
+        raise NoRowsChosenError(f"no row of {origin.names[0]} has the chosen {' and '.join(only)}")
+    table.cells = {key: cells.take(rows) for key, cells in table.cells.items()}
+    table.nodes = table.nodes and table.nodes.take(rows)
+    table.damaged = {why: np.searchsorted(rows, at[keep[at]]) for why, at in table.damaged.items()}
+    origin.kept, origin.bounds = (rows, origin.bounds), np.searchsorted(rows, origin.bounds)
+
+
 def _place(key: Key, table: InputTable) -> Place:
     return tuple(match_column(name, table.columns, table) for name in key)
 
@@ -186,19 +225,23 @@ def _settle_marks(table: Columns, given: str | None) -> None:
     ).reshape(len(spans), -1, len(Form))
     in_log = counts.sum(axis=(0, 1))
     for (start, end), in_file, source in zip(spans, counts, origin.tables, strict=True):
-        origin.marks.append(given or decimal_mark(in_file.sum(axis=0), in_log) or ".")
+        origin.marks.append(
+            given or decimal_mark(in_file.sum(axis=0), in_log, source.forms_seen) or "."
+        )
         for (key, cells), own in zip(table.cells.items(), in_file, strict=True):
-            mark = given or decimal_mark(own, in_file.sum(axis=0), in_log)
+            mark = given or decimal_mark(own, in_file.sum(axis=0), in_log, source.forms_seen)
             for form, sure in thousands(own, mark, source.separator).items():
                 rows = start + np.flatnonzero(cells.forms[start:end] == form)
                 if not sure:
                     doubt = mark_in_doubt(cells.values[rows[0]], form, key[0])
                     raise TruefuseError(f"{origin.place(rows[0])}: {doubt}")
+                cells.values = np.require(cells.values, requirements="W")
                 cells.values[rows] = np.round(cells.values[rows] * 1000)
 
 
 def _settle_times(table: Columns, key: Key, parsing: ParseOptions) -> None:
     cells, origin, zone = table.cells[key], table.origin, parsing.timezone
+    cells.values = np.require(cells.values, requirements="W")
     table.date_order = times.settle_days(
         cells, origin.bounds, parsing.date_order, parsing.likely_order, zone, origin.place
     )
@@ -213,6 +256,5 @@ def _settle_times(table: Columns, key: Key, parsing: ParseOptions) -> None:
         np.zeros(len(local), dtype=np.int64) if codes is None else codes[local].astype(np.int64)
     )
     found = zones.from_wall(cells.values[local], zones.find_zone(zone), series)
-    cells.values = np.require(cells.values, requirements="W")
     cells.values[local], cells.forms[local] = found, Form.DATE
     table.damaged[f"a time that clocks skip in {zone}"] = local[np.isnan(found)]

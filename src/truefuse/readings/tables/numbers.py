@@ -140,7 +140,7 @@ def read_units(cells: Cells) -> None:
     for code, (text, count) in enumerate(zip(cells.texts, uses.tolist(), strict=True)):
         number, form, unit = parse_measure(text)
         parsed.append((number, form))
-        if unit:
+        if unit and count:
             unit_of[code] = unit
             units[unit] += count
     bare = cells.values[cells.forms < Form.MISSING]

@@ -1,7 +1,10 @@
 """From paths or a data frame to the tables that they hold."""
 
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
@@ -9,10 +12,25 @@ import pandas as pd
 from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables.files import File, find_files
 from truefuse.readings.tables.frames import FrameTable, is_json, json_table, sheet_tables
+from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.layout import Wanted
 from truefuse.readings.tables.parquet import ParquetTable
 from truefuse.readings.tables.table import InputTable
 from truefuse.readings.tables.text import TextTable, read_head
+
+_SERIAL_NUMBER = re.compile(r"[(\[][^()\[\]]*\d{4}[^()\[\]]*[)\]]|\d{4,}")
+
+
+@dataclass(frozen=True)
+class Opened:
+    """Tables that are open already, which can stand for their files."""
+
+    tables: Sequence[InputTable]
+    notes: Sequence[str] = ()
+
+    def __iter__(self) -> Iterator[Path]:
+        return (table.file.path for table in self.tables if table.file)
+
 
 Tables: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -32,6 +50,10 @@ def open_tables(
     if isinstance(given, pd.DataFrame):
         require(frame := FrameTable(given))
         return [frame]
+    if isinstance(given, Opened):
+        for table in given.tables:
+            require(table)
+        return list(given.tables)
     tables: list[InputTable] = []
     left_out: list[tuple[File, TruefuseError]] = []
     files = find_files(given)
@@ -54,7 +76,30 @@ def open_tables(
     if missed and notes is not None:
         names = ", ".join(file.name for file in missed[:5]) + ", ..." * (len(missed) > 5)
         notes.append(f"Left out of the archive: {names} ({left_out[0][1]}).")
+    if notes is not None:
+        notes += list(dict.fromkeys(note for table in tables for note in table.notes))[:10]
     return tables
+
+
+def shared_names(tables: Sequence[InputTable]) -> list[list[str]]:
+    """Each table's columns, without the serial number or file name that a logger puts in some."""
+    everywhere = set.intersection(*(set(table.columns) for table in tables))
+
+    def plain(name: str, table: InputTable) -> str:
+        own = re.escape(table.file.stem if table.file else "")
+        name = re.sub(rf"(?<![^\W_]){own}(?![^\W_])", "", _SERIAL_NUMBER.sub("", name))
+        return re.sub(r"\(\s*\)|\[\s*\]", "", name).strip(" _-:,.") or VALUE[0]
+
+    names = [[n if n in everywhere or not n else plain(n, t) for n in t.columns] for t in tables]
+    return [
+        new if len(set(new)) == len(set(table.columns)) else table.columns
+        for new, table in zip(names, tables, strict=True)
+    ]
+
+
+def share_names(tables: Sequence[InputTable]) -> None:
+    for table, names in zip(tables, shared_names(tables), strict=True):
+        table.columns = names
 
 
 def _open(

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from truefuse.common.arrays import Ints
-from truefuse.readings.tables.cells import Cells
+from truefuse.common.errors import TruefuseError
+from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.files import File
 from truefuse.readings.tables.layout import Rows, with_time_named
 
@@ -23,13 +24,14 @@ Place = tuple[int, ...]
 
 @dataclass
 class Piece:
-    """Some rows of one table, or of several that are alike. Texts have not been parsed yet."""
+    """Some rows of one table, or of several that are alike."""
 
     rows: int
     cells: list[Cells]
     labels: list[Cells]
     ends: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # where tables end
     damaged: dict[str, Ints] = field(default_factory=dict)  # a row of −1 is in the piece before
+    parsed: bool = False
 
 
 class InputTable(ABC):
@@ -38,9 +40,13 @@ class InputTable(ABC):
     Attributes:
         header: The names as they are written.
         columns: The names to ask for, which include that of an unnamed time column.
+        titles: Each column's cells in a header of several rows, and in the rows of units.
+        notes: What the user should know of how it was read.
     """
 
     separator = ""
+    titles: Sequence[tuple[str, ...]] = ()
+    notes: Sequence[str] = ()
 
     def __init__(self, file: File | None, header: list[str], sheet: str = "") -> None:
         self.file, self.header, self.sheet = file, header, sheet
@@ -53,6 +59,18 @@ class InputTable(ABC):
     def likeness(self) -> Hashable:
         """Tables that agree in this can be read as one."""
         return id(self)
+
+    @property
+    def forms_seen(self) -> Ints:
+        """How many cells of each form its other columns are known to hold."""
+        return np.zeros(len(Form), dtype=np.int64)
+
+    def read_texts(self, alike: Sequence[Self]) -> Iterator[Piece]:
+        """Every column as it is written."""
+        return self.read(alike, [], [(at,) for at in range(len(self.columns))])
+
+    def changed(self) -> TruefuseError:
+        return TruefuseError(f"{self} has changed since it was read")
 
     @abstractmethod
     def sample(self) -> Rows:

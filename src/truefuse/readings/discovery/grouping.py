@@ -1,0 +1,202 @@
+"""Which sensors measure the same thing.
+
+Names come first, because a failed sensor is like no other but for its name. Readings decide which
+part of a name is the quantity, and join sensors whose names have nothing in common. Sensors of one
+quantity that stand in different places are left for the diagnosis to tell apart.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from truefuse.common.arrays import Bools, Floats
+from truefuse.readings.discovery.kinds import kind_of, own_kind
+from truefuse.readings.discovery.names import measure_of
+from truefuse.readings.discovery.series import Series, likeness, moments_of, typical
+from truefuse.readings.quantity import CHECKED_KINDS
+
+Group = list[Series]
+Item = TypeVar("Item")
+
+ENOUGH = 3  # sensors, for a group to stand by itself
+MOST_COMPARED = 1500  # differently named columns; the time grows with their square
+MOST_OF_A_NUMBER = 40
+
+
+def group_series(series: Sequence[Series]) -> list[Group]:
+    """In the order of the log."""
+    moments = moments_of(series)
+    namesakes = _by(series, lambda one: (one.name.form, one.unit))
+    families = [part for family in namesakes for part in _split(family, moments)]
+    kinds = [kind_of(family, family[0].name).kind for family in families]
+    readings = [f for f, kind in zip(families, kinds, strict=True) if kind in CHECKED_KINDS]
+    groups = [f for f, kind in zip(families, kinds, strict=True) if kind not in CHECKED_KINDS]
+    groups += readings[MOST_COMPARED:]
+    if readings:
+        groups += _Joiner(readings[:MOST_COMPARED], moments).groups()
+    order = {id(one): at for at, one in enumerate(series)}
+    groups = [sorted(group, key=lambda one: order[id(one)]) for group in groups]
+    return sorted(groups, key=lambda group: order[id(group[0])])
+
+
+def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    found = defaultdict(list)
+    for item in items:
+        found[key(item)].append(item)
+    return list(found.values())
+
+
+def _split(family: Group, moments: Floats) -> list[Group]:
+    """Names that differ only in numbers are one quantity, unless the readings show several."""
+    if len(family) < 4:
+        return [family]
+    slots = [
+        _by(family, lambda one, at=at: one.name.numbers[at])  # type: ignore[misc]
+        for at in range(len(family[0].name.numbers))
+    ]
+    slots = [parts for parts in slots if 1 < len(parts) <= len(family) / 2]
+    if not family[0].name.measure:
+        # In `unit3_ch2`, either number may be that of the quantity.
+        for parts in slots:
+            if _are_quantities(parts, moments):
+                return [piece for part in parts for piece in _split(part, moments)]
+        if len(family) <= 10 * MOST_OF_A_NUMBER:
+            return _by_kind(family, moments)
+    return [family]
+
+
+def _are_quantities(parts: list[Group], moments: Floats) -> bool:
+    """Sensors are alike within the parts far more often than across them."""
+    sample = [
+        (at, one)
+        for at, part in enumerate(parts[:MOST_OF_A_NUMBER])
+        for one in part[:6]
+        if one.varies
+    ]
+    which = np.array([at for at, _ in sample])
+    within = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
+    if not within.any() or len(set(which)) < 2:
+        return False
+    could, plainly = likeness(np.array([one.at(moments) for _, one in sample]))
+    across = which[:, None] != which
+    return any(like[within].mean() > 0.5 + like[across].mean() for like in (could, plainly))
+
+
+def _by_kind(family: Group, moments: Floats) -> list[Group]:
+    """The channels of one logger may be vanes and thermometers."""
+    parts = _by([one for one in family if one.varies], lambda one: own_kind(one, one.name).kind)
+    parts = sorted((part for part in parts if len(part) > 1), key=len, reverse=True)
+    if len(parts) < 2:
+        return [family]
+    could, _ = likeness(np.array([typical(part, moments) for part in parts]))
+    others = [part for part, alike in zip(parts[1:], could[0, 1:], strict=True) if not alike]
+    taken = {id(one) for part in others for one in part}
+    return [[one for one in family if id(one) not in taken], *others]
+
+
+class _Joiner:
+    """Joins families of namesakes, each known by its number."""
+
+    def __init__(self, families: list[Group], moments: Floats) -> None:
+        self.families = families
+        self.names = [family[0].name for family in families]
+        self.units = [family[0].unit or family[0].name.unit for family in families]
+        self.telling = np.array([any(one.varies for one in family) for family in families])
+        self.could, self.plainly = likeness(np.array([typical(f, moments) for f in families]))
+        self.kinds = [kind_of(family, family[0].name).kind for family in families]
+        # Whatever else they share, these are different things.
+        self.sorts = [
+            (n.statistic, n.measure, u) for n, u in zip(self.names, self.units, strict=True)
+        ]
+
+    def groups(self) -> list[Group]:
+        joined = []
+        for sort in _by(range(len(self.families)), self.sorts.__getitem__):
+            named = bool(self.names[sort[0]].measure or self.units[sort[0]])
+            found = self._by_words(sort, named)
+            joined += self._by_readings(found, named)
+        return [[one for at in group for one in self.families[at]] for group in joined]
+
+    def _size(self, group: list[int]) -> int:
+        return sum(len(self.families[at]) for at in group)
+
+    def _coherence(self, group: list[int]) -> float:
+        """The share of pairs that could be one quantity."""
+        telling = [at for at in group if self.telling[at]]
+        if len(telling) < 2:
+            return 0.5
+        pairs = self.could[np.ix_(telling, telling)]
+        return float(pairs[~np.eye(len(telling), dtype=bool)].mean())
+
+    def _by_words(self, sort: list[int], named: bool) -> list[list[int]]:
+        """Small families that share a word, if that word is what they measure."""
+        small = [at for at in sort if len(self.families[at]) < ENOUGH]
+        groups = [[at] for at in sort if len(self.families[at]) >= ENOUGH]
+        sharing = defaultdict(list)
+        for at in small:
+            for word in dict.fromkeys(self.names[at].words):
+                sharing[word].append(at)
+        sharing = defaultdict(list, {w: group for w, group in sharing.items() if len(group) > 1})
+        scores = {word: self._coherence(group) for word, group in sharing.items()}
+        free = set(small)
+        for word in sorted(scores, key=lambda w: (-min(scores[w], 0.6), -len(sharing[w]))):
+            group = [at for at in sharing[word] if at in free]
+            by_name = named and measure_of(word) and self._size(group) >= ENOUGH
+            if len(group) > 1 and (scores[word] >= 0.5 or by_name):
+                groups += self._of_one_kind(group)
+                free -= set(group)
+        return groups + [[at] for at in small if at in free]
+
+    def _of_one_kind(self, group: list[int]) -> list[list[int]]:
+        """One sensor that seems of another kind has failed; several are another quantity."""
+        parts = _by([at for at in group if self.telling[at]], self.kinds.__getitem__)
+        others = [part for part in sorted(parts, key=len, reverse=True)[1:] if len(part) > 1]
+        taken = {at for part in others for at in part}
+        return [[at for at in group if at not in taken], *others]
+
+    def _by_readings(self, groups: list[list[int]], named: bool) -> list[list[int]]:
+        """What is still too small to be judged joins whatever it is like."""
+        large = [group for group in groups if self._size(group) >= ENOUGH]
+        small = []
+        for group in (group for group in groups if self._size(group) < ENOUGH):
+            homes = [home for home in large if self._belongs(group, home, named)]
+            if homes:
+                max(homes, key=lambda home: self.plainly[np.ix_(group, home)].mean()).extend(group)
+            else:
+                small.append(group)
+        alone = [group[0] for group in small if self._size(group) == 1]
+        pairs = [group for group in small if self._size(group) > 1]
+        like = self.could if named else self._plain_or_in_a_crowd(alone)
+        found = sorted(_components(alone, like), key=len, reverse=True)
+        # Sensors named only by their places: those that are like no other belong with the most.
+        strays = [group[0] for group in found if len(group) == 1]
+        odd = sum(self.telling[strays])
+        if found and len(found[0]) > max(odd, 1) and not large:
+            found = [found[0] + strays, *(group for group in found[1:] if len(group) > 1)]
+        return large + pairs + found
+
+    def _plain_or_in_a_crowd(self, alone: list[int]) -> Bools:
+        """Two unrelated columns may share a level by chance. Most of a table's do not."""
+        crowd = len(alone) >= ENOUGH and self._coherence(alone) > 0.5
+        return self.could if crowd else self.plainly
+
+    def _belongs(self, group: list[int], home: list[int], named: bool) -> bool:
+        if self.plainly[np.ix_(group, home)].any():
+            return True
+        words = Counter(word for at in home for word in set(self.names[at].words))
+        shared = {word for word, count in words.items() if count == len(home)}
+        own = set(self.names[group[0]].words)
+        if not self.telling[group].any():
+            return named or bool(shared and shared <= own)
+        return bool((named or shared & own) and self.could[np.ix_(group, home)].any())
+
+
+def _components(members: list[int], linked: Bools) -> list[list[int]]:
+    from scipy.sparse.csgraph import connected_components
+
+    if not members:
+        return []
+    labels = connected_components(linked[np.ix_(members, members)], directed=False)[1]
+    return _by(members, dict(zip(members, labels.tolist(), strict=True)).__getitem__)

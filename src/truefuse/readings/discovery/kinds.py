@@ -1,0 +1,120 @@
+"""What kind of column a quantity is, by its readings and else by its name."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from truefuse.common.arrays import Floats
+from truefuse.readings.discovery.names import Name
+from truefuse.readings.discovery.series import Series
+from truefuse.readings.quantity import Kind
+
+MOST_VOTERS = 25
+NEARLY_ALL = 0.95
+LEAST_STEPS = 10  # with fewer, a measurement may rise in each by chance
+FALLS_FOR_A_RISE = 0.02  # the most that a total has, but for its restarts
+UNEVEN = 3  # the factor between the long and the short pauses of a sensor that reports on change
+
+_ANGLE = re.compile(r"(wind)?(dir(ection)?|richt[iu]ng)|wd(ir)?|heading|azimuth|yaw|vane")
+_TOTAL = re.compile(r"total|.*s[uo]m(me)?|cum.*|count(er)?|meter|odo.*|energ.*|[km]?wh|.*z.hler.*")
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    reason: str = ""  # why it is left out
+    doubt: str = ""  # what was assumed
+
+
+def kind_of(series: Sequence[Series], name: Name) -> Finding:
+    """What most of the sensors show. Those that never change have no say."""
+    telling = [one for one in series if one.varies]
+    if name.statistic == "setting":
+        return Finding("status", "it is a setting")
+    if not telling:
+        if 2 * sum(one.is_text for one in series) > len(series):
+            return Finding("status", "it holds text")
+        if name.tells_of_status or name.tells_of_calendar:
+            return Finding("status", "it is a status or a label")
+        if len(series) > 1 and all(one.count for one in series):
+            return Finding("status", "it never changes")
+        return Finding("measurement")
+    votes = Counter(own_kind(one, name) for one in telling[:: len(telling) // MOST_VOTERS + 1])
+    return votes.most_common(1)[0][0]
+
+
+def own_kind(series: Series, name: Name) -> Finding:
+    times, values = series.known()
+    with np.errstate(all="ignore"):
+        steps, whole = np.diff(values), not (values % 1).any()
+        if _counts(steps, np.diff(times), whole) or (whole and name.tells_of_calendar):
+            return Finding("index", "it counts the rows or the time")
+        if (whole and name.tells_of_status) or np.isin(values, (0, 1)).all():
+            return Finding("status", "it is a status or a label")
+        return _angle(values, steps, name) or _total(values, steps, name) or Finding("measurement")
+
+
+def _counts(steps: Floats, pauses: Floats, whole: bool) -> bool:
+    """It goes up by the same in each row, or in each second."""
+    if len(steps) < 3:
+        return False
+    if whole and np.mean(steps == 1) > NEARLY_ALL:
+        return True
+    rates = (steps / pauses)[pauses > 0]
+    usual = np.median(rates) if len(rates) else 0
+    return bool(usual > 0 and np.mean(np.abs(rates - usual) < 1e-4 * usual) > NEARLY_ALL)
+
+
+def _angle(values: Floats, steps: Floats, name: Name) -> Finding | None:
+    """Degrees fill the circle, and jump across all of it more often than across two thirds."""
+    low, high = np.quantile(values, [0.002, 0.998])
+    named = any(map(_ANGLE.fullmatch, name.words)) and name.statistic != "deviation"
+    if not ((low >= 0 and high <= 360) or (low >= -180 and high <= 180)):
+        inside = np.mean((values >= 0) & (values <= 360))  # the others may be codes
+        return Finding("angle") if named and inside > 0.5 else None
+    jumps = np.abs(steps)
+    wraps = np.sum(jumps > 300) > max(int(np.sum(np.abs(jumps - 240) < 30)), 2)
+    if high - low > 335 and (wraps or named):
+        return Finding("angle")
+    doubt = "is taken as an angle for its name, though it was not seen to wrap"
+    return Finding("angle", doubt=doubt) if named and high - low > 2 * np.pi else None
+
+
+def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
+    """A total rises by little at a time, and falls only to start again."""
+    rises, falls = steps > 0, steps < 0
+    named = any(map(_TOTAL.fullmatch, name.words))
+    restarts = falls & (values[1:] <= np.abs(values[:-1]) / 2)
+    if rises.sum() < (3 if named else LEAST_STEPS) or values.min() < 0 > np.median(values):
+        return None
+    if np.sum(falls & ~restarts) > FALLS_FOR_A_RISE * rises.sum():
+        return None
+    # Rain in each interval also drops to nothing, but at once: a total stays up until it restarts.
+    stays = np.sum(rises | ((steps == 0) & (values[1:] > 0)))
+    if 5 * restarts.sum() > stays or 1.5 * restarts.sum() > rises.sum():
+        return None
+    if named or restarts.any():
+        return Finding("total")
+    if name.measure not in ("", "rain", "flow", "power"):
+        return Finding(
+            "measurement", doubt="only rises, but is taken as a measurement for its name"
+        )
+    return Finding("total", doubt="only rises, so it is taken as a running total")
+
+
+def reports_on_change(series: Sequence[Series]) -> bool:
+    """Pauses are uneven, and no reading repeats the last, though many differ by the least step."""
+    telling = [one for one in series if one.count > LEAST_STEPS and one.varies]
+    votes = []
+    for one in telling[:: len(telling) // MOST_VOTERS + 1]:
+        times, values = one.known()
+        short, long = np.quantile(np.diff(times), [0.1, 0.9])
+        if long < UNEVEN * short:
+            votes.append(False)
+            continue
+        steps = np.abs(np.diff(values))
+        least = np.mean((steps > 0) & (steps < 1.5 * np.quantile(steps[steps > 0], 0.05)))
+        votes.append(bool(least > 0.2 and np.mean(steps == 0) < least / 10))
+    return 2 * sum(votes) > len(votes)
