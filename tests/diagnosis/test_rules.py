@@ -8,6 +8,7 @@ from fleets import DAY, faults, half_hours, home, inverters, thermometers, wande
 
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.thresholds import DEFAULTS
+from truefuse.diagnosis.tolerance import find_intolerable
 from truefuse.diagnosis.whole import DETECTORS, diagnose
 
 AT, RNG = np.arange(1200), np.random.default_rng
@@ -44,7 +45,9 @@ DETECTED = {
 }
 
 
-@pytest.mark.parametrize("detector", DETECTORS, ids=lambda detector: detector.__name__)
+@pytest.mark.parametrize(
+    "detector", [d for d in DETECTORS if d is not find_intolerable], ids=lambda d: d.__name__
+)
 def test_a_detector(detector):
     fleet, others = DETECTED[detector.__name__](), [d for d in DETECTORS if d is not detector]
     assert 1 in faults(diagnose(fleet))

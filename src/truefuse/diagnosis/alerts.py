@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats
+from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.habits import Habits
-from truefuse.diagnosis.owner import WHOLE_FLEET
+from truefuse.diagnosis.owner import WHOLE_FLEET, Owner
 from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 from truefuse.diagnosis.verdicts import family
@@ -53,7 +54,11 @@ def next_standing(
         now = finding_of(fleet, found, node, settings) if verdict.reason == "ongoing" else None
         old = before.alerts.get(node)
         sure = verdict.verdict == "faulty"
-        if now is None or (now.kind == "silent" and excused[node]):
+        is_silent = now and now.kind == "silent" and sure and not excused[node]
+        if not is_silent and any(alert and alert.kind == OUT_OF_RANGE for alert in (old, now)):
+            # Limits are followed round by round, as the record's older part has gaps.
+            after.alerts.update({node: old} if old else {})
+        elif now is None or (now.kind == "silent" and excused[node]):
             undecided = node in unsettled or verdict.reason in ("few rows", "dropout")
             if old and undecided and not (old.kind == "silent" and excused[node]):
                 after.alerts[node] = old
@@ -80,6 +85,43 @@ def next_standing(
     return after, opened
 
 
+def with_ranges(before: Standing, since: Floats, excess: Floats) -> tuple[Standing, list[Alert]]:
+    """With an alert for each node that is out of range `since` some time; and the new ones."""
+    alerts = {
+        node: alert._replace(size=excess[node].item())
+        if alert.kind == OUT_OF_RANGE and excess[node] > alert.size
+        else alert
+        for node, alert in before.alerts.items()
+        if alert.kind != OUT_OF_RANGE or alert.since == since[node]
+    }
+    opened = [
+        Alert(node, OUT_OF_RANGE, since[node].item(), excess[node].item())
+        for node in np.flatnonzero((since == since) & (excess > 0)).tolist()
+        if node not in alerts or alerts[node].kind != OUT_OF_RANGE
+    ]
+    alerts |= {alert.node: alert for alert in opened}
+    if alerts == before.alerts:
+        return before, []
+    suspects = {node: own for node, own in before.suspects.items() if node not in alerts}
+    return before._replace(alerts=alerts, suspects=suspects), opened
+
+
+def unexplained(standing: Standing, owner: Owner, paused: Bools) -> Standing:
+    """Without what the owner's notes explain."""
+
+    def stands(alert: Alert) -> bool:
+        if alert.node == WHOLE_FLEET:
+            return not paused.all()
+        renewal = owner.renewals.get(alert.node)
+        if renewal and family(alert.kind) == "wrong" and alert.since <= renewal.start:
+            return False
+        return not paused[alert.node] and (alert.node, alert.kind) not in owner.harmless
+
+    if all(stands(alert) for listed in standing for alert in listed.values()):
+        return standing
+    return Standing(*({n: a for n, a in listed.items() if stands(a)} for listed in standing))
+
+
 def finding_of(
     fleet: Fleet, found: Diagnosis, node: int, settings: Thresholds = DEFAULTS
 ) -> Alert | None:
@@ -88,6 +130,8 @@ def finding_of(
     if verdict.cause is None or verdict.since is None:
         return None
     alert = Alert(node, verdict.cause.fault.kind, float(fleet.clock[verdict.since]))
+    if alert.kind == OUT_OF_RANGE:
+        return alert._replace(size=abs(verdict.cause.fault.size - verdict.cause.fault.expected))
     if family(alert.kind) != "wrong" or not found.baseline or found.baseline.groups[node] < 0:
         return alert
     last = verdict.cause.rounds[-settings.mild_rows :]

@@ -30,6 +30,7 @@ class GroupBaseline:
     habits: Habits
     peers: Peers
     known: Bools  # whether the node has a past in which it agreed with its peers
+    renewed: Floats  # when the note was made by which it was last learnt afresh; or NaN
     capacity: Floats
     offset: Floats
     gain: Floats
@@ -84,7 +85,7 @@ class GroupBaseline:
         taken = {
             name: np.where(self.known, getattr(self, name).T, own.T).T
             for name, own in _by_node(newer).items()
-            if name != "history"
+            if name not in ("history", "renewed")
         }
         return replace(self, **taken)
 

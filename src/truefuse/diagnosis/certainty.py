@@ -67,8 +67,11 @@ def _oddness(group: Inspection, node: int, span: Span) -> float:
 
 def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
     """Sure only if no place explains it. A node with no peers has only gross jumps."""
-    if span.kind in FAILURES:
+    if span.kind in FAILURES or span.intolerable:
         return span
+    # What the owner allows outside the limits, such as an open door, is allowed beside the peers.
+    if group.fleet.clock[span.stop - 1] - group.fleet.clock[span.start] < (group.owner.hold or 0):
+        return None
     rounds = span.start + spaced(span.stop - span.start, GLANCES)
     rounds = rounds[group.usable[span.node, rounds]]
     share = 0.9 if span.kind == "drift" else 0.75

@@ -17,6 +17,7 @@ from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.learning import fit_lines
 from truefuse.diagnosis.peers import PEERS
 from truefuse.diagnosis.statistics import quantile, quantiles
+from truefuse.diagnosis.tolerance import beyond_tolerance, held_to
 from truefuse.diagnosis.verdicts import judge, passing_silence
 
 
@@ -53,8 +54,12 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
     group.take(spans)
     expected = _expected(group, spans)
     episodes = episodes_of(group, spans, expected)
+    episodes = [e for e in episodes if (e.node, e.fault.kind) not in group.owner.harmless]
 
     scores = np.abs(group.comparison.scores)
+    if group.tolerance:  # Only the distance beyond it counts.
+        allowed = group.tolerance.around(expected, group.capacity[:, None])
+        scores *= np.fmax(1 - allowed / np.abs(fleet.less(fleet.readings, expected)), 0)
     flagged = group.failed & group.present | (scores > settings.outlier * group.baseline.tail)
     # A lone spike has no neighbouring rows to bear it out, so it must be twice as far off.
     wrong = (scores > 2 * group.baseline.extreme) & (
@@ -84,7 +89,8 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
 
     baseline = group.baseline
     innate = np.isin(np.arange(len(rows)), [span.node for span in spans if span.innate])
-    baseline = replace(baseline, known=baseline.known & ~innate)
+    renewed = np.where(_seen_enough(group), group.renewals, baseline.renewed)
+    baseline = replace(baseline, known=baseline.known & ~innate, renewed=renewed)
     learnt = group.given or len(group.sample) >= settings.least_rows
     peers = _peers(baseline, rows > 0)
     expected *= group.capacity[:, None]
@@ -101,7 +107,8 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
 
 
 def _final_spans(group: Inspection, distances: Distances, divided: bool) -> list[Span]:
-    spans = [found for span in group.spans if (found := graded(group, span, distances))]
+    spans = beyond_tolerance(group, group.spans) if group.tolerance else group.spans
+    spans = [found for span in spans if (found := graded(group, span, distances))]
     if divided:
         return [span for span in spans if not (span.innate or span.lasting)]
     # A node that was never sound has that one finding, unless another is surer.
@@ -115,8 +122,11 @@ def _final_spans(group: Inspection, distances: Distances, divided: bool) -> list
 def _expected(group: Inspection, spans: list[Span]) -> Floats:
     """What each node would have read if sound."""
     fleet, expected = group.fleet, group.comparison.expected
+    if group.tolerance:
+        expected = np.array([held_to(group, node) for node in range(len(expected))])
     for span in spans:
-        if span.innate:  # A suspect's own calibration is still the best guess of what it missed.
+        if span.innate and not group.tolerance:
+            # A suspect's own calibration is still the best guess of what it missed.
             predicted = 0 if fleet.predicted is None else fleet.predicted[span.node]
             rows = span.sure | ~group.failed[span.node]
             np.copyto(expected[span.node], predicted + group.comparison.shared, where=rows)
@@ -126,6 +136,19 @@ def _expected(group: Inspection, spans: list[Span]) -> Floats:
     expected[:, idle] = consensus(fleet.at(idle), sound[:, idle]).typical
     np.copyto(expected, fleet.readings, where=sound & ~group.usable)
     return expected
+
+
+def _seen_enough(group: Inspection) -> Bools:
+    """The renewed nodes whose new calibration can stand. The others are learnt afresh next time."""
+    enough, settings = group.renewed.copy(), group.settings
+    for node in np.flatnonzero(enough):
+        rounds = np.flatnonzero(group.sound[node])
+        long = (
+            len(rounds) >= settings.learning_rounds
+            and group.fleet.duration(rounds) >= settings.cycle
+        )
+        enough[node] = long or 2 * len(rounds) > np.count_nonzero(group.active)
+    return np.asarray(enough)
 
 
 def _doubts(group: Inspection, rows: Ints, distances: Distances, divided: bool) -> list[str]:

@@ -98,5 +98,6 @@ class Distances:
         # A node that has always read far from most others stands elsewhere.
         usual = max(quantile(self.to_majority, default=0.0), self.closeness)
         elsewhere = self.to_majority > settings.suspect_distance * usual
+        elsewhere &= np.isnan(baseline.renewed)  # The owner has vouched for that level.
         own[elsewhere], close[elsewhere] = np.fmax(own, self.to_majority)[elsewhere], False
         return np.where(close, 0, self._settings.place * own)

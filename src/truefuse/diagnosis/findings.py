@@ -6,9 +6,21 @@ import numpy as np
 
 from truefuse.common.arrays import Ints
 
-KINDS = ("offset", "gain", "stuck", "dead", "noisy", "impossible input", "silent", "drift")
+OUT_OF_RANGE = "out of range"
+# Saved alerts hold a kind's place in this list.
+KINDS = (
+    "offset",
+    "gain",
+    "stuck",
+    "dead",
+    "noisy",
+    "impossible input",
+    "silent",
+    "drift",
+    OUT_OF_RANGE,
+)
 # These need no comparison of values, so no place or load explains them.
-FAILURES = ("impossible input", "dead", "stuck", "silent")
+FAILURES = ("impossible input", "dead", "stuck", "silent", OUT_OF_RANGE)
 VERDICTS = ("faulty", "suspect", "unknown", "ok")  # the most serious first
 
 
@@ -23,11 +35,15 @@ class Span(NamedTuple):
     lasting: bool = False  # found in the medians of blocks, so its end is not sharp
     noisy: bool = False  # found by its jitter, which no place explains among close nodes
     innate: bool = False  # the node has no sound past to be compared with
+    intolerable: bool = False  # beyond the owner's tolerance, so no place explains it
     rival: int | None = None  # the one other node, if it may as well be the wrong one
 
 
 class Fault(NamedTuple):
-    """`size` is an offset, a gain less one, a held value, a scatter, or how far a drift went."""
+    """`size` is an offset, a gain less one, a held value, a scatter, or how far a drift went.
+
+    Out of range, it is the furthest reading, and `expected` is the limit.
+    """
 
     kind: str
     size: float = np.nan
@@ -57,8 +73,9 @@ class Outage(NamedTuple):
 
 
 class NodeVerdict(NamedTuple):
-    """`reason` is `ongoing`, `lasting` or `recurring` for a faulty or suspect node, and `few rows`,
-    `alone`, `no majority`, `other size` or `dropout` for an unknown one."""
+    """`reason` is `ongoing`, `lasting`, `recurring` or `breached` (of limits) for a faulty or
+    suspect node, and `few rows`, `alone`, `no majority`, `other size`, `dropout`, `maintenance` or
+    `retired` for an unknown one."""
 
     verdict: str
     reason: str

@@ -74,6 +74,17 @@ class Fleet:
             return self
         return replace(self, **{name: table[nodes] for name, table in self.tables().items()})
 
+    def without(self, cells: Bools) -> "Fleet":
+        """With these readings left out, which is no silence."""
+        if not cells.any():
+            return self
+        return replace(
+            self,
+            readings=np.where(cells, np.nan, self.readings),
+            excused=cells if self.excused is None else cells | self.excused,
+            impossible=None if self.impossible is None else self.impossible & ~cells,
+        )
+
     def tables(self) -> dict[str, Any]:
         return {name: a for name, a in vars(self).items() if getattr(a, "ndim", 0) == 2}
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.owner import Tolerance
 from truefuse.diagnosis.statistics import (
     MAD_TO_DEVIATION,
     mean_squared_differences,
@@ -26,7 +27,7 @@ LANDMARKS = 256  # each node is compared with so many, which keeps the time line
 ROUNDS, NEAR_ROUNDS = 512, 48
 
 
-def learn_groups(fleet: Fleet, settings: Thresholds) -> Ints:
+def learn_groups(fleet: Fleet, settings: Thresholds, tolerance: Tolerance | None = None) -> Ints:
     """Each node's group, numbered from the largest."""
     nodes = len(fleet.readings)
     if fleet.angle or fleet.predicted is not None or nodes < 2:
@@ -40,7 +41,31 @@ def learn_groups(fleet: Fleet, settings: Thresholds) -> Ints:
     groups = np.zeros(nodes, dtype=np.int64)
     if telling.sum() > 1:
         groups[telling] = by_size(_components(values[telling], settings))
+        if tolerance:
+            groups[telling] = by_size(
+                _rejoined(values[telling], groups[telling], tolerance, settings)
+            )
     return groups
+
+
+def _rejoined(values: Floats, groups: Ints, tolerance: Tolerance, settings: Thresholds) -> Ints:
+    """In a calm, a node that is merely off has nothing in common with its peers but how little it
+    moves. A tolerance says how far from them such a node may be."""
+    level = medians(values)
+    swing = np.subtract(*quantiles(values, [0.9, 0.1]))
+    sizes = np.bincount(groups)
+    levels, swings = (
+        np.array([quantile(own[groups == group]) for group in range(len(sizes))])
+        for own in (level, swing)
+    )
+    hosts = np.arange(len(sizes))
+    for group in range(1, len(sizes)):
+        apart = np.abs(levels - levels[group])
+        fits = (sizes >= 2 * sizes[group]) & (apart <= settings.astray * tolerance.around(levels))
+        fits &= np.maximum(swings / swings[group], swings[group] / swings) <= settings.group_swing
+        if fits.any():
+            hosts[group] = hosts[np.where(fits, apart, np.inf).argmin()]
+    return hosts[groups]
 
 
 def by_size(labels: Ints) -> Ints:

@@ -1,6 +1,7 @@
 """One group's readings, and what is known of them so far. Every detector is given this."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from truefuse.diagnosis.findings import FAILURES, Span
 from truefuse.diagnosis.fleet import Fleet, consensus
 from truefuse.diagnosis.habits import learn_habits
 from truefuse.diagnosis.learning import learn_baseline
+from truefuse.diagnosis.owner import Owner
 from truefuse.diagnosis.statistics import long_runs
 from truefuse.diagnosis.thresholds import Thresholds
 
@@ -25,14 +27,28 @@ class Inspection:
     Attributes:
         fleet: The readings over the machines' capacities.
         reporting: The rounds in which any node of any group has a fresh reading.
+        renewed: The nodes that are learnt afresh, and sound as they are found.
+        renewals: For those, when their notes were made.
         failed: The readings that are stuck, dead, or have an impossible input.
         wrong: The readings that differ from their peers' for long, or surely.
     """
 
     def __init__(
-        self, fleet: Fleet, given: GroupBaseline | None, reporting: Bools, settings: Thresholds
+        self,
+        fleet: Fleet,
+        given: GroupBaseline | None,
+        reporting: Bools,
+        owner: Owner,
+        settings: Thresholds,
     ) -> None:
-        self.settings, self.given, self.reporting = settings, given, reporting
+        self.renewals = np.full(len(fleet.readings), np.nan)
+        self.renewals[list(owner.renewals)] = [made for _, made in owner.renewals.values()]
+        if given:
+            self.renewals[given.known & (given.renewed >= self.renewals)] = np.nan
+        self.renewed = self.renewals == self.renewals
+        given = given and replace(given, known=given.known & ~self.renewed)
+        self.settings, self.given, self.reporting, self.owner = settings, given, reporting, owner
+        self.tolerance = None if fleet.alone else owner.tolerance
         self.capacity = capacities(fleet, given, settings)
         self.fleet = fleet.per(self.capacity)
         self.habits = given.habits if given else learn_habits(self.fleet, settings)

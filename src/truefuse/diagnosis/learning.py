@@ -70,6 +70,7 @@ def learn_baseline(
         habits=habits,
         peers=peers,
         known=known,
+        renewed=np.full(len(known), np.nan),
         capacity=capacity,
         offset=offset,
         gain=gain,

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from truefuse.common.arrays import Bools, Floats
+from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.diagnosis.alerts import Alert, Standing, next_standing
+from truefuse.diagnosis.alerts import Alert, Standing, next_standing, unexplained, with_ranges
 from truefuse.diagnosis.baseline import Baseline
 from truefuse.diagnosis.findings import KINDS
 from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.limits import RangeState, follow_limits, hold_of
 from truefuse.diagnosis.newest import newest_round
-from truefuse.diagnosis.owner import WHOLE_FLEET
+from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Limits, Owner
 from truefuse.diagnosis.record import StreamRecord
 from truefuse.diagnosis.schedule import ReviewSchedule
 from truefuse.diagnosis.statistics import means, quantile
@@ -57,7 +58,8 @@ class Monitor:
             StreamRecord(nodes, settings),
             ReviewSchedule(nodes, settings),
         )
-        self._last = np.full(nodes, np.nan)
+        self._last, self._ranges = np.full(nodes, np.nan), RangeState.at_first(nodes)
+        self._owner = NOTHING_KNOWN
 
     @property
     def alerts(self) -> dict[int, Alert]:
@@ -72,6 +74,28 @@ class Monitor:
         """Whether it has yet to see enough to judge by."""
         return self.baseline is None
 
+    def take_knowledge(self, owner: Owner) -> None:
+        """It counts from the next round. It is not part of the `state`."""
+        if owner != self._owner:
+            self._schedule.hasten()
+        self._owner = owner
+
+    def keep_nodes(self, nodes: Ints) -> None:
+        """Forget the others, with their alerts. Give the owner's knowledge anew after this."""
+        self.given, self.baseline = (b and b.select(nodes) for b in (self.given, self.baseline))
+        self._record.keep_nodes(nodes)
+        self._schedule.counts = self._schedule.counts[..., nodes]
+        self._last = self._last[nodes]
+        self._ranges = RangeState(*(part[nodes] for part in self._ranges))
+        places = {old: new for new, old in enumerate(nodes.tolist())} | {WHOLE_FLEET: WHOLE_FLEET}
+        self.standing = Standing(
+            *(
+                {places[n]: a._replace(node=places[n]) for n, a in listed.items() if n in places}
+                for listed in self.standing
+            )
+        )
+        self._owner = NOTHING_KNOWN
+
     def add_nodes(self, count: int) -> None:
         """They come last, and are judged once a review has seen enough of them."""
         nodes = np.append(np.arange(self.nodes), np.full(count, -1))
@@ -79,6 +103,7 @@ class Monitor:
         self._record.add_nodes(count)
         self._schedule.add_nodes(count)
         self._last = np.append(self._last, np.full(count, np.nan))
+        self._ranges = RangeState(*np.hstack([self._ranges, RangeState.at_first(count)]))
 
     @np.errstate(all="ignore")
     def update(
@@ -100,26 +125,45 @@ class Monitor:
             present &= predicted == predicted
         readings = np.where(present, readings, np.nan)
         self._record.append(time, readings, predicted)
+        owner, before = self._owner, self.alerts
+        # After a pause, it takes a few rounds to show whether an earlier fault is still there.
+        paused = owner.paused(self.nodes, self._record.times[-self.settings.lull - 2 :])
+        readings = np.where(paused[:, -1], np.nan, readings)
         now = Fleet(
             readings[:, None], None if predicted is None else predicted[:, None], self.angle
         )
         sizes = np.full(self.nodes + 1, np.nan)  # the last is the whole fleet's
-        sizes[list(self.alerts)] = [alert.size for alert in self.alerts.values()]
-        newest = newest_round(now, self.baseline, readings == self._last, sizes[:-1], self.settings)
-        self._last = np.where(present, readings, self._last)
+        sizes[list(before)] = [alert.size for alert in before.values()]
+        repeated, self._last = readings == self._last, np.where(present, readings, self._last)
+        newest = newest_round(
+            now, self.baseline, repeated, sizes[:-1], owner.tolerance, self.settings
+        )
         urgent, rounds = self._schedule.note(newest.signs), self._record.rounds
-        opened, closed = [], []
+        opened = []
         ready = self.given or rounds >= self.settings.learning_rounds
         if ready and self._schedule.takes_review(rounds, bool(urgent.any())):
-            before = self.alerts
             opened = self._review(urgent, np.zeros_like(present) if excused is None else excused)
-            lasting = self.alerts.keys() - {alert.node for alert in opened}
-            closed = [alert for node, alert in before.items() if node not in lasting]
+        opened += self._follow_limits(readings, paused[:, -1])
+        self.standing = unexplained(self.standing, owner, np.asarray(paused.any(axis=1)))
+        opened = [alert for alert in opened if self.alerts.get(alert.node) is alert]
+        lasting = self.alerts.keys() - {alert.node for alert in opened}
+        closed = [alert for node, alert in before.items() if node not in lasting]
         newest.far[[node for node in self.alerts if node != WHOLE_FLEET]] = True
         typical = float(means(newest.typical))
         return Step(
             newest.expected, typical % 360 if self.angle else typical, newest.far, opened, closed
         )
+
+    def _follow_limits(self, readings: Floats, paused: Bools) -> list[Alert]:
+        """This needs no review, and so no learning. Returns the alerts that it opens."""
+        limits, times, settings = self._owner.limits, self._record.times, self.settings
+        if limits is None and np.isnan(self._ranges.since).all():
+            return []
+        excess = np.where(paused, -1, (limits or Limits()).excess(readings))
+        hold = hold_of(self._owner, times, settings)
+        self._ranges = follow_limits(self._ranges, excess[:, None], times[-1:], hold, settings)
+        self.standing, opened = with_ranges(self.standing, self._ranges.since[:, 0], excess)
+        return opened
 
     def _review(self, urgent: Bools, excused: Bools) -> list[Alert]:
         settings, fleet = self.settings, self._record.fleet(self.angle)
@@ -127,7 +171,7 @@ class Monitor:
         middle = -np.inf if self.given else quantile(fleet.clock[: fleet.unbroken or None])
         long_wrong = [n for n, a in self.alerts.items() if a.size < np.inf and a.since < middle]
         held = self.baseline.only_for(long_wrong) if long_wrong and self.baseline else None
-        found = diagnose(fleet, self.given or held, settings=settings)
+        found = diagnose(fleet, self.given or held, settings=settings, owner=self._owner)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return []
         self.baseline = found.baseline or self.baseline
@@ -151,6 +195,7 @@ class Monitor:
             "counts": np.array(counts, dtype=np.int64),
             "signs": self._schedule.counts.copy(),
             "last": self._last,
+            "ranges": np.array(self._ranges),
         }
         for name, listed in self.standing._asdict().items():
             rows = [(a.node, KINDS.index(a.kind), a.since, a.size) for a in listed.values()]
@@ -176,6 +221,9 @@ class Monitor:
                 monitor._schedule.reviewed = min(reviewed, rounds)
                 monitor._schedule.paid_until = min(paid, rounds + settings.recent_rounds)
                 monitor._schedule.counts[:], monitor._last[:] = state["signs"], state["last"]
+            if "ranges" in state:
+                shape = len(RangeState._fields), record.nodes, 1
+                monitor._ranges = RangeState(*state["ranges"].astype(float).reshape(shape))
             for name, listed in monitor.standing._asdict().items():
                 for node, kind, *numbers in state.get(name, np.empty(0)).tolist():
                     place = range(WHOLE_FLEET, record.nodes).index(int(node)) + WHOLE_FLEET

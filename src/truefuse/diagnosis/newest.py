@@ -9,6 +9,7 @@ from truefuse.diagnosis.alerts import error_sizes
 from truefuse.diagnosis.baseline import Baseline, GroupBaseline
 from truefuse.diagnosis.comparison import compare
 from truefuse.diagnosis.fleet import Fleet, consensus
+from truefuse.diagnosis.owner import Tolerance
 from truefuse.diagnosis.schedule import SIGNS, Signs
 from truefuse.diagnosis.thresholds import Thresholds
 
@@ -23,7 +24,12 @@ class Newest(NamedTuple):
 
 
 def newest_round(
-    now: Fleet, baseline: Baseline | None, repeated: Bools, sizes: Floats, settings: Thresholds
+    now: Fleet,
+    baseline: Baseline | None,
+    repeated: Bools,
+    sizes: Floats,
+    tolerance: Tolerance | None,
+    settings: Thresholds,
 ) -> Newest:
     """`sizes` are those of the nodes' open alerts, and NaN for the others."""
     nodes = len(repeated)
@@ -39,7 +45,7 @@ def newest_round(
         return whole
     for group, part in enumerate(baseline.parts):
         own = baseline.members(group)
-        found = _of_group(now.of(own), part, repeated[own], sizes[own], settings)
+        found = _of_group(now.of(own), part, repeated[own], sizes[own], tolerance, settings)
         whole.expected[own], whole.far[own] = found.expected, found.far
         whole.typical[own] = np.nan if group else found.typical
         for table, rows in zip(signs, found.signs, strict=True):
@@ -48,7 +54,12 @@ def newest_round(
 
 
 def _of_group(
-    now: Fleet, baseline: GroupBaseline, repeated: Bools, sizes: Floats, settings: Thresholds
+    now: Fleet,
+    baseline: GroupBaseline,
+    repeated: Bools,
+    sizes: Floats,
+    tolerance: Tolerance | None,
+    settings: Thresholds,
 ) -> Newest:
     now, habits, capacity = now.per(baseline.capacity), baseline.habits, baseline.capacity
     values, alerted = now.readings[:, 0], sizes == sizes
@@ -59,6 +70,8 @@ def _of_group(
     level = found.shared + (0 if now.predicted is None else now.predicted[:, 0])
     level = values if now.alone else level
     active = habits.active(level)
+    if tolerance:
+        scores[np.abs(now.less(values, expected)) <= tolerance.around(expected, capacity)] = 0
     far = active & (scores > baseline.extreme)
     errors = error_sizes(
         capacity * now.less(values, expected), capacity * expected, habits, settings

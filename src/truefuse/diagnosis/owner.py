@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truefuse.common.arrays import Bools, Floats
+from truefuse.common.arrays import Bools, Floats, Ints
 
 WHOLE_FLEET = -1  # in place of a node
 
@@ -37,6 +37,13 @@ class Pause(NamedTuple):
     end: float
 
 
+class Renewal(NamedTuple):
+    """From `start`, whatever level and noise the node has are sound. Earlier rows do not count."""
+
+    start: float
+    made: float  # a baseline remembers this, so that the node is learnt afresh only once
+
+
 @dataclass(frozen=True)
 class Owner:
     tolerance: Tolerance | None = None
@@ -44,11 +51,20 @@ class Owner:
     hold: float | None = None  # on the fleet's clock; a few rounds if it is not given
     groups: Mapping[int, int] = field(default_factory=dict)  # of the nodes that were given one
     pauses: tuple[Pause, ...] = ()
-    # By node: from this time, whatever level and noise it has are sound.
-    renewals: Mapping[int, float] = field(default_factory=dict)
+    renewals: Mapping[int, Renewal] = field(default_factory=dict)
     # A node with a kind of failure that is only its way, as one that rightly holds a value.
     harmless: frozenset[tuple[int, str]] = frozenset()
     retired: frozenset[int] = frozenset()
+
+    def of(self, nodes: Ints) -> "Owner":
+        """What is left to know within one group, whose nodes are numbered from 0."""
+        places = {node: place for place, node in enumerate(nodes.tolist())}
+        return Owner(
+            tolerance=self.tolerance,
+            hold=self.hold,
+            renewals={places[node]: own for node, own in self.renewals.items() if node in places},
+            harmless=frozenset((places[n], kind) for n, kind in self.harmless if n in places),
+        )
 
     def paused(self, nodes: int, times: Floats) -> Bools:
         """(nodes, rounds), for rounds at these times."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Floats, Ints
 from truefuse.diagnosis.fleet import Fleet, sampling_rank
 from truefuse.diagnosis.thresholds import Thresholds
 
@@ -33,6 +33,9 @@ class StreamRecord:
     def add_nodes(self, count: int) -> None:
         self._values = np.pad(self._values, ((0, count), (0, 0), (0, 0)), constant_values=np.nan)
         self._enrolled = np.append(self._enrolled, np.full(count, self.rounds))
+
+    def keep_nodes(self, nodes: Ints) -> None:
+        self._values, self._enrolled = self._values[nodes], self._enrolled[nodes]
 
     def forget(self, node: int) -> None:
         """As if the node had come only now."""

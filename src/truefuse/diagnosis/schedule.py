@@ -13,6 +13,7 @@ BACKOFF = 1.4  # a sign that goes on is looked at again after this many times as
 # But for a burst, reviews are so many rounds apart, and more by the root of the number of nodes.
 # That bounds the processor's load in a fleet where something is always odd.
 ROUNDS_A_REVIEW, ROUNDS_A_ROOT, BURST = 12, 3, 6
+LONG_AGO = -(1 << 30)  # a round
 
 
 class Signs(NamedTuple):
@@ -35,6 +36,10 @@ class ReviewSchedule:
 
     def add_nodes(self, count: int) -> None:
         self.counts = np.pad(self.counts, ((0, 0), (0, 0), (0, count)))
+
+    def hasten(self) -> None:
+        """The next round has a review, whatever it costs."""
+        self.reviewed, self.paid_until = LONG_AGO, 0
 
     def note(self, signs: Signs) -> Bools:
         """Count a round. Returns the nodes that call for a review."""

@@ -23,8 +23,9 @@ _COMMON = {
     **dict.fromkeys(["block_length", "tail", "spread"], ""),
     **{"index": "np", "covariance": "nqq", "history": "nh", "levels": "l", "noise": "l"},
 }
-_SHAPES = _COMMON | {"rest": "", "duration": "", "extreme": "", "jitter": "n", "ranges": "nr"}
-_MAY_LACK = {"floor", "ceiling", "history", "jitter", "ranges", "duration"}
+_SHAPES = _COMMON | {"rest": "", "duration": "", "extreme": "", "ranges": "nr"}
+_SHAPES |= {"jitter": "n", "renewed": "n"}
+_MAY_LACK = {"floor", "ceiling", "history", "jitter", "ranges", "duration", "renewed"}
 _POSITIVE = {"capacity", "own_noise", "noise", "tail", "extreme", "block_length"}
 _SIGNED = {
     "floor",
@@ -114,4 +115,5 @@ def _from_format_1(old: dict[str, Floats]) -> dict[str, Any]:
         * PERCENTILE_99
         * old["tail"] ** (1 + DEFAULTS.tail_decades),
         "duration": np.array(np.inf),
+        "renewed": np.full(len(old["gain"]), np.nan),
     }

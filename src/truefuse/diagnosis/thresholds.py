@@ -28,6 +28,7 @@ class Thresholds:
     # Usual distances within which nodes are linked: if they move together, as far, or neither.
     group_spacing: tuple[float, float, float] = 10.0, 4.0, 1.5
     group_spread: float = 2.0  # of the signal's deviations at most is such a distance
+    astray: float = 12.0  # tolerances from a group; further off, a node is of another kind
 
     # Calibration and noise
     follows: tuple[float, float] = 0.25, 4.0  # beyond these gains a node has no vote

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.apart import find_apart
-from truefuse.diagnosis.baseline import Baseline, GroupBaseline
+from truefuse.diagnosis.baseline import Baseline
 from truefuse.diagnosis.certainty import attributed
 from truefuse.diagnosis.changes import find_changes
 from truefuse.diagnosis.clocks import clock_errors
@@ -17,15 +18,18 @@ from truefuse.diagnosis.dead import find_dead
 from truefuse.diagnosis.departures import find_departures
 from truefuse.diagnosis.findings import VERDICTS, Episode, NodeVerdict, Outage
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.groups import learn_groups
 from truefuse.diagnosis.impossible import find_impossible
 from truefuse.diagnosis.inspection import Detector, Inspection
+from truefuse.diagnosis.limits import find_excursions, with_excursions
+from truefuse.diagnosis.membership import form_groups
 from truefuse.diagnosis.noisy import find_noisy
 from truefuse.diagnosis.outages import find_outages
-from truefuse.diagnosis.owner import NOTHING_KNOWN, Owner
+from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
 from truefuse.diagnosis.silent import find_silent
+from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.stuck import find_stuck
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
+from truefuse.diagnosis.tolerance import find_intolerable
 
 # What needs no majority comes first, so that the last sound sensor of three is not outvoted.
 FAILURE_DETECTORS: Sequence[Detector] = find_impossible, find_dead, find_stuck, find_silent
@@ -35,6 +39,7 @@ DETECTORS: Sequence[Detector] = (
     find_changes,
     find_departures,
     find_apart,
+    find_intolerable,
 )
 
 
@@ -76,35 +81,48 @@ def diagnose(
     `divided` says that the caller knows of no majority that follows the formula.
     """
     outages, reporting = find_outages(fleet, settings)
+    outages = [outage for outage in outages if not _is_planned(outage, fleet, owner, settings)]
     # Rounds that only a wrong clock has made are no rounds of the fleet's.
     present = fleet.readings == fleet.readings
     errors = clock_errors(present, fleet.clock, settings) * (fleet.kept is None)
     if errors.any():
         reporting &= present[errors == 0].any(axis=0)
     del present
-    groups, given = _groups(fleet, baseline, settings)
-    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    paused = owner.paused(len(fleet.readings), fleet.clock)
+    excursions = list(find_excursions(fleet, owner, paused, settings))
+    reasons = np.where(paused.any(axis=1), "maintenance", "few rows")
+    reasons[list(owner.retired)] = "retired"
+    fleet = fleet.without(_left_out(fleet, owner, paused, excursions, settings))
+    del paused
+    formed = form_groups(fleet, baseline, owner, settings)
     found = []
-    for nodes, known in zip(members, given, strict=True):
-        inspection = Inspection(fleet.of(nodes), known, reporting, settings)
-        least = settings.episode_rows if known else settings.least_rows
-        for detector in detectors:
-            comparable = detector in FAILURE_DETECTORS or len(inspection.sample) >= least
-            if comparable and (spans := list(detector(inspection))):
-                inspection.take(inspection.spans + attributed(inspection, spans))
-        found.append(conclude(inspection, divided).renumbered(nodes))
-    order = np.argsort(np.concatenate(members))
+    for nodes, given in formed:
+        group = Inspection(fleet.of(nodes), given, reporting, owner.of(nodes), settings)
+        _inspect(group, detectors)
+        found.append(conclude(group, divided).renumbered(nodes))
+    order = np.argsort(np.concatenate([group.nodes for group in formed]))
+    groups = np.repeat(np.arange(len(formed)), [len(group.nodes) for group in formed])[order]
 
     def joined(tables: list[Any]) -> Any:
         return tables[0] if len(tables) == 1 else np.vstack(tables)[order]
 
-    verdicts = [verdict for part in found for verdict in part.verdicts]
+    listed = [verdict for part in found for verdict in part.verdicts]
+    verdicts = [
+        own._replace(reason=reason) if own.reason == "few rows" else own
+        for own, reason in zip((listed[at] for at in order), reasons.tolist(), strict=True)
+    ]
+    flagged = joined([part.flagged for part in found])
+    for node, own in groupby(excursions, lambda episode: episode.node):
+        verdicts[node] = with_excursions(verdicts[node], list(own))
+    for episode in excursions:
+        flagged[episode.node, episode.rounds] = True
     peers = [own for part in found for own in part.peers]
-    episodes = sorted((e for part in found for e in part.episodes), key=lambda e: -e.severity)
+    episodes = [e for part in found for e in part.episodes] + excursions
+    episodes.sort(key=lambda episode: -episode.severity)
     learnt = [group for group, part in enumerate(found) if part.baseline]
     numbers = np.where(np.isin(groups, learnt), np.searchsorted(learnt, groups), -1)
     return Diagnosis(
-        verdicts=[verdicts[at] for at in order],
+        verdicts=verdicts,
         episodes=episodes[: settings.most_episodes],
         unlisted=max(len(episodes) - settings.most_episodes, 0),
         outages=outages,
@@ -112,28 +130,39 @@ def diagnose(
         groups=groups,
         peers=[peers[at] for at in order],
         expected=joined([part.expected for part in found]),
-        flagged=joined([part.flagged for part in found]),
+        flagged=flagged,
         wrong=joined([part.wrong for part in found]),
         active=np.any([part.active for part in found], axis=0),
         baseline=Baseline(numbers, [p.baseline for p in found if p.baseline]) if learnt else None,
     )
 
 
-def _groups(
-    fleet: Fleet, baseline: Baseline | None, settings: Thresholds
-) -> tuple[Ints, list[GroupBaseline | None]]:
-    """Each node's group, and each group's baseline. A new node joins the one that it is like."""
-    if baseline and (baseline.groups >= 0).all():
-        return baseline.groups, list(baseline.parts)
-    learnt = learn_groups(fleet, settings)
-    if not baseline:
-        return learnt, [None] * (learnt.max() + 1)
-    joining = np.full(len(learnt), -1)
-    for group in np.unique(learnt[baseline.groups >= 0]):
-        old = baseline.groups[(learnt == group) & (baseline.groups >= 0)]
-        joining[learnt == group] = np.bincount(old).argmax()
-    baseline = baseline.select(np.arange(len(learnt)), joining)
-    groups, new = baseline.groups.copy(), baseline.groups < 0
-    distinct, which = np.unique(learnt[new], return_inverse=True)
-    groups[new] = len(baseline.parts) + which
-    return groups, [*baseline.parts, *[None] * len(distinct)]
+def _inspect(group: Inspection, detectors: Sequence[Detector]) -> None:
+    least = group.settings.episode_rows if group.given else group.settings.least_rows
+    for detector in detectors:
+        if detector in FAILURE_DETECTORS or len(group.sample) >= least:
+            spans = [s for s in detector(group) if not (s.innate and group.renewed[s.node])]
+            if spans:
+                group.take(group.spans + attributed(group, spans))
+
+
+def _is_planned(outage: Outage, fleet: Fleet, owner: Owner, settings: Thresholds) -> bool:
+    """Whether the whole fleet's maintenance leaves too little of it to be an outage."""
+    pauses = [pause for pause in owner.pauses if pause.node == WHOLE_FLEET]
+    covered = sum(max(min(outage.end, p.end) - max(outage.start, p.start), 0) for p in pauses)
+    if not covered:
+        return False
+    pace = quantile(np.diff(fleet.clock[fleet.unbroken :]))
+    return outage.end - outage.start - covered <= settings.silent_rounds * pace
+
+
+def _left_out(
+    fleet: Fleet, owner: Owner, paused: Bools, excursions: list[Episode], settings: Thresholds
+) -> Bools:
+    """The readings that are neither compared nor learnt from. It adds them to `paused`."""
+    for episode in excursions:
+        paused[episode.node, episode.rounds[0] : episode.rounds[-1] + 1] = True
+    for node, renewal in owner.renewals.items():
+        before = fleet.clock < renewal.start
+        paused[node] |= before | (np.count_nonzero(~before) < settings.least_rows)
+    return paused

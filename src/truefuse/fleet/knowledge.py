@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.diagnosis.findings import FAILURES
-from truefuse.diagnosis.owner import WHOLE_FLEET, Limits, Owner, Pause, Tolerance
+from truefuse.diagnosis.owner import WHOLE_FLEET, Limits, Owner, Pause, Renewal, Tolerance
 from truefuse.fleet.notes import EVERY_NODE, Note
 from truefuse.readings.clock import parse_every
 from truefuse.readings.tables.layout import matching
@@ -117,7 +117,7 @@ def for_diagnosis(
             else "the log has no dates, so --hold takes a plain number, in the units of its times"
         )
     places = {name: place for place, name in enumerate(names)}
-    pauses, renewals = list[Pause](), dict[int, float]()
+    pauses, renewals = list[Pause](), dict[int, Renewal]()
     harmless, retired = set[tuple[int, str]](), set[int]()
     for note in notes:
         start = -math.inf if note.start is None else note.start
@@ -132,7 +132,7 @@ def for_diagnosis(
         elif note.kind == "retired":
             retired.update(nodes)
         elif note.kind != "known":
-            renewals |= dict.fromkeys(nodes, start)
+            renewals |= dict.fromkeys(nodes, Renewal(start, note.made))
             harmless |= {
                 (places[fault.node], fault.kind)
                 for fault in note.faults

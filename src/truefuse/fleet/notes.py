@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.thresholds import DEFAULTS
 
 Kind = Literal["known", "normal", "recalibrated", "maintenance", "retired"]
@@ -78,9 +79,9 @@ def review(
             if not note.faults:
                 found = tuple(fault for key, fault in present.items() if note.is_about(*key))
                 note = replace(note, faults=found, start=last)
-            seen = max(note.start or first, first + _FROM_THE_START * (last - first))
+            seen = first if note.start is None else note.start
             changes = {
-                old: _change(old, present.get((old.quantity, old.node)), seen)
+                old: _change(old, present.get((old.quantity, old.node)), seen, first, last)
                 for old in note.faults
                 if old.quantity in quantities
             }
@@ -93,7 +94,7 @@ def review(
     return reviewed, covered
 
 
-def _change(noted: Fault, now: Fault | None, seen: float) -> str:
+def _change(noted: Fault, now: Fault | None, seen: float, first: float, last: float) -> str:
     """Why it is no longer the fault that was noted, and `seen` until that time."""
     if now is None:
         return "ended"
@@ -101,4 +102,5 @@ def _change(noted: Fault, now: Fault | None, seen: float) -> str:
         return "changed its kind"
     if noted.size is not None and (now.size or 0) > DEFAULTS.worse * noted.size:
         return "got much worse"
-    return "came back" if now.since > seen else ""
+    vague = 0 if now.kind == OUT_OF_RANGE else _FROM_THE_START * (last - first)
+    return "came back" if now.since > max(seen, first + vague) else ""
