@@ -69,7 +69,7 @@ def _weeks() -> Iterator[Row]:
     speeds = mast_speeds()
     start = speeds.index[0] + pd.Timedelta(days=365)
     year = truefuse.check(speeds[:start].reset_index(), columns="Spd*")
-    baseline = year.baseline.for_nodes(list(speeds.columns))
+    baseline = year.baseline.quantities["Spd*"].for_nodes(list(speeds.columns))
     quiet, named, errors = [], [], []
     for number in range(34):
         week = speeds[start + pd.Timedelta(weeks=number) :][: 7 * 144]

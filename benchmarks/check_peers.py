@@ -32,7 +32,7 @@ def measure() -> list[Row]:
 
 
 def _ours(table: pd.DataFrame) -> np.ndarray:
-    findings = truefuse.check(table.reset_index(), columns="Spd*").findings
+    findings = truefuse.check(table.reset_index(), columns="Spd*").overview.parts[0]
     found = findings.diagnosis
     flagged = found.flagged.copy()
     for episode in found.episodes:

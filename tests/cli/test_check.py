@@ -1,5 +1,4 @@
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,8 @@ ODD = ["<script>document.title='x'</script>", '=1+1 "><img src=x>', "[red]\x1b[3
 
 def test_from_a_file_to_next_week(cli, tmp_path):
     done = cli("check", EXAMPLES / "mast.csv.gz", "--out", tmp_path / "first")
-    speeds, vanes = done.stdout.splitlines()
-    assert (done.returncode, "--angle" in vanes) == (2, True)
-    done = cli(*shlex.split(speeds)[1:])
-    assert (done.returncode, done.stdout[:31]) == (3, "1 of 6 nodes is faulty: Spd80mS")
+    assert (done.returncode, "Spd80mS" in done.stdout.splitlines()[0]) == (3, True)
+    assert "an angle" in done.stdout
     assert "expected" in pd.read_csv(tmp_path / "first" / "rows.csv")
     assert pd.read_csv(tmp_path / "first" / "cleaned.csv").Spd80mS[-1000:].mean() > 5
 
@@ -28,7 +25,8 @@ def test_from_a_file_to_next_week(cli, tmp_path):
         "check", EXAMPLES / "mast-next-week.csv.gz", "--baseline", tmp_path / "first", "--json"
     )
     nodes = json.loads(done.stdout, parse_constant=pytest.fail)["nodes"]
-    assert [node["since"] for node in nodes] == ["2017-09-04T00:30:00Z"] + [None] * 5
+    speeds = [node["since"] for node in nodes if node["node"].startswith("Spd")]
+    assert speeds == ["2017-09-04T00:30:00Z"] + [None] * 5
 
 
 def test_a_sound_fleet_exits_with_0_and_bad_input_with_1(cli, tmp_path):
@@ -56,8 +54,9 @@ def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     (tmp_path / "index.html").write_bytes(check_files(truefuse.check(log))["index.html"])
     page = browser_page
     page.goto((tmp_path / "index.html").as_uri())
-    assert page.locator("h2").all_inner_texts()[:3] == [
-        "What is wrong now",
+    assert page.locator("h2").all_inner_texts()[:4] == [
+        "Devices to visit",
+        "What was checked",
         "What it cost",
         "Timeline",
     ]

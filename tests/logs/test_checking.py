@@ -1,3 +1,4 @@
+import copy
 import io
 import json
 import re
@@ -5,12 +6,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from fleets import DAY, home, inverters, thermometers, wander, wide
+from fleets import DAY, home, inverters, thermometers, wide
 from sensor_logs import altered, fit, make_log
 
 import truefuse
 from truefuse import TruefuseError
-from truefuse.logs.discovery import SeveralGroupsError
 from truefuse.logs.mast import mast_excerpt
 
 SOUND = thermometers()
@@ -79,7 +79,9 @@ def test_empty_rows_at_the_end_are_an_outage_and_rows_left_out_are_none():
     y[:, 1100:] = np.nan
     result = truefuse.check(wide(y), columns="T*")
     ends = {"start": "2025-03-25T21:30:00Z", "end": "2025-03-27T23:30:00Z"}
-    assert result.to_dict()["outages"] == [{"kind": "silent", **ends, "ongoing": True}]
+    assert result.to_dict()["outages"] == [
+        {"kind": "silent", **ends, "ongoing": True, "quantity": "T*"}
+    ]
     assert (result.faulty, result.needs_attention) == ([], True)
     gap = "time NOT BETWEEN '2025-03-10' AND '2025-03-14'"
     assert truefuse.check(wide(SOUND), columns="T*", where=gap).outages.empty
@@ -92,24 +94,6 @@ def test_evidence_tells_a_held_value_from_the_expected_ones():
     assert re.fullmatch(
         r"stays at 101192 while it should move between 1012\d\d and 1014\d\d", evidence
     )
-
-
-def test_groups_are_found_by_their_readings_and_names():
-    rng = np.random.default_rng(0)
-    table = wide(thermometers(4), names=["t_north", "t_south", "t_east", "t_west"])
-    table["t_west"], table["record"] = 0.0, range(len(table))
-    humidity = 60 + 10 * wander(rng, len(table), 0.95)
-    heading = np.cumsum(rng.normal(0, 15, len(table)))
-    for n in range(3):
-        table[f"ch{n}"] = humidity + rng.normal(size=len(table))
-        table[f"ch{n + 3}"] = (heading + rng.normal(size=len(table))) % 360
-    with pytest.raises(SeveralGroupsError) as error:
-        truefuse.check(table)
-    assert {(*group.options["columns"], group.angle) for group in error.value.groups} == {
-        ("t_*", False),
-        ("ch0", "ch1", "ch2", False),
-        ("ch3", "ch4", "ch5", True),
-    }
 
 
 def test_rows_that_where_leaves_out_are_no_silence_but_codes_are():
@@ -147,8 +131,8 @@ def test_a_baseline_keeps_its_formula(tmp_path):
         ({"names": ["a"]}, "names"),
         ({"names": list("abcde")}, "knows none"),
         ({"open_faults": {"T1": 1e300}}, "no date"),
-        ({"reading": {"columns": ["T*"], "where": "(SELECT 1 FROM read_text('x')) > 0"}}, "where"),
-        ({"reading": {"columns": ["T*"], "join": ["../other.csv"]}}, "not beside"),
+        ({"reading": {"where": "(SELECT 1 FROM read_text('x')) > 0"}}, "where"),
+        ({"reading": {"join": ["../other.csv"]}}, "not beside"),
         ({"0.capacity": [0] * 5}, "capacity"),
         ({"0.offset": [None] * 5}, "offset"),
         ({"0.index": [[9] * 8] * 5}, "peers"),
@@ -158,8 +142,10 @@ def test_a_baseline_keeps_its_formula(tmp_path):
     ],
 )
 def test_a_strangers_baseline(saved, tmp_path, change, message):
-    inner = change.keys() <= saved["numbers"].keys()
-    content = saved | ({"numbers": saved["numbers"] | change} if inner else change)
+    content = copy.deepcopy(saved)
+    past = content["quantities"]["T*"]
+    parts = content, content["site"], past, past["numbers"]
+    next(part for part in parts if change.keys() <= part.keys()).update(change)
     with pytest.raises(TruefuseError, match=message):
         truefuse.check(wide(SOUND[:, 800:]), baseline=folder_with(tmp_path, content))
 

@@ -1,14 +1,19 @@
 """`truefuse check`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from truefuse.cli import owner
 from truefuse.cli.reading import with_reading_options
 from truefuse.cli.shared import AsJson, progress, require_folder
 
-FAULTY, UNDECIDED = 3, 2  # exit statuses
+if TYPE_CHECKING:
+    from truefuse.logs.check_result import CheckResult
+
+FAULTY = 3  # an exit status
 
 
 @with_reading_options
@@ -19,7 +24,8 @@ def check(
     ],
     reading: dict[str, Any],
     value: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of readings, in a long table.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column of readings, in a long table; repeatable."),
     ] = None,
     model: Annotated[
         str | None, Option(metavar="FORMULA", help='What sound nodes follow, such as "y ~ a + b".')
@@ -27,6 +33,11 @@ def check(
     angle: Annotated[
         bool, Option("--angle", help="Readings are degrees that wrap at 360.")
     ] = False,
+    tolerance: owner.Tolerance = None,
+    limits: owner.Limits = None,
+    hold: owner.Hold = None,
+    group: owner.Group = None,
+    site: owner.Site = None,
     baseline: Annotated[
         Path | None, Option(metavar="DIR", help="Judge against the --out of an earlier check.")
     ] = None,
@@ -36,48 +47,62 @@ def check(
     json: AsJson = False,
 ) -> None:
     """Say which sensors are wrong, since when, and at what cost. Exits with 3 if one is faulty."""
-    import shlex
-    import sys
     import warnings
 
     import msgspec
 
-    from truefuse.common.output import write_folder
-    from truefuse.common.text import counted, printable
     from truefuse.logs import checking
-    from truefuse.logs.discovery import SeveralGroupsError
     from truefuse.report.check_text import print_check
-
-    def show(document: object) -> None:
-        print(msgspec.json.format(msgspec.json.encode(document)).decode())
 
     require_folder(out)
     warnings.filterwarnings("ignore", message="The term")  # the result's notes say the same
-    options = reading | ({} if value is None else {"value": value})
-    try:
-        with progress("Checking", total=None):
-            result = checking.check(files, model=model, angle=angle, baseline=baseline, **options)
-            if out is not None:
-                from truefuse.report.check import check_files
-
-                write_folder(out, check_files(result), inputs=files)
-    except SeveralGroupsError as error:
-        commands = [
-            shlex.join(
-                ["truefuse", "check", *map(str, files)]
-                + checking.command_line(options | group.options, angle or group.angle)
-                + ["--out", str(out)] * (out is not None)
-            )
-            for group in error.groups
-        ]
-        print(f"The log has {len(commands)} groups of readings. Run one of:", file=sys.stderr)
-        show({"commands": commands}) if json else print(*map(printable, commands), sep="\n")
-        raise Exit(UNDECIDED) from None
-    show(result.to_dict()) if json else print_check(result)
-    if out is not None:
-        print(f"The report is {out / 'index.html'}", file=sys.stderr)
-        if result.can_be_cleaned:
-            changed = counted(result.cleaned_cells, "reading")
-            print(f"{out / 'cleaned.csv'} replaces {changed}", file=sys.stderr)
+    with progress("Checking") as advance:
+        result = checking.check(
+            files,
+            model=model,
+            angle=angle,
+            baseline=baseline,
+            site=site,
+            tolerance=tolerance,
+            limits=limits,
+            hold=hold,
+            group=group,
+            notes_in=out,
+            progress=advance,
+            value=value or None,
+            **reading,
+        )
+    told = [] if out is None else _write(result, out, files)
+    if json:
+        print(msgspec.json.format(msgspec.json.encode(result.to_dict())).decode())
+    else:
+        print_check(result)
+    for line in told:
+        print(line, file=sys.stderr)
     if result.needs_attention:
         raise Exit(FAULTY)
+
+
+def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:
+    """And say what was written."""
+    from truefuse.common.output import write_folder
+    from truefuse.common.text import counted
+    from truefuse.fleet.note_file import pass_notes
+    from truefuse.fleet.site_file import FILE_NAME, agrees, is_owners
+    from truefuse.report.check import check_files
+
+    told = [f"The report is {out / 'index.html'}"]
+    with progress("Writing", total=None):
+        files = check_files(result)
+        if is_owners(out):
+            del files[FILE_NAME]
+            if not agrees(out, result.site):
+                told.append(
+                    f"{out / FILE_NAME} was edited, so it stays as it is, though this run had "
+                    "other settings. --site or --baseline would use it"
+                )
+        write_folder(out, files, inputs=inputs)
+        pass_notes(result.owner_notes, out)
+    if result.can_be_cleaned:
+        told.append(f"{out / 'cleaned.csv'} replaces {counted(result.cleaned_cells, 'reading')}")
+    return told

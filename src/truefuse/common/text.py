@@ -1,5 +1,7 @@
 """Users' text and numbers on their way to a reader."""
 
+from collections.abc import Iterable
+
 
 def printable(text: str) -> str:
     """With control characters spelt out, so that no escape sequence acts."""
@@ -14,3 +16,8 @@ def amount(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -1,15 +1,15 @@
-"""A diagnosis in the log's own names, times and rows. `fit` and `check` both return one."""
+"""A diagnosis in the log's own names, times and rows. `fit` and `check` both make them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Floats, Ints
-from truefuse.diagnosis.findings import KINDS, Episode, Outage
+from truefuse.diagnosis.findings import KINDS, Episode
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import Diagnosis
 from truefuse.fleet import evidence
@@ -19,17 +19,28 @@ from truefuse.readings.clock import Clock
 from truefuse.readings.reading import Log
 
 MOST_CLOCKS = 10  # that are named
+OVER = "lasting", "breached"  # the reasons of a verdict whose fault ended within the log
 
 
 @dataclass(repr=False, eq=False)
 class Assessment:
-    """Verdicts and episodes, the most serious first."""
+    """The findings of one quantity."""
+
+    EPISODE_TYPES: ClassVar[dict[str, Any]] = {
+        **{"node": str, "start": float, "end": float, "kind": str, "evidence": str, "rows": int},
+        **{"severity": float, "ongoing": bool, "lost": float, "sure": bool, "quantity": str},
+    }
 
     grid: Grid
     diagnosis: Diagnosis
     doubt: str | None = None  # why no majority agrees, if the caller found so
     predicted: Floats | None = None  # by the formula, for each row that was used
     earlier: Mapping[str, float] = field(default_factory=dict)  # when open faults began
+    faulty_before: Set[str] | None = None  # when the baseline was written, if there is one
+    known: Set[int] = frozenset()  # the nodes whose fault a note of the owner's covers
+    known_outage: bool = False
+    retired: Set[int] = frozenset()
+    named_groups: Mapping[str, str] = field(default_factory=dict)  # by node, as the owner has them
 
     @property
     def clock(self) -> Clock:
@@ -40,6 +51,11 @@ class Assessment:
         return self.doubt is not None or {v.reason for v in self.diagnosis.verdicts} == {
             "no majority"
         }
+
+    @cached_property
+    def listed(self) -> list[int]:
+        """The nodes that are not retired, the most serious first."""
+        return [node for node in self.diagnosis.ranking if node not in self.retired]
 
     @cached_property
     def has_costs(self) -> bool:
@@ -79,89 +95,83 @@ class Assessment:
         return since
 
     @cached_property
-    def nodes(self) -> pd.DataFrame:
+    def evidence(self) -> list[str]:
+        """By node."""
         doubt = self.doubt or "the two nodes differ, and no third can say which is right"
-        names = self.grid.names
-        ongoing = {episode.node for episode in self.diagnosis.episodes if episode.ongoing}
-        rows = []
-        for node in self.diagnosis.ranking:
-            verdict = self.diagnosis.verdicts[node]
-            cause = evidence.of_episode(verdict.cause, self.grid) if verdict.cause else ""
-            rows.append(
-                {
-                    "node": self.grid.names[node],
-                    "verdict": verdict.verdict,
-                    "kind": verdict.cause.fault.kind if verdict.cause else "",
-                    "evidence": evidence.of_node(verdict, cause, doubt),
-                    "score": verdict.score,
-                    "rows": verdict.rows,
-                    "since": np.nan,
-                    "ongoing": node in ongoing or verdict.reason == "ongoing",
-                    "offset": verdict.offset,
-                    "gain": verdict.gain,
-                    "shortfall": verdict.shortfall if self.has_costs else np.nan,
-                    "episodes": verdict.episodes,
-                    "quantity": self.grid.quantity,
-                    "device": names[node],
-                    "group": f"group {self.diagnosis.groups[node] + 1}",
-                    "peers": [names[peer] for peer in self.diagnosis.peers[node]],
-                }
-            )
-        since = self.clock.column(self.since[self.diagnosis.ranking])
-        return pd.DataFrame(rows).assign(since=since)
+        return [
+            evidence.of_node(v, evidence.of_episode(v.cause, self.grid) if v.cause else "", doubt)
+            for v in self.diagnosis.verdicts
+        ]
 
-    @cached_property
-    def episodes(self) -> pd.DataFrame:
-        found = self.diagnosis.episodes
-        starts, ends = self._ends()
-        return pd.DataFrame(
-            {
-                "node": [self.grid.names[episode.node] for episode in found],
-                "start": self.clock.column(starts),
-                "end": self.clock.column(ends),
-                "kind": [episode.fault.kind for episode in found],
-                "evidence": [evidence.of_episode(episode, self.grid) for episode in found],
-                "rows": [len(episode.rounds) for episode in found],
-                "severity": [round(episode.severity, 1) for episode in found],
-                "ongoing": np.array([episode.ongoing for episode in found], dtype=bool),
-                "lost": [episode.lost if self.has_costs else np.nan for episode in found],
-                "sure": np.array([episode.sure for episode in found], dtype=bool),
-                "quantity": self.grid.quantity,
-            }
-        )
+    def is_open(self, node: int) -> bool:
+        """Whether it is faulty, and was not seen to mend before the log ends."""
+        verdict = self.diagnosis.verdicts[node]
+        return verdict.verdict == "faulty" and verdict.reason not in OVER
 
-    @cached_property
-    def outages(self) -> pd.DataFrame:
-        table = pd.DataFrame(self.diagnosis.outages, columns=list(Outage._fields))
-        times = {end: self.clock.column(table[end].to_numpy(float)) for end in ("start", "end")}
-        return table.assign(**times).astype({"ongoing": bool})
+    def change(self, node: int) -> str:
+        """Since the baseline: `new`, `open`, `mended`, or nothing."""
+        verdict = self.diagnosis.verdicts[node]
+        if self.faulty_before is None:
+            return ""
+        if self.grid.names[node] not in self.faulty_before:
+            return "new" if verdict.verdict == "faulty" else ""
+        return "mended" if verdict.verdict == "ok" or verdict.reason in OVER else "open"
+
+    def node_record(self, node: int) -> dict[str, Any]:
+        verdict, names = self.diagnosis.verdicts[node], self.grid.names
+        return {
+            "node": names[node],
+            "verdict": verdict.verdict,
+            "kind": verdict.cause.fault.kind if verdict.cause else "",
+            "evidence": self.evidence[node],
+            "score": verdict.score,
+            "rows": verdict.rows,
+            "since": self.since[node],
+            "ongoing": node in self._in_episode or verdict.reason == "ongoing",
+            "offset": verdict.offset,
+            "gain": verdict.gain,
+            "shortfall": verdict.shortfall if self.has_costs else np.nan,
+            "episodes": verdict.episodes,
+            "quantity": self.grid.quantity,
+            "device": self.grid.device(node),
+            "group": self.group_name(node),
+            "peers": [names[peer] for peer in self.diagnosis.peers[node]],
+            "known": node in self.known,
+            "change": self.change(node),
+        }
+
+    def group_name(self, node: int) -> str:
+        learnt = f"group {self.diagnosis.groups[node] + 1}"
+        return self.named_groups.get(self.grid.names[node], learnt)
+
+    def episode_record(self, episode: Episode) -> dict[str, Any]:
+        start, end = self.span(episode)
+        return {
+            "node": self.grid.names[episode.node],
+            "start": start,
+            "end": end,
+            "kind": episode.fault.kind,
+            "evidence": evidence.of_episode(episode, self.grid),
+            "rows": len(episode.rounds),
+            "severity": round(episode.severity, 1),
+            "ongoing": episode.ongoing,
+            "lost": episode.lost if self.has_costs else np.nan,
+            "sure": episode.sure,
+            "quantity": self.grid.quantity,
+        }
 
     def span(self, episode: Episode) -> tuple[float, float]:
         """The times of its first and last row."""
         first, last = self.grid.times[episode.rounds[[0, -1]]].tolist()
         return first, last
 
-    def to_dict(self) -> dict[str, Any]:
-        """`nodes`, `episodes` and `outages`, as in the JSON."""
-        nodes, episodes = _records(self.nodes.drop(columns="since")), _records(self.episodes)
-        for entry, since in zip(nodes, self.since[self.diagnosis.ranking].tolist(), strict=True):
-            entry["since"] = self.clock.json(since) if since == since else None
-        for entry, start, end in zip(episodes, *self._ends(), strict=True):
-            entry["start"], entry["end"] = self.clock.json(start), self.clock.json(end)
-        outages = [
-            o._asdict() | {"start": self.clock.json(o.start), "end": self.clock.json(o.end)}
-            for o in self.diagnosis.outages
-        ]
-        return {"nodes": nodes, "episodes": episodes, "outages": outages}
-
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """`nodes` and `episodes`, with their times as a CSV file holds them."""
-        starts, ends = map(self.clock.written, self._ends())
-        since = self.clock.written(self.since[self.diagnosis.ranking])
-        return {
-            "nodes": self.nodes.assign(since=since, peers=self.nodes.peers.map("; ".join)),
-            "episodes": self.episodes.assign(start=starts, end=ends),
-        }
+    @property
+    def replacements(self) -> Floats:
+        """Rounds × nodes of the log: what is expected where a reading is surely wrong, else NaN."""
+        grid, found = self.grid, self.diagnosis
+        wrong = found.wrong & (not grid.increments)  # a total cannot take an increment's place
+        replaced = np.where(wrong, found.expected, np.nan)[: len(grid.log.names)].T
+        return replaced.repeat(grid.pooled, axis=0)[: len(grid.log.times)]
 
     def flags(self, start: int = 0, stop: int | None = None, written: bool = False) -> pd.DataFrame:
         """Every row read (or those from `start` to `stop`), in the files' order, with its flag."""
@@ -193,9 +203,9 @@ class Assessment:
             }
         )
 
-    def _ends(self) -> tuple[Floats, Floats]:
-        starts, ends = np.reshape([*map(self.span, self.diagnosis.episodes)], (-1, 2)).T
-        return starts, ends
+    @cached_property
+    def _in_episode(self) -> set[int]:
+        return {episode.node for episode in self.diagnosis.episodes if episode.ongoing}
 
     @cached_property
     def _cells(self) -> Ints:
@@ -225,15 +235,3 @@ class Assessment:
             inside = codes[episode.node, episode.rounds[0] : episode.rounds[-1] + 1]
             inside[inside >= names.index("outlier")] = names.index(f"episode: {episode.fault.kind}")
         return codes, names
-
-
-def _records(table: pd.DataFrame) -> list[dict[Any, Any]]:
-    return [
-        {
-            name: None
-            if value == "" or (isinstance(value, float) and not np.isfinite(value))
-            else value
-            for name, value in row.items()
-        }
-        for row in table.to_dict("records")
-    ]

@@ -12,8 +12,10 @@ _RATES = re.compile(r"power|energy|yield|flow|rain|precip|output|consum|\b[km]?w
 
 
 def adds_up(grid: Grid, outages: list[Outage]) -> bool:
-    """Its name says so; or else it falls to zero and no further, as a rate does."""
+    """A running total does. So does what is named as a rate, or falls to zero and no further."""
     name = grid.quantity.casefold().replace("_", " ")
+    if grid.increments:
+        return True
     if grid.fleet.angle or _STATES.search(name):
         return False
     if _RATES.search(name):

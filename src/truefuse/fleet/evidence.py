@@ -12,6 +12,7 @@ from truefuse.readings.reading import Log
 
 _UNKNOWN = {
     "alone": "no other node reads like it, so only a gross jump or a failure would show",
+    "maintenance": "under maintenance, by the owner's note",
     "dropout": "silent at the end of the log, but other nodes came back from like dropouts",
 }
 
@@ -45,6 +46,10 @@ def of_episode(episode: Episode, grid: Grid) -> str:
     side = "high" if size > 0 else "low"
     if kind == "impossible input":
         words = _wrong_input(episode, grid)
+    elif kind == "out of range":
+        beyond = "above" if size > expected else "below"
+        words = f"reads as {'much' if size > expected else 'little'} as {size:.6g}"
+        return f"{words}, {beyond} the limit of {expected:.6g}"
     elif kind == "silent":
         words = f"sends no reading for {len(episode.rounds):,} rounds in which others do"
     elif kind == "dead":

@@ -1,6 +1,7 @@
 """From a log to the arrays of nodes × rounds that the diagnosis takes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os.path import commonprefix
 from typing import Any
 
@@ -10,6 +11,7 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.readings.inputs import ABSURD
 from truefuse.readings.ledger import Cause
+from truefuse.readings.quantity import Quantity
 from truefuse.readings.reading import LARGEST, Log
 from truefuse.readings.rounds import Readings, rounds_to_pool
 from truefuse.readings.tables.large import VALUE
@@ -24,6 +26,9 @@ class Grid:
     names: list[str]  # the log's, and then any that a baseline expects and the log lacks
     times: Floats
     pooled: int = 1  # of the log's rounds in each of the grid's
+    name: str = ""  # of the quantity
+    devices: Mapping[str, str] = field(default_factory=dict)  # by node, unless it is its own
+    increments: bool = False  # whether the readings are those of a running total
 
     @property
     def response(self) -> str:
@@ -33,12 +38,11 @@ class Grid:
     def quantity(self) -> str:
         """What was checked: the response, or the columns of a wide table."""
         columns = self.log.how.columns
-        if not columns or self.response not in VALUE:
-            return self.response
-        if len(columns) == 1:
-            return "every column" if columns[0] == "*" else columns[0]
-        shared = commonprefix(columns)  # noqa: RUF071 (these are names, not paths)
-        return f"{shared}*" if shared else self.response
+        wide = columns and self.response in VALUE
+        return self.name or (name_of_columns(columns) if wide else self.response)
+
+    def device(self, node: int) -> str:
+        return self.devices.get(self.names[node], self.names[node])
 
     def cells(self) -> Ints:
         """For each row read, its place in a flattened array of the grid; or −1."""
@@ -60,11 +64,21 @@ class Grid:
         return replace(self, fleet=replace(self.fleet, **padded), names=[*self.names, *names])
 
 
-def grid_of_readings(log: Readings, angle: bool) -> Grid:
+def name_of_columns(columns: Sequence[str]) -> str:
+    if len(columns) == 1:
+        return "every column" if columns[0] == "*" else columns[0]
+    shared = commonprefix(columns)  # noqa: RUF071 (these are names, not paths)
+    return f"{shared}*" if shared else VALUE[0]
+
+
+def grid_of_readings(log: Readings, quantity: Quantity, devices: Mapping[str, str]) -> Grid:
     readings = np.ascontiguousarray(log.values.T)
     readings.clip(-LARGEST, LARGEST, out=readings)
-    fleet = Fleet(readings, angle=angle, times=log.times, dated=log.clock.dated)
-    grid = Grid(log, fleet, log.names, log.times)
+    log.values = readings.T  # so that they are held once
+    fleet = Fleet(readings, angle=quantity.kind == "angle", times=log.times, dated=log.clock.dated)
+    grid = Grid(
+        log, fleet, log.names, log.times, 1, quantity.name, devices, quantity.kind == "total"
+    )
     return _with_skipped(grid, [log.response])
 
 

@@ -1,148 +1,35 @@
 """`check`: which sensors are wrong, since when, and at what cost."""
 
 import os
-import shlex
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace as changed
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
-from truefuse.common.arrays import Floats
-from truefuse.common.errors import TruefuseError
-from truefuse.common.text import counted
-from truefuse.diagnosis.whole import diagnose
-from truefuse.fleet.assessment import Assessment
+from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.fleet.grid import grid_of_log, grid_of_readings
-from truefuse.logs.baseline import SavedBaseline, load_baseline, numbers_of
-from truefuse.logs.discovery import SeveralGroupsError, find_groups
-from truefuse.logs.ingest.options import ReadOptions
-from truefuse.logs.model import Model
-from truefuse.readings.cleaned import by_row, cleaned_csv
-from truefuse.readings.reading import Log, read_log
-from truefuse.readings.rounds import read_readings
+from truefuse.fleet.inventory import faults_of
+from truefuse.fleet.knowledge import Knowledge
+from truefuse.fleet.note_file import gather_notes
+from truefuse.fleet.notes import EVERY_NODE, Note, review
+from truefuse.fleet.site import Site, columns_of
+from truefuse.fleet.site_file import load_site
+from truefuse.fleet.site_options import OwnerOptions
+from truefuse.logs.baseline import SavedBaseline, open_baseline
+from truefuse.logs.check_result import CheckResult as CheckResult
+from truefuse.logs.judging import Checked, Judge, UnknownNodesError
+from truefuse.logs.planning import Plan, make_plan, require_named
+from truefuse.readings.quantities import read_quantities
+from truefuse.readings.quantity import Quantity
+from truefuse.readings.reading import read_log
+from truefuse.readings.rounds import Readings
 from truefuse.readings.tables.sources import Tables
-from truefuse.readings.tables.times import unix_scale
 
-FORMAT = 1
-
-
-@dataclass(repr=False, eq=False)
-class CheckResult:
-    """A verdict on each node, and the episodes in which nodes went wrong."""
-
-    findings: Assessment
-    model: Model | None
-    notes: list[str]
-    against: SavedBaseline | None = None
-
-    @property
-    def verdicts(self) -> dict[str, str]:
-        """Each node's name → `ok`, `suspect`, `faulty` or `unknown`."""
-        return self.findings.verdicts
-
-    @property
-    def faulty(self) -> list[str]:
-        """The faulty nodes, the most serious first."""
-        names = (self.findings.grid.names[node] for node in self.findings.diagnosis.ranking)
-        return [name for name in names if self.verdicts[name] == "faulty"]
-
-    @property
-    def nodes(self) -> pd.DataFrame:
-        """Each node's `verdict`, `kind`, `since`, `offset`, `gain`, `shortfall` and `evidence`."""
-        return self.findings.nodes
-
-    @property
-    def episodes(self) -> pd.DataFrame:
-        """Each episode's `node`, `start`, `end`, `kind` and `lost`, the most serious first."""
-        return self.findings.episodes
-
-    @property
-    def outages(self) -> pd.DataFrame:
-        """When the whole fleet was `silent` or `stuck`: `kind`, `start`, `end` and `ongoing`."""
-        return self.findings.outages
-
-    @property
-    def needs_attention(self) -> bool:
-        """Whether a node is faulty, or an outage is still going on."""
-        return bool(self.faulty) or any(o.ongoing for o in self.findings.diagnosis.outages)
-
-    @property
-    def rows(self) -> dict[str, Any]:
-        """How many rows were `read` and `used`, and how many `skipped` for each reason."""
-        return self.findings.grid.log.ledger.counts()
-
-    @property
-    def baseline(self) -> SavedBaseline | None:
-        """What to judge the next export against; None if the log was too short to learn from."""
-        findings, grid = self.findings, self.findings.grid
-        if findings.diagnosis.baseline is None:
-            return None
-        return SavedBaseline(
-            names=grid.names,
-            angle=grid.fleet.angle,
-            dated=findings.clock.dated,
-            reading=grid.log.how.saved(),
-            model=self.model,
-            open_faults={
-                name: float(since)
-                for name, since, verdict in zip(
-                    grid.names, findings.since, findings.diagnosis.verdicts, strict=True
-                )
-                if verdict.reason == "ongoing"
-            },
-            numbers=numbers_of(findings.diagnosis.baseline),
-        )
-
-    @property
-    def can_be_cleaned(self) -> bool:
-        """Not if the formula's response is computed, as in `log(y) ~ x`."""
-        log = self.findings.grid.log
-        return not isinstance(log, Log) or log.formula.response.strip("`") in log.formula.outputs
-
-    def flags(self, start: int = 0, stop: int | None = None) -> pd.DataFrame:
-        """Every row read (or those from `start` to `stop`), with its `flag` and `expected`."""
-        return self.findings.flags(start, stop)
-
-    def cleaned(self) -> bytes:
-        """The log as CSV in its own layout, with what is surely wrong replaced by the expected."""
-        if not self.can_be_cleaned:
-            raise TruefuseError(f"no column holds {self.findings.grid.response}, to be cleaned")
-        return cleaned_csv(self.findings.grid.log, self._replacements)
-
-    @cached_property
-    def cleaned_cells(self) -> int:
-        """How many readings `cleaned` replaces."""
-        if not self.can_be_cleaned or not self.findings.diagnosis.wrong.any():
-            return 0
-        return int(np.isfinite(by_row(self.findings.grid.log, self._replacements)).sum())
-
-    @property
-    def _replacements(self) -> Floats:
-        grid, found = self.findings.grid, self.findings.diagnosis
-        replaced = np.where(found.wrong, found.expected, np.nan)[: len(grid.log.names)].T
-        return replaced.repeat(grid.pooled, axis=0)[: len(grid.log.times)]
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        model = (
-            {"formula": self.model.formula, "coefficients": self.model.coefficients}
-            if self.model
-            else {}
-        )
-        return {
-            "format": FORMAT,
-            **self.findings.to_dict(),
-            **model,
-            "rows": self.rows,
-            "cleaned_cells": self.cleaned_cells,
-            "notes": self.notes,
-        }
-
-    def __repr__(self) -> str:
-        episodes = counted(len(self.findings.diagnosis.episodes), "episode")
-        return f"<CheckResult {len(self.verdicts)} nodes; faulty: {self.faulty}; {episodes}>"
+Place = str | os.PathLike[str]
 
 
 def check(
@@ -150,116 +37,239 @@ def check(
     *,
     model: str | None = None,
     angle: bool = False,
-    baseline: str | os.PathLike[str] | CheckResult | None = None,
+    baseline: Place | CheckResult | None = None,
+    site: Place | None = None,
+    tolerance: Any = None,
+    limits: Any = None,
+    hold: Any = None,
+    group: Any = None,
+    notes_in: Place | None = None,
+    progress: Callable[[float], None] = lambda share: None,
     **options: Any,
 ) -> CheckResult:
-    """Say which sensors of a fleet are wrong, since when, and at what cost.
+    """Say which sensors of a site are wrong, since when, and at what cost.
 
     Args:
-        table: A data frame, or the paths of CSV, JSON Lines, Parquet or Excel files.
-        model: A formula that all sound nodes follow, as for `fit`. Without one, the nodes are
-            taken to measure the same thing.
+        table: A data frame, or the paths of files.
+        model: A formula that all sound nodes follow, as for `fit`. Without one, each node is
+            compared with its peers.
         angle: Whether the readings are degrees that wrap at 360.
         baseline: The `--out` folder of an earlier check, or its result. It remembers how the log
-            was read.
-        **options: The reading options: `columns` for a wide table, or `value` and `node` for a
-            long one; `time`, `where` and the others of `ReadOptions`. Without them, the columns
-            that measure the same thing are found.
+            was read, and what the owner knows.
+        site: A `site.toml`. The other keywords win over it.
+        tolerance: Such as `0.5` or `"2%"`. With several quantities, a dict by quantity.
+        limits: Such as `":8"` or `(2, 8)`; or a dict by quantity.
+        hold: How long a reading must stay outside the limits, such as `"30min"`; or a dict.
+        group: Each group's name → the names or patterns of nodes that are each other's peers.
+        notes_in: A folder whose notes count, beside those of the baseline.
+        progress: Called after each quantity, with its share of them all.
+        **options: The reading options: `columns` for a wide table, or `value` (one or a list) and
+            `node` for a long one; `time`, `where` and the others of `ReadOptions`. Without them,
+            every quantity of the log is checked.
 
     Raises:
-        TruefuseError: For bad input, and where the log holds several groups to choose from.
+        TruefuseError: For bad input. A quantity that cannot be checked is in `left_out` instead,
+            unless none can.
     """
     if not isinstance(table, pd.DataFrame | str | os.PathLike):
         table = list(table)
-    if angle and model:
+    options = {name: given for name, given in options.items() if given is not None}
+    owner = OwnerOptions(tolerance, limits, hold, group)
+    owner.check()
+    saved, notes = _earlier(baseline, notes_in)
+    known = saved.site if saved else Site()
+    known = known if site is None else load_site(site).over(known)
+    formula, before = model or known.model, saved and saved.model and saved.model.formula
+    if angle and formula:
         raise TruefuseError("give --angle or --model, not both: a formula does not wrap at 360")
-    if baseline is not None:
-        return _against(table, _saved(baseline), model, angle, options)
-    how, notes = ReadOptions.of(**options), list[str]()
-    if model is not None:
-        from truefuse.logs.fitting import fit_log
-
-        fitted = fit_log(read_log(table, model, how, align=True))
-        return CheckResult(fitted.findings, fitted.model, fitted.notes)
-    if not (how.columns or (how.value and (how.node or how.node_from_file))):
-        how, angle, notes = _discovered(table, how, options, angle)
-    grid = grid_of_readings(read_readings(table, how), angle)
-    findings = Assessment(grid, diagnose(grid.fleet))
-    return CheckResult(findings, None, [*notes, *grid.log.notes, *findings.notes])
-
-
-def _discovered(
-    table: Tables, how: ReadOptions, options: dict[str, Any], angle: bool
-) -> tuple[ReadOptions, bool, list[str]]:
-    groups = find_groups(table, how)
-    if len(groups) > 1:
-        raise SeveralGroupsError(groups)
-    if not groups:
-        raise TruefuseError(
-            "no columns seem to measure the same thing; name them with --columns PATTERN, "
-            "or give --value COLUMN and --node COLUMN"
-        )
-    chosen, _, wraps, left_out = groups[0]
-    notes = [f"Chosen from the log: {shlex.join(command_line(chosen, wraps))}."]
-    if left_out:
-        more = f" and {len(left_out) - 10} more" if left_out[10:] else ""
-        notes.append(f"Not checked, as no column is like them: {', '.join(left_out[:10])}{more}.")
-    return ReadOptions.of(**options | chosen), angle or wraps, notes
-
-
-def command_line(options: dict[str, Any], angle: bool = False) -> list[str]:
-    """Reading options as the command takes them."""
-    words = []
-    for name, given in options.items():
-        for value in given if isinstance(given, list | tuple) else [given]:
-            flag = "--" + name.replace("_", "-")
-            words += [flag] if value is True else [flag, str(value)]
-    return words + ["--angle"] * angle
-
-
-def _saved(baseline: str | os.PathLike[str] | CheckResult) -> SavedBaseline:
-    saved = baseline.baseline if isinstance(baseline, CheckResult) else load_baseline(baseline)
-    if saved is None:
-        raise TruefuseError("that check had too few rows to be a baseline")
-    return saved
-
-
-def _open_faults(saved: SavedBaseline, dated: bool) -> dict[str, float]:
-    """Format 1 saved Unix times as the column's own numbers, which may count milliseconds."""
-    if saved.dated == dated:
-        return saved.open_faults
-    return {name: float(t / unix_scale(t)) for name, t in saved.open_faults.items() if dated}
-
-
-def _against(
-    table: Tables, saved: SavedBaseline, model: str | None, angle: bool, options: dict[str, Any]
-) -> CheckResult:
-    if model not in (None, saved.formula) or (angle and not saved.angle):
+    angles = [quantity for quantity in known.quantities if quantity.kind == "angle"]
+    if saved and (formula != before or (angle and not angles)):
         raise TruefuseError("the baseline was made with another --model or --angle; leave it out")
-    how = saved.reading.restored(table, **options)
-    predicted = None
-    if saved.model:
-        log, predicted = saved.model.apply(table, how)
-        grid = grid_of_log(log, predicted)
+
+    judge = Judge(saved, notes, narrowed=bool(options.keys() & {"columns", "where"}))
+    if formula:
+        result = _with_formula(table, formula, known, owner, judge, options)
     else:
-        grid = grid_of_readings(read_readings(table, how), saved.angle)
-    present = set(grid.names)
-    if present.isdisjoint(saved.names):
-        raise TruefuseError(
-            f"the baseline knows none of these nodes: it has {saved.names[0]!r}, "
-            f"and the log {grid.names[0]!r}"
-        )
-    new = sorted(present.difference(saved.names))
-    notes = [f"New since the baseline: {', '.join(new[:10])}{', ...' * bool(new[10:])}."] * bool(
-        new
+        plan = make_plan(table, known, angle, options)
+        result = _every_quantity(plan, known, owner, judge, progress)
+    _require_nodes(result, known, Knowledge.of(group=group), judge)
+    if saved and "where" in options:  # It is for this export, and would leave later ones unchecked.
+        reading = replace(result.site.reading, where=known.reading.where)
+        result.site = replace(result.site, reading=reading)
+    _apply_notes(result, notes)
+    return result
+
+
+def _earlier(
+    baseline: Place | CheckResult | None, notes_in: Place | None
+) -> tuple[SavedBaseline | None, list[Note]]:
+    folder = None if notes_in is None else Path(notes_in)
+    if baseline is None:
+        return None, gather_notes(folder)
+    if not isinstance(baseline, CheckResult):
+        path = Path(baseline)
+        return open_baseline(path), gather_notes(path if path.is_dir() else path.parent, folder)
+    if (saved := baseline.baseline) is None:
+        raise TruefuseError("that check had too few rows to be a baseline")
+    return saved, [*baseline.owner_notes, *gather_notes(folder)]
+
+
+def _every_quantity(
+    plan: Plan, site: Site, owner: OwnerOptions, judge: Judge, progress: Callable[[float], None]
+) -> CheckResult:
+    wanted = [quantity for quantity in plan.quantities if quantity.kind not in ("status", "index")]
+    if not wanted:
+        raise TruefuseError("the site has no quantity that is a measurement, an angle or a total")
+    given, remarks = owner.by_quantity(wanted, site.knowledge)
+    devices = {node: device for device, nodes in plan.devices.items() for node in nodes}
+    checked: list[Checked] = []
+    reasons = {own.name: f"the site says it is a {own.kind}" for own in plan.quantities}
+    reasons |= {own.name: "the log has none of its sensors" for own in wanted}
+    for name, quantity, log in _read(plan, site, against=judge.saved is not None):
+        try:
+            if isinstance(log, Readings):
+                grid = grid_of_readings(log, quantity, devices)
+                checked.append(judge(grid, quantity, site.knows(quantity.name), given[name]))
+                del reasons[name]
+            else:
+                reasons[name] = str(log)
+        except UnknownNodesError as error:
+            reasons[name] = str(error)
+        progress(1 / len(wanted))
+    if not checked:
+        first = wanted[0].name
+        unread = reasons[first].startswith("the log has none") or wanted[1:]
+        raise TruefuseError(f"{first}: {reasons[first]}" if unread else reasons[first])
+
+    how = replace(checked[0].findings.grid.log.how, columns=(), value=None)
+    quantities = {own.name: own for own in site.quantities if plan.chosen} or {
+        own.name: own for own in plan.quantities
+    }
+    quantities |= {own.quantity.name: own.quantity for own in checked}
+    knowledge = {name: given.get(name, Knowledge()) for name in quantities}
+    knowledge = {
+        name: replace(own, groups={}).over(site.knows(name)) for name, own in knowledge.items()
+    }
+    used = Site(
+        reading=how.saved(),
+        quantities=list(quantities.values()),
+        knowledge=knowledge | {own.quantity.name: own.knowledge for own in checked},
+        devices=plan.devices,
+        left_out=site.left_out if plan.chosen and site.quantities else plan.left_out,
     )
-    # A node that has dropped out of the export is silent, unless the user chose other nodes.
-    if all(options.get(name) is None for name in ("columns", "where")):
-        grid = grid.with_absent([name for name in saved.names if name not in present])
-    findings = Assessment(
-        grid,
-        diagnose(grid.fleet, saved.for_nodes(grid.names)),
-        predicted=predicted,
-        earlier=_open_faults(saved, grid.log.clock.dated),
+    notes = [*plan.remarks, *remarks, *_remarks(checked)]
+    return CheckResult(checked, used, plan.left_out | reasons, notes, against=judge.saved)
+
+
+def _read(
+    plan: Plan, site: Site, against: bool
+) -> Iterator[tuple[str, Quantity, Readings | TruefuseError]]:
+    """With the name that the plan has for each. One that was chosen anew, and that the site has
+    already, keeps the site's name and kind."""
+    sole = (
+        site.quantities[0]
+        if against and len(site.quantities) == len(plan.quantities) == 1
+        else None
     )
-    return CheckResult(findings, saved.model, [*notes, *grid.log.notes, *findings.notes], saved)
+    for planned, log in read_quantities(plan.tables, plan.how, plan.quantities):
+        quantity = planned
+        if (
+            plan.chosen
+            and isinstance(log, Readings)
+            and (own := site.like(planned, log.names) or sole)
+        ):
+            quantity = replace(planned, name=own.name, kind=own.kind, on_change=own.on_change)
+            if (own.kind, own.on_change) != (planned.kind, planned.on_change):
+                _, log = next(read_quantities(plan.tables, plan.how, [quantity]), (None, log))
+            if isinstance(log, Readings) and len(columns_of(own, log.names)) == len(log.names):
+                quantity = own  # These are some of its columns, and the others stay in it.
+        yield planned.name, quantity, log
+
+
+def _with_formula(
+    table: Tables, formula: str, site: Site, owner: OwnerOptions, judge: Judge, options: Any
+) -> CheckResult:
+    from truefuse.logs.fitting import fit_log
+
+    if isinstance(values := options.get("value"), list | tuple):
+        if values[1:]:
+            raise TruefuseError("a --model has one response, so give at most one --value")
+        options = options | {"value": next(iter(values), None)}
+    how = site.reading.restored(table, **options)
+    if judge.saved and (model := judge.saved.model):
+        log, predicted = model.apply(table, how)
+        grid, doubt, notes = grid_of_log(log, predicted), None, []
+        name = next(iter(judge.saved.quantities))
+    else:
+        fitted = fit_log(read_log(table, formula, how, align=True))
+        model, found = fitted.model, fitted.findings
+        assert found.predicted is not None
+        grid, doubt, predicted, name = found.grid, found.doubt, found.predicted, found.grid.quantity
+        notes = [note for note in fitted.notes if note not in found.notes]
+    quantity = Quantity(name=name)
+    require_named(site, [quantity, *site.quantities], strict=True)
+    devices = {node: device for device, nodes in site.devices.items() for node in nodes}
+    given = owner.by_quantity([quantity], site.knowledge)[0][name]
+    grid = changed(grid, name=name, devices=devices)
+    checked = judge(grid, quantity, site.knows(name), given, predicted, doubt)
+    used = Site(
+        reading=grid.log.how.saved(),
+        model=formula,
+        knowledge={name: checked.knowledge},
+        devices=site.devices,
+    )
+    notes = list(dict.fromkeys([*notes, *checked.remarks]))
+    return CheckResult([checked], used, {}, notes, model, judge.saved)
+
+
+def _remarks(checked: list[Checked]) -> list[str]:
+    """One that is not true of every quantity names its own."""
+    about: dict[str, list[str]] = {}
+    for own in checked:
+        for remark in dict.fromkeys(own.remarks):
+            about.setdefault(remark, []).append(own.quantity.name)
+    return [
+        f"{', '.join(names)}: " * (len(names) < len(checked)) + remark
+        for remark, names in about.items()
+    ]
+
+
+def _require_nodes(result: CheckResult, site: Site, given: Knowledge, judge: Judge) -> None:
+    """Refuse a mistyped node. One that is retired, or not chosen this time, is none."""
+    seen = {own.quantity.name: own.findings.grid.names for own in result.checked}
+    every = list(dict.fromkeys(name for names in seen.values() for name in names))
+    given.require_matches(every)
+    if judge.narrowed:
+        return
+    noted = [note.node for note in judge.notes]
+    before = judge.saved.site if judge.saved else Site()
+    for name, names in seen.items():
+        if site.knows(name).groups != before.knows(name).groups:
+            try:
+                site.knows(name).require_matches([*names, *noted])
+            except TruefuseError as error:
+                raise TruefuseError(f"in the site, quantity {name!r}, {error}") from None
+    listed = {node: device for device, nodes in site.devices.items() for node in nodes}
+    free = [name for name in every if name not in listed]
+    strays = listed.keys() - {*every, *noted} if site.devices != before.devices else ()
+    for node in sorted(strays)[:20]:
+        if get_close_matches(node, free):
+            raise TruefuseError(
+                f"in the site, device {listed[node]!r}: {unknown_name('node', node, free)}"
+            )
+
+
+def _apply_notes(result: CheckResult, notes: Sequence[Note]) -> None:
+    parts = [own.findings for own in result.checked]
+    result.faults = [
+        fault
+        for part in parts
+        for fault in faults_of(part.grid.quantity, part.grid.names, part.grid.fleet, part.diagnosis)
+    ]
+    first, last = min(p.grid.times[0] for p in parts), max(p.grid.times[-1] for p in parts)
+    names = [part.grid.quantity for part in parts]
+    result.owner_notes, covered = review(notes, result.faults, names, float(first), float(last))
+    for part in parts:
+        quantity = part.grid.quantity
+        part.known = {at for at, node in enumerate(part.grid.names) if (quantity, node) in covered}
+        part.known_outage = (quantity, EVERY_NODE) in covered

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truefuse.fleet.assessment import Assessment
+from truefuse.fleet.overview import Overview
 from truefuse.logs.estimate.estimation import Estimate, Estimator
 from truefuse.logs.estimate.scaling import Scaling
 from truefuse.logs.model import Model
@@ -33,6 +34,10 @@ class FitResult:
     _scaling: Scaling
     _estimator: Estimator
     _estimate: Estimate
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview([self.findings])
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -63,17 +68,17 @@ class FitResult:
 
         The most serious comes first; the index is each node's place in `verdicts`.
         """
-        return self.findings.nodes.set_axis(self.findings.diagnosis.ranking)
+        return self.overview.frame("nodes").set_axis(self.findings.diagnosis.ranking)
 
-    @property
+    @cached_property
     def episodes(self) -> pd.DataFrame:
         """The most serious first. `start` and `end` are the times of the first and last row."""
-        return self.findings.episodes
+        return self.overview.frame("episodes")
 
     @property
     def outages(self) -> pd.DataFrame:
         """When the whole fleet was `silent` or `stuck`: `kind`, `start`, `end` and `ongoing`."""
-        return self.findings.outages
+        return self.overview.frame("outages")
 
     @cached_property
     def node_coefficients(self) -> pd.DataFrame:
@@ -112,7 +117,7 @@ class FitResult:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        found = self.findings.to_dict()
+        found = self.overview.to_dict()
         for entry in found["nodes"] if self.linked else []:
             entry["coefficients"] = self.node_coefficients.loc[entry["node"]].to_dict()
         return {

@@ -1,25 +1,22 @@
-"""What the page of `check` and `fit` shows: what is wrong now, its cost, and a timeline."""
+"""What the page of `check` and `fit` shows: the devices to visit, the cost, and a timeline."""
 
+from collections import defaultdict
 from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
-from truefuse.common.text import amount, counted
+from truefuse.common.text import amount, counted, some
 from truefuse.fleet.assessment import Assessment
-from truefuse.report.check_text import (
-    EpisodeRow,
-    NodeRow,
-    OutageRow,
-    episode_rows,
-    headline,
-    node_rows,
-    outage_rows,
-)
+from truefuse.fleet.devices import Channel, Device
+from truefuse.fleet.overview import Overview
+from truefuse.report import check_words as words
+from truefuse.report.check_words import DeviceRow, EpisodeRow, NodeRow, OutageRow
 from truefuse.report.sketches import Sketch, sketch, time_ticks
 
 DRAWN_EPISODES = 100
 LISTED_NODES = 2000
+LISTED_EPISODES = 5000  # as bars of the timeline
 COSTS = 10
 
 
@@ -38,12 +35,20 @@ class Bar(NamedTuple):
 
 class NodeLine(NamedTuple):
     row: NodeRow
-    ongoing: bool
-    finding: Finding | None  # the one behind its verdict
     bars: list[Bar]
     offset: str
     gain: str
     peers: str
+
+
+class Card(NamedTuple):
+    """A device that is faulty or suspect."""
+
+    row: DeviceRow
+    reasons: list[str]
+    ongoing: bool
+    worst: NodeLine
+    finding: Finding | None  # the one behind the verdict of its worst channel
 
 
 class Cost(NamedTuple):
@@ -54,81 +59,103 @@ class Cost(NamedTuple):
     width: float  # per cent of the greatest
 
 
+class Costs(NamedTuple):
+    quantity: str
+    total: str
+    nodes: list[Cost]
+
+
 class FindingsView(NamedTuple):
     headline: str
     source: str
+    changes: dict[str, str]
+    cards: list[Card]
     nodes: list[NodeLine]
     unlisted_nodes: int
-    costs: list[Cost]
-    total_lost: str
-    findings: list[Finding]  # but for those behind verdicts
+    costs: list[Costs]  # of the quantities that add up
+    findings: list[Finding]  # but for those on cards
     undrawn: int
     ticks: list[tuple[float, str]]
     outages: list[OutageRow]
-    has_costs: bool
+    ongoing_outages: list[str]
 
 
-def findings_view(findings: Assessment) -> FindingsView:
-    diagnosis, times = findings.diagnosis, findings.grid.times
-    episodes, rows = diagnosis.episodes, episode_rows(findings)
-    causes = {id(verdict.cause) for verdict in diagnosis.verdicts}
-    order = sorted(range(len(episodes)), key=lambda at: id(episodes[at]) not in causes)
-    drawn = {
-        id(episodes[at]): Finding(at + 1, rows[at], sketch(findings, episodes[at]))
-        for at in order[:DRAWN_EPISODES]
-    }
-    first, length = times[0], (times[-1] - times[0]) or 1
-    bars: list[list[Bar]] = [[] for _ in diagnosis.verdicts]
-    lost = np.zeros(len(bars))
-    for episode, row in zip(episodes, rows, strict=True):
-        start, end = (round(100 * (time - first) / length, 2) for time in findings.span(episode))
-        number = drawn[id(episode)].number if id(episode) in drawn else None
-        bars[episode.node].append(Bar(start, round(end - start, 2), row, number))
-        lost[episode.node] += np.nan_to_num(episode.lost) * findings.has_costs
+def findings_view(overview: Overview) -> FindingsView:
+    first = min(part.grid.times[0] for part in overview.parts)
+    last = max(part.grid.times[-1] for part in overview.parts)
+    length = (last - first) or 1
+    causes = {id(d.worst.verdict.cause): at for at, d in enumerate(overview.devices)}
+    episodes = sorted(overview.episodes, key=lambda pair: causes.get(id(pair[1]), len(causes)))
+    drawn: dict[int, Finding] = {}
+    bars: dict[Channel, list[Bar]] = defaultdict(list)
+    for number, (part, episode) in enumerate(episodes[:LISTED_EPISODES], 1):
+        row = words.episode_row(overview, part, episode)
+        if number <= DRAWN_EPISODES:
+            drawn[id(episode)] = Finding(number, row, sketch(part, episode))
+        start, end = (round(100 * (time - first) / length, 2) for time in part.span(episode))
+        bar = Bar(start, round(end - start, 2), row, number if id(episode) in drawn else None)
+        bars[Channel(part, episode.node)].append(bar)
 
-    lines = {}
-    for node, own in zip(diagnosis.ranking, node_rows(findings, LISTED_NODES), strict=False):
-        verdict = diagnosis.verdicts[node]
-        lines[node] = NodeLine(
-            own,
-            verdict.reason == "ongoing",
-            drawn.get(id(verdict.cause)),
-            sorted(bars[node], key=lambda bar: -bar.width),
+    def line(channel: Channel) -> NodeLine:
+        verdict, part = channel.verdict, channel.findings
+        return NodeLine(
+            words.node_row(overview, channel),
+            sorted(bars[channel], key=lambda bar: -bar.width),
             amount(verdict.offset) if np.isfinite(verdict.offset) else "",
             f"{verdict.gain:.3f}" if np.isfinite(verdict.gain) else "",
-            ", ".join(findings.grid.names[peer] for peer in diagnosis.peers[node]),
+            ", ".join(part.grid.names[peer] for peer in part.diagnosis.peers[channel.node]),
         )
-    costs = [
-        Cost(
-            lines[node].row.node,
-            amount(lost[node]),
-            lines[node].row.shortfall,
-            diagnosis.verdicts[node].episodes,
-            round(100 * abs(lost[node]) / np.abs(lost).max(), 1),
-        )
-        for node in np.argsort(-np.abs(lost), kind="stable")[:COSTS].tolist()
-        if lost[node] and node in lines
-    ]
+
+    def card(device: Device) -> Card:
+        row, finding = words.device_row(overview, device), drawn.get(id(device.worst.verdict.cause))
+        reasons = [_sentence(reason, device) for reason in device.reasons]
+        return Card(row, reasons, device.ongoing, line(device.worst), finding)
+
+    outages = words.outage_rows(overview)
     return FindingsView(
-        headline=headline(findings),
-        source=_source(findings),
-        nodes=list(lines.values()),
-        unlisted_nodes=len(bars) - len(lines),
-        costs=costs,
-        total_lost=amount(lost.sum()),
+        headline=words.headline(overview),
+        source=_source(overview, first, last),
+        changes=words.changes(overview),
+        cards=[card(device) for device in overview.devices[:LISTED_NODES]],
+        nodes=[line(channel) for channel in overview.channels[:LISTED_NODES]],
+        unlisted_nodes=max(len(overview.channels) - LISTED_NODES, 0),
+        costs=[_costs(overview, part) for part in overview.parts if part.has_costs],
         findings=[finding for key, finding in drawn.items() if key not in causes],
         undrawn=len(episodes) - len(drawn),
-        ticks=time_ticks(findings.clock, first, first + length),
-        outages=outage_rows(findings),
-        has_costs=findings.has_costs,
+        ticks=time_ticks(overview.clock, first, first + length),
+        outages=outages,
+        ongoing_outages=[words.outage_sentence(o) for o in outages if o.end == "ongoing"],
     )
 
 
-def _source(findings: Assessment) -> str:
-    ledger, clock, times = findings.grid.log.ledger, findings.clock, findings.grid.times
-    names = [PurePath(source).name for source in ledger.sources]
-    files = ", ".join(names[:3]) + f" and {counted(len(names) - 3, 'more file')}" * bool(names[3:])
+def _sentence(reason: str, device: Device) -> str:
+    if device.channels == 1:
+        return "It " * (reason[:1].islower() and device.kind != "impossible input") + reason
+    return reason.capitalize() if reason.startswith(("all ", "both ")) else reason
+
+
+def _costs(overview: Overview, part: Assessment) -> Costs:
+    lost = np.zeros(len(part.grid.names))
+    for episode in part.diagnosis.episodes:
+        lost[episode.node] += np.nan_to_num(episode.lost)
+    nodes = [
+        Cost(
+            part.grid.names[node],
+            amount(lost[node]),
+            words.node_row(overview, Channel(part, node)).shortfall,
+            part.diagnosis.verdicts[node].episodes,
+            round(100 * abs(lost[node]) / np.abs(lost).max(), 1),
+        )
+        for node in np.argsort(-np.abs(lost), kind="stable")[:COSTS].tolist()
+        if lost[node]
+    ]
+    return Costs(part.grid.quantity, amount(lost.sum()), nodes)
+
+
+def _source(overview: Overview, first: float, last: float) -> str:
+    clock, grid = overview.clock, overview.parts[0].grid
+    files = some((PurePath(source).name for source in grid.log.ledger.sources), 3)
+    what = f"{len(overview.parts):,} quantities" if overview.parts[1:] else grid.quantity
     zone = f" Times are in {clock.label}." * bool(clock.label)
-    span = f"{clock.short(times[0])} to {clock.short(times[-1])}"
-    readings = counted(ledger.counts()["used"], "reading")
-    return f"{readings} of {findings.grid.quantity} in {files}, from {span}.{zone}"
+    span = f"{clock.short(first)} to {clock.short(last)}"
+    return f"{counted(overview.rows['used'], 'reading')} of {what} in {files}, from {span}.{zone}"

@@ -1,115 +1,21 @@
-"""The findings of `check` and `fit` in words, for the terminal and the page."""
+"""The findings of `check` and `fit` on the terminal."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from truefuse.common.text import amount, counted
-from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.evidence import percent
-from truefuse.logs.checking import CheckResult
+from truefuse.fleet.overview import Overview
+from truefuse.logs.check_result import CheckResult
+from truefuse.report import check_scope as scope
+from truefuse.report import check_words as words
 from truefuse.report.terminal import plain
 
 MOST_NODES = 40
 MOST_EPISODES = 10
+MOST_LINES = 20  # of notes, and of reasons for leaving out
 _STYLES = {"ok": "green", "faulty": "bold red", "suspect": "yellow", "unknown": "dim"}
-
-
-class NodeRow(NamedTuple):
-    node: str
-    verdict: str
-    kind: str
-    since: str
-    shortfall: str
-    evidence: str
-
-
-class OutageRow(NamedTuple):
-    kind: str
-    start: str
-    end: str
-
-
-class EpisodeRow(NamedTuple):
-    node: str
-    start: str
-    end: str
-    kind: str
-    lost: str
-    evidence: str
-
-
-def headline(findings: Assessment) -> str:
-    table = findings.nodes
-    faulty = table.node[table.verdict == "faulty"].tolist()
-    unknown, nodes = int((table.verdict == "unknown").sum()), len(table)
-    suspects = table.node[table.verdict == "suspect"].tolist()
-    if faulty:
-        verb = "are" if faulty[1:] else "is"
-        words = f"{len(faulty):,} of {counted(nodes, 'node')} {verb} faulty: {_some(faulty)}"
-    elif findings.divided:
-        words = "No majority of the nodes agrees, so they cannot be judged"
-    elif unknown == nodes:
-        words = "No node can be judged"
-    else:
-        words = "No node is surely faulty" if suspects else "No node has a lasting fault"
-    if suspects:
-        words += f"; {len(suspects):,} {'are' if suspects[1:] else 'is'} suspect: {_some(suspects)}"
-    if 0 < unknown < nodes:
-        words += f"; {unknown:,} cannot be judged"
-    for outage in outage_rows(findings):
-        if outage.end == "ongoing":
-            words = f"The whole fleet has been {outage.kind} since {outage.start}. {words}"
-    count = len(findings.diagnosis.episodes) + findings.diagnosis.unlisted
-    return f"{words}. {counted(count, 'episode') if count else 'No episodes'}."
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (" and others" if names[5:] else "")
-
-
-def outage_rows(findings: Assessment) -> list[OutageRow]:
-    """The longest first."""
-    short = findings.clock.short
-    outages = sorted(findings.diagnosis.outages, key=lambda o: (not o.ongoing, o.start - o.end))
-    return [
-        OutageRow(o.kind, short(o.start), "ongoing" if o.ongoing else short(o.end)) for o in outages
-    ]
-
-
-def node_rows(findings: Assessment, most: int | None = None) -> list[NodeRow]:
-    since = findings.since[findings.diagnosis.ranking]
-    return [
-        NodeRow(
-            row["node"],
-            row["verdict"],
-            row["kind"],
-            findings.clock.short(time) if time == time else "",
-            _shortfall(row["shortfall"]),
-            row["evidence"],
-        )
-        for row, time in zip(findings.nodes[:most].to_dict("records"), since, strict=False)
-    ]
-
-
-def episode_rows(findings: Assessment, most: int | None = None) -> list[EpisodeRow]:
-    rows = []
-    for row, episode in zip(
-        findings.episodes[:most].to_dict("records"), findings.diagnosis.episodes, strict=False
-    ):
-        start, end = map(findings.clock.short, findings.span(episode))
-        lost = amount(row["lost"]) if math.isfinite(row["lost"]) else ""
-        end = "ongoing" if episode.ongoing else end
-        rows.append(EpisodeRow(row["node"], start, end, row["kind"], lost, row["evidence"]))
-    return rows
-
-
-def _shortfall(share: float) -> str:
-    return percent(round(share, 3) + 0.0) if np.isfinite(share) else ""
 
 
 class Screen:
@@ -123,6 +29,11 @@ class Screen:
     def say(self, words: str = "", style: str = "") -> None:
         self.console.print(plain(words, style), soft_wrap=True)
 
+    def lines(self, lines: Sequence[str]) -> None:
+        for line in lines[:MOST_LINES]:
+            self.say(line)
+        self._more(len(lines) - MOST_LINES)
+
     def table(self, header: list[str], rows: Sequence[Sequence[str]], left: int = 0) -> None:
         """Without the columns that are empty."""
         table = Table(box=None, pad_edge=False)
@@ -131,36 +42,58 @@ class Screen:
             table.add_column(plain(header[at]), overflow="fold")
         for row in rows:
             table.add_row(*(plain(row[at], _STYLES.get(row[at], "")) for at in filled))
-        self.console.print("", table)
+        if rows:
+            self.console.print("", table)
+        self._more(left)
+
+    def _more(self, left: int) -> None:
         if left > 0:
             self.say(f"... and {left:,} more; --out or --json lists them")
 
 
-def print_findings(screen: Screen, findings: Assessment) -> None:
-    zone = f" ({findings.clock.label})" * bool(findings.clock.label)
-    screen.say(headline(findings), "bold")
-    header = ["node", "verdict", "kind", f"since{zone}", "shortfall", "evidence"]
-    screen.table(header, node_rows(findings, MOST_NODES), len(findings.nodes) - MOST_NODES)
-    if episodes := episode_rows(findings, MOST_EPISODES):
-        header = ["episode of", f"start{zone}", "end", "kind", "lost", "evidence"]
-        screen.table(header, episodes, len(findings.episodes) - MOST_EPISODES)
-    if outages := outage_rows(findings):
-        header = ["whole fleet", f"start{zone}", "end"]
-        screen.table(header, outages[:MOST_EPISODES], len(outages) - MOST_EPISODES)
+def print_findings(screen: Screen, overview: Overview) -> None:
+    zone = f" ({overview.clock.label})" * bool(overview.clock.label)
+    screen.say(words.headline(overview), "bold")
+    for change, names in words.changes(overview).items():
+        screen.say(f"{change}: {names or 'none'}")
+    if overview.parts[1:]:
+        devices = [words.device_row(overview, device) for device in overview.devices[:MOST_NODES]]
+        header = ["device", "verdict", "kind", f"since{zone}", "state", "reason"]
+        screen.table(header, devices, len(overview.devices) - MOST_NODES)
+    else:
+        nodes = [words.node_row(overview, channel) for channel in overview.channels[:MOST_NODES]]
+        header = ["node", "verdict", "kind", f"since{zone}", "shortfall", "evidence"]
+        screen.table(header, nodes, len(overview.channels) - MOST_NODES)
+    episodes = [words.episode_row(overview, *pair) for pair in overview.episodes[:MOST_EPISODES]]
+    header = ["episode of", f"start{zone}", "end", "kind", "lost", "evidence"]
+    screen.table(header, episodes, len(overview.episodes) - MOST_EPISODES)
+    outages = words.outage_rows(overview)
+    header = ["whole fleet", f"start{zone}", "end", "only in"]
+    screen.table(header, outages[:MOST_EPISODES], len(outages) - MOST_EPISODES)
 
 
 def print_rows(
-    screen: Screen, rows: Mapping[str, Any], notes: Iterable[str], lead: str = ""
+    screen: Screen,
+    rows: Mapping[str, Any],
+    notes: Iterable[str],
+    lead: str = "",
+    unit: str = "rows",
 ) -> None:
     screen.say()
-    screen.say(f"{lead}Used {rows['used']:,} of {rows['read']:,} rows.")
-    for reason, count in rows["skipped"].items():
-        screen.say(f"  skipped {count:,}: {reason}")
-    for note in notes:
-        screen.say(f"Note: {note}")
+    screen.say(f"{lead}Used {rows['used']:,} of {rows['read']:,} {unit}.")
+    screen.lines([f"  skipped {count:,}: {reason}" for reason, count in rows["skipped"].items()])
+    screen.lines([f"Note: {note}" for note in notes])
 
 
 def print_check(result: CheckResult) -> None:
-    screen = Screen()
-    print_findings(screen, result.findings)
-    print_rows(screen, result.rows, result.notes, f"Checked {result.findings.grid.quantity}. ")
+    screen, quantities = Screen(), scope.quantity_rows(result)
+    print_findings(screen, result.overview)
+    if quantities[1:]:
+        header = ["quantity", "checked as", "sensors"]
+        screen.table(header, quantities[:MOST_NODES], len(quantities) - MOST_NODES)
+        print_rows(screen, result.rows, result.notes, unit="readings")
+    else:
+        lead = f"Checked {quantities[0].quantity} as {quantities[0].checked_as}. "
+        print_rows(screen, result.rows, result.notes, lead)
+    screen.lines([f"Left out: {names} ({reason})" for names, reason in scope.left_out(result)])
+    screen.lines([f"Owner's note {note}" for note in scope.owner_notes(result)])

@@ -13,7 +13,7 @@ from truefuse.logs.checking import CheckResult
 from truefuse.logs.fitting import fit
 from truefuse.logs.result import FitResult
 from truefuse.report.check import check_files
-from truefuse.report.check_text import headline
+from truefuse.report.check_words import headline
 from truefuse.report.curves import network_figure
 from truefuse.report.fit import fit_files
 from truefuse.report.pages import render_page
@@ -62,11 +62,11 @@ def demo_files(fleet: CheckResult, network: Result, farm: Wind) -> dict[str, byt
     page = render_page(
         "demo.html",
         mast=MAST,
-        mast_findings=headline(fleet.findings),
+        mast_findings=headline(fleet.overview),
         mast_credit=mast.CREDIT,
         attack=ATTACK,
         tampering=TAMPERING,
-        findings=f"{headline(farm.tampered.findings)} {farm.outcome()}",
+        findings=f"{headline(farm.tampered.overview)} {farm.outcome()}",
         credit=wind.CREDIT,
         figure=data_url(figure),
         network=data_url(render(network_figure(network.setting), dpi=200)),

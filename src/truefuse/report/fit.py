@@ -32,7 +32,7 @@ def fit_files(result: FitResult) -> dict[str, bytes]:
         "coefficients.csv": csv_bytes(coefficients),
         "trust.csv": _trust_table(result),
         **figures,
-        **findings_files(result.findings, result.to_dict()),
+        **findings_files(result.overview, result.to_dict()),
     }
     if result.linked:
         own = result.node_coefficients.reset_index(allow_duplicates=True)
@@ -51,7 +51,7 @@ def _page(result: FitResult, figures: dict[str, bytes]) -> bytes:
     return render_page(
         "fit.html",
         result=result,
-        view=findings_view(result.findings),
+        view=findings_view(result.overview),
         nodes_drawn=MOST_NODES,
         coefficients=fit_text.coefficient_rows(result),
         figures={name: data_url(png) for name, png in figures.items()},

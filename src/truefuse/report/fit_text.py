@@ -24,6 +24,6 @@ def coefficient_rows(result: FitResult) -> list[tuple[str, str, str, str]]:
 
 def print_fit(result: FitResult) -> None:
     screen = Screen()
-    print_findings(screen, result.findings)
+    print_findings(screen, result.overview)
     screen.table(["term", result.method, "95% interval", "least squares"], coefficient_rows(result))
     print_rows(screen, result.rows, result.notes, f"Scale {result.scale:.4g}. ")

@@ -1,0 +1,89 @@
+"""A site: how its log is read, its quantities and devices, and what its owner knows of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
+
+from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.fleet.knowledge import Knowledge
+from truefuse.logs.ingest.options import ReadOptions
+from truefuse.readings.quantity import Quantity
+from truefuse.readings.tables.layout import matching
+
+
+class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """It may come from anybody, so `reading` must be `restored` before it is used.
+
+    Attributes:
+        model: A formula, which takes the place of `quantities`.
+        amendments: The `kind` or `on_change` of quantities that are left to be found in the log.
+        knowledge: By quantity.
+        devices: The nodes of each device. Any other node is a device of its own.
+        left_out: Why each column is not checked.
+    """
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    model: str | None = None
+    quantities: list[Quantity] = []
+    amendments: dict[str, dict[str, Any]] = {}
+    knowledge: dict[str, Knowledge] = {}
+    devices: dict[str, list[str]] = {}
+    left_out: dict[str, str] = {}
+
+    def over(self, earlier: "Site") -> "Site":
+        """One that says where its quantities are stands alone. Any other adds to `earlier`."""
+        if self.quantities or self.model:
+            return self
+        unset = asdict(ReadOptions())
+        given = {key: own for key, own in asdict(self.reading).items() if own != unset[key]}
+        known = {name: own.over(earlier.knows(name)) for name, own in self.knowledge.items()}
+        return replace(
+            earlier,
+            reading=replace(earlier.reading, **given),
+            amendments=self.amendments,
+            knowledge=earlier.knowledge | known,
+            devices=self.devices or earlier.devices,
+        )
+
+    def knows(self, quantity: str) -> Knowledge:
+        return self.knowledge.get(quantity, Knowledge())
+
+    def amended(self, quantity: Quantity) -> Quantity:
+        return replace(quantity, **self.amendments.get(quantity.name, {}))
+
+    def like(self, quantity: Quantity, nodes: Sequence[str]) -> Quantity | None:
+        """Its own quantity that is the same as one which was chosen anew, with these nodes."""
+        for own in self.quantities:
+            if own.name == quantity.name or replace(own, **_described(quantity)) == quantity:
+                return own
+        shares = [len(columns_of(own, nodes)) * bool(quantity.columns) for own in self.quantities]
+        return self.quantities[shares.index(max(shares))] if any(shares) else None
+
+    def only(self, name: str | None) -> Quantity:
+        """For a command that follows one quantity: that of this name or column, or the sole one."""
+        checked = [own for own in self.quantities if own.kind not in ("status", "index")]
+        if named := [own for own in checked if name in (own.name, own.value) and name is not None]:
+            return named[0]
+        if len(checked) == 1:
+            return checked[0]
+        if name is not None:
+            raise unknown_name("quantity", name, [own.name for own in checked])
+        names = ", ".join(repr(own.name) for own in checked[:10])
+        raise TruefuseError(f"the site has {len(checked)} quantities; give one to --value: {names}")
+
+
+def columns_of(quantity: Quantity, names: Sequence[str]) -> set[int]:
+    """Those of a wide table's columns that belong to the quantity."""
+    places = {name: place for place, name in enumerate(names)}
+    return {
+        place
+        for pattern in quantity.columns
+        for place in ([places[pattern]] if pattern in places else matching(pattern, names))
+    }
+
+
+def _described(quantity: Quantity) -> dict[str, Any]:
+    """All but where it is in the log."""
+    return {"name": quantity.name, "kind": quantity.kind, "on_change": quantity.on_change}

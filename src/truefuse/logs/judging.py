@@ -1,0 +1,103 @@
+"""The check of one quantity, with its past and with what its owner knows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from truefuse.common.arrays import Floats
+from truefuse.common.errors import TruefuseError
+from truefuse.common.text import some
+from truefuse.diagnosis.whole import diagnose
+from truefuse.fleet.assessment import Assessment
+from truefuse.fleet.grid import Grid
+from truefuse.fleet.knowledge import Knowledge, for_diagnosis
+from truefuse.fleet.notes import Note
+from truefuse.logs.baseline import Past, SavedBaseline
+from truefuse.readings.quantity import Quantity
+from truefuse.readings.tables.layout import matching
+
+
+class UnknownNodesError(TruefuseError):
+    """A baseline is of other sensors."""
+
+
+@dataclass(repr=False, eq=False)
+class Checked:
+    quantity: Quantity  # as it is saved
+    knowledge: Knowledge
+    findings: Assessment
+    remarks: list[str]
+    only_some_of: Past | None  # if the user chose some of the nodes that the baseline knows
+
+    @property
+    def past(self) -> Past:
+        own = Past.of(self.findings)
+        return self.only_some_of.after(own) if self.only_some_of else own
+
+
+@dataclass
+class Judge:
+    """`narrowed` is whether the user chose nodes or rows, so that a missing node is no silence."""
+
+    saved: SavedBaseline | None
+    notes: Sequence[Note]
+    narrowed: bool
+
+    def __call__(
+        self,
+        grid: Grid,
+        quantity: Quantity,
+        known: Knowledge,
+        given: Knowledge,
+        predicted: Floats | None = None,
+        doubt: str | None = None,
+    ) -> Checked:
+        """`known` is the site's knowledge, and `given` that of the options."""
+        past = self.saved.quantities.get(quantity.name) if self.saved else None
+        remarks, absent = self._compared(grid, past)
+        grid = grid if self.narrowed else grid.with_absent(absent)
+        knowledge = _about(given, grid.names).over(known)
+        clock, last = grid.log.clock, float(grid.times[-1])
+        owner = for_diagnosis(knowledge, self.notes, quantity.name, grid.names, clock.dated, last)
+        baseline = past.for_nodes(grid.names) if past else None
+        groups = zip(grid.names, knowledge.group_names(grid.names), strict=True)
+        findings = Assessment(
+            grid,
+            diagnose(grid.fleet, baseline, divided=doubt is not None, owner=owner),
+            doubt,
+            predicted,
+            earlier=past.began(clock.dated) if past else {},
+            faulty_before=frozenset(past.faulty if past else ()) if self.saved else None,
+            retired=owner.retired,
+            named_groups={name: group for name, group in groups if group is not None},
+        )
+        remarks += [*grid.log.notes, *findings.notes]
+        partly = past if self.narrowed and absent else None
+        return Checked(quantity, knowledge, findings, remarks, partly)
+
+    def _compared(self, grid: Grid, past: Past | None) -> tuple[list[str], list[str]]:
+        """Remarks on what is new, and the nodes that have dropped out of the export."""
+        if past is None:
+            return ["The baseline lacks it, so it is learnt from this log."] * bool(self.saved), []
+        present = set(grid.names)
+        if present.isdisjoint(past.names):
+            raise UnknownNodesError(
+                f"the baseline knows none of these nodes: it has {past.names[0]!r}, "
+                f"and the log {grid.names[0]!r}"
+            )
+        new = sorted(present.difference(past.names))
+        absent = [name for name in past.names if name not in present]
+        dated, last = grid.log.clock.dated, float(grid.times[-1])
+        gone = for_diagnosis(Knowledge(), self.notes, grid.quantity, absent, dated, last).retired
+        absent = [name for at, name in enumerate(absent) if at not in gone]
+        return [f"New since the baseline: {some(new, 10)}."] * bool(new), absent
+
+
+def _about(given: Knowledge, names: list[str]) -> Knowledge:
+    """Without the groups of other quantities."""
+    groups = {
+        group: [pattern for pattern in patterns if matching(pattern, names)]
+        for group, patterns in given.groups.items()
+    }
+    return replace(given, groups={group: own for group, own in groups.items() if own})

@@ -1,0 +1,109 @@
+"""A whole site in one check: its quantities, its devices, and its baseline."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from fleets import DAY, inverters, wide
+from sites import long_table, weather, weeks, wide_table, wrong
+
+import truefuse
+
+
+def failed_logger():
+    site = weather()
+    for y in site.values():
+        y[2, 10 * DAY :] = y[2, 10 * DAY]
+    site["humidity"][5, 9 * DAY :] += 25
+    return site
+
+
+@pytest.mark.parametrize("shape", [long_table, wide_table])
+def test_channels_that_fail_together_are_one_finding(shape):
+    shares = []
+    result = truefuse.check(shape(failed_logger()), progress=shares.append)
+    assert (len(result.nodes), len(wrong(result)), shares) == (24, 4, [1 / 3] * 3)
+    devices = result.devices.set_index("device")
+    assert devices.kind.to_dict() == {"st3": "stuck", "st6": "offset"}
+    assert devices.reason["st3"] == "all 3 channels went wrong together (stuck)"
+    assert devices.quantities["st6"] == ["humidity"] and "too high" in devices.reason["st6"]
+    assert abs(devices.since["st3"] - pd.Timestamp("2025-03-13", tz="UTC")) <= pd.Timedelta("1h")
+    assert json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_channels_that_fail_apart_are_told_apart():
+    site = weather()
+    site["humidity"][2, 4 * DAY :] = 0
+    site["pressure"][2, 13 * DAY :] = np.nan
+    (reason,) = truefuse.check(long_table(site)).devices.reason
+    assert "humidity: reads about zero" in reason and "pressure: sends no reading" in reason
+
+
+def test_each_quantity_is_judged_as_if_it_were_alone():
+    table = long_table(failed_logger())
+    together = truefuse.check(table, value=["humidity", "pressure"])
+    assert together.verdicts["st6"] == "faulty" and sorted(together.faulty) == ["st3", "st6"]
+    rows = together.flags()
+    for name in "humidity", "pressure":
+        alone = truefuse.check(table, value=name)
+        own = together.nodes[together.nodes.quantity == name].reset_index(drop=True)
+        pd.testing.assert_frame_equal(own, alone.nodes)
+        assert rows.flag[rows.quantity == name].tolist() == alone.flags().flag.tolist()
+    middle = len(table) - 2, len(table) + 3
+    assert together.flags(*middle).reading.tolist() == rows.reading[slice(*middle)].tolist()
+    cleaned = pd.read_csv(io.BytesIO(together.cleaned()))
+    changed = (cleaned[["humidity", "pressure"]] != table[["humidity", "pressure"]]).sum()
+    assert changed.min() > 3 * DAY and cleaned.temperature.equals(table.temperature)
+
+
+def test_sound_meters_with_very_different_totals():
+    rng = np.random.default_rng(3)
+    used = inverters(8, seed=3) * rng.uniform(0.3, 3, (8, 1))
+    totals = np.geomspace(1, 1e7, 8)[:, None] + used.cumsum(axis=1)
+    names = [f"meter{n}" for n in range(8)]
+    result = truefuse.check(wide(totals, names=names))
+    assert (result.quantities[0]["kind"], result.faulty, len(result.nodes)) == ("total", [], 8)
+    totals[4, 1000:] = totals[4, 1000]
+    result = truefuse.check(wide(totals, names=names))
+    assert (result.faulty, result.cleaned_cells) == (["meter4"], 0)
+    assert result.episodes.lost[0] == pytest.approx(used[4, 1001:].sum(), rel=0.03)
+
+
+def test_a_baseline_says_what_is_new_still_open_and_mended():
+    site = weather()
+    site["temperature"][0, 5 * DAY :] = 0
+    site["humidity"][1, 5 * DAY : 7 * DAY] = 0
+    site["pressure"][2, 11 * DAY :] += 5
+    first, second = weeks(long_table(site))
+    result = truefuse.check(second, baseline=truefuse.check(first))
+    nodes = result.nodes.query("change != ''").set_index("node")
+    assert nodes.change.to_dict() == {"st1": "open", "st2": "mended", "st3": "new"}
+    assert nodes.since["st1"] == pd.Timestamp("2025-03-08", tz="UTC")
+
+
+@pytest.mark.parametrize(
+    ("shape", "once"),
+    [
+        (long_table, {"where": "station != 'st2'"}),
+        (long_table, {"value": "temperature"}),
+        (wide_table, {"columns": "st[3-8]_pressure"}),
+    ],
+)
+def test_a_choice_beside_a_baseline_is_not_passed_on(shape, once):
+    site = weather()
+    site["pressure"][1, 7 * DAY :] += 1  # which shows only against the first week
+    first, second = weeks(shape(site))
+    partial = truefuse.check(second, baseline=truefuse.check(first), **once)
+    assert not partial.faulty and len(partial.nodes) < 24
+    whole = truefuse.check(second, baseline=partial)
+    assert (len(whole.nodes), whole.devices.device.tolist()) == (24, ["st2"])
+
+
+def test_a_quantity_that_cannot_be_checked_does_not_stop_the_others():
+    first, second = weeks(long_table(failed_logger()))
+    before = truefuse.check(first)
+    result = truefuse.check(second.drop(columns="pressure"), baseline=before)
+    assert (list(result.left_out), sorted(result.faulty)) == (["pressure"], ["st3", "st6"])
+    assert len(truefuse.check(second, baseline=result).nodes) == 24

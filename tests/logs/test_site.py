@@ -1,0 +1,101 @@
+"""`site.toml`: written, edited, read back, and from a stranger."""
+
+import tomllib
+
+import pytest
+from fleets import DAY, thermometers, wide
+from sensor_logs import make_log
+from sites import long_table, weather, wide_table
+
+import truefuse
+from truefuse import TruefuseError
+from truefuse.report.check import check_files
+
+
+def site_text(result):
+    return check_files(result)["site.toml"].decode()
+
+
+@pytest.fixture
+def with_site(tmp_path):
+    def run(text, table=None, **options):
+        (tmp_path / "site.toml").write_text(text, encoding="utf-8")
+        table = long_table(weather(5, 4)) if table is None else table
+        return truefuse.check(table, site=tmp_path / "site.toml", **options)
+
+    return run
+
+
+@pytest.mark.parametrize("shape", [long_table, wide_table])
+def test_it_gives_the_same_result_again(shape, with_site):
+    site = weather()
+    site["humidity"][3, 9 * DAY :] = 0
+    table = shape(site).assign(state="run")
+    first = truefuse.check(
+        table, tolerance={"temp*": 0.5}, limits="pressure=900:", group="a=st[1-4]*"
+    )
+    text = site_text(first)
+    again = with_site("\ufeff" + text.replace("\n", "\r\n"), table)
+    assert again.to_dict() | {"notes": []} == first.to_dict() | {"notes": []}
+    assert site_text(again) == text
+    settings = [line for line in text.split("[devices]")[0].splitlines() if line[:1].isalpha()]
+    assert all(
+        "  # " in line for line in settings if not line.startswith("a = ") and line[-1] != "["
+    )
+
+
+def test_it_keeps_a_formula(with_site):
+    first = truefuse.check(make_log(), model="y ~ a + b", node="sensor", time="t", tolerance=3)
+    assert with_site(site_text(first), make_log()).to_dict() == first.to_dict()
+
+
+def test_the_learnt_groups_are_offered(with_site):
+    table = wide(thermometers(12, 300))
+    offered = site_text(truefuse.check(table)).split("from the log:\n")[1].split("\n\n")[0]
+    groups = tomllib.loads(offered.replace("# ", ""))
+    assert groups == {"group 1": list(table)[1:]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[quantities.humidity]\ntolerence = 2", "'humidity': .*did you mean 'tolerance'"),
+        ("[quantities.humidty]\ntolerance = 2", "did you mean 'humidity'"),
+        ("[quantity.humidity]", "did you mean 'quantities'"),
+        ("tolerance = 2", "belongs under a quantity"),
+        ("[quantities.humidity]\nkind = 'angel'", "did you mean 'angle'"),
+        ("[quantities.humidity]\nlimits = :8", "line 2.*quotes"),
+        ("[quantities.humidity]\nlimits = '8'", "LOW:HIGH"),
+        ("[quantities.humidity.groups]\na = ['st1', 'sst2']", "did you mean 'st2'"),
+        ("[devices]\nmast = ['st1', 'sst2']", "did you mean 'st2'"),
+        ("[reading]\ntimezon = 'UTC'", "did you mean 'timezone'"),
+        ("[reading]\ntime = 3", "Expected `str`"),
+        ("format = 2", "upgrade"),
+        ("[reading]\njoin = '../other.csv'", "not beside"),
+        ("[reading]\nwhere = \"(SELECT 1 FROM read_text('x')) > 0\"", "where"),
+        ("model = \"humidity ~ I(open('x'))\"\n[reading]\nnode = 'station'", "open"),
+        pytest.param("a = " + "[" * 100_000, "nested", id="deep"),
+        pytest.param("a." * 100_000 + "a = 1", "dots", id="dotted"),
+        pytest.param("#" * 6_000_000, "too large", id="large"),
+    ],
+)
+def test_a_slip_or_a_strangers_file_is_refused_in_one_line(with_site, text, message):
+    with pytest.raises(TruefuseError, match=message) as error:
+        with_site(text)
+    assert "\n" not in str(error.value)
+
+
+def test_its_text_stays_text(with_site):
+    odd = ['a"\n[quantities.x]', "b\x7f\x1b # \\", "c\u2028ë"]
+    table = wide(thermometers(3, 300), names=odd)
+    table.loc[200:, odd[0]] = 0
+    first = truefuse.check(table, columns="[abc]*")
+    assert with_site(site_text(first), table).verdicts == first.verdicts
+
+    table = wide(thermometers(3, 300))
+    table.loc[200:, "T1"] = 0
+    text = '[quantities."=1+<b>"]\ncolumns = "T*"\ngroups = {"@<b>" = "T*"}\n'
+    files = check_files(with_site(text + '[devices]\n"=2+<b>" = "T1"', table))
+    assert b"<b>:" not in files["index.html"] and b"=2+&lt;b&gt;" in files["index.html"]
+    for name in "nodes.csv", "episodes.csv", "devices.csv":
+        assert b"'=1+" in files[name] and b",=" not in files[name] and b"\n=" not in files[name]
