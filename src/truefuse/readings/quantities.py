@@ -22,8 +22,11 @@ from truefuse.readings.totals import increments
 
 def read_quantities(
     tables: Tables, how: ReadOptions, quantities: Sequence[Quantity]
-) -> Iterator[tuple[Quantity, Readings]]:
-    """Those that are checked and that the log has. Totals come as increments."""
+) -> Iterator[tuple[Quantity, Readings | TruefuseError]]:
+    """Those that are checked and that the log has. Totals come as increments.
+
+    A quantity that cannot be read comes with the error, so that it does not stop the others.
+    """
     quantities = [quantity for quantity in quantities if quantity.kind in CHECKED_KINDS]
     values = [quantity.value for quantity in quantities if quantity.value]
     patterns = tuple(pattern for quantity in quantities for pattern in quantity.columns[:1])
@@ -46,6 +49,9 @@ def read_quantities(
             readings = _read(log, how, quantity, names) if names else None
         except NoRowsChosenError as error:
             readings, refusal = None, error
+        except TruefuseError as error:
+            readings = None
+            yield quantity, error
         if readings:
             readings.notes[:0] = [] if found else log.notes
             found = True

@@ -21,7 +21,8 @@ LEAST_ROWS = 5  # of the average node
 _NODE = re.compile(
     r"id|node|sensor|station|device|serial|site|channel|series|entity|tag|host|instance|name|meter"
 )
-_FIELD = re.compile(r"field|param(eter)?|variable|metric|measure(ment)?|quantity|units?|property")
+_NAME_OF_FIELD = re.compile(r"field|param(eter)?|variable|metric|quantity|property")
+_FIELD = re.compile(rf"{_NAME_OF_FIELD.pattern}|measure(ment)?|units?")
 _VALUE = re.compile(r"val(ue)?|state|reading|result|mean|wert|valeur|data|numeric")
 
 
@@ -50,7 +51,10 @@ def find_shape(contents: Contents, how: ReadOptions, values: list[str]) -> ReadO
         named = _says(_FIELD, name) and any(map(is_plain_value, values or contents.columns))
         if name in contents.labels and (needed or named):
             return replace(how, field=name)
-    return how
+    # The only field still names the quantity.
+    single = [n for n in contents.labels if n not in names and _says(_NAME_OF_FIELD, n)]
+    plain = not values and any(map(is_plain_value, contents.columns))
+    return replace(how, field=single[0]) if single and plain else how
 
 
 def _says(words: re.Pattern[str], column: str) -> bool:

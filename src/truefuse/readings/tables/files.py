@@ -29,15 +29,18 @@ MAX_UNPACKED = 50 * 10**9
 MAX_MEMBERS = 100_000
 CHUNK = 1 << 20
 
-Kind = Literal["text", "parquet", "excel"]
+Kind = Literal["text", "parquet", "excel", "netcdf"]
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_NETCDF = (b"CDF\x01", b"CDF\x02", b"\x89HDF")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, b"\xfd7zXZ": lzma}
 # zipfile raises RuntimeError for a password or an unknown compression, and bz2 a bare OSError.
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadZipFile, csv.Error, RuntimeError, OSError)
-_TABLE_ENDINGS = r"\.(csv|tsv|tab|txt|dat|log|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|gz|bz2|xz|zip)"
+_TABLE_ENDINGS = (
+    r"\.(csv|tsv|tab|txt|dat|log|jsonl?|ndjson|parquet|pq|xls[xmb]?|ods|nc|gz|bz2|xz|zip)"
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class File:
             start = stream.read(4)
         if not start:
             raise TruefuseError(f"{self} is empty")
+        if start in _NETCDF:
+            return "netcdf"
         return (
             "parquet" if start == b"PAR1" else "excel" if start in (*_ZIP, _OLD_EXCEL) else "text"
         )

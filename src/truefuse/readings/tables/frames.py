@@ -1,6 +1,5 @@
 """Tables that are held whole, with typed cells: data frames, sheets and JSON Lines."""
 
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
@@ -13,10 +12,11 @@ import pandas as pd
 
 from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.readings.tables import dates, layout
+from truefuse.readings.tables import dates
 from truefuse.readings.tables.cells import Cells, Form, label_cells
-from truefuse.readings.tables.files import File, workbook_bytes
-from truefuse.readings.tables.layout import HEAD_ROWS, Rows, Wanted, cell_text
+from truefuse.readings.tables.files import File
+from truefuse.readings.tables.layout import HEAD_ROWS, Rows, cell_text
+from truefuse.readings.tables.series_lists import series_frame
 from truefuse.readings.tables.table import CUT_OFF, NOT_JSON, InputTable, Piece, Place
 
 _COMMENTS = ("#", "//", "```")
@@ -33,12 +33,18 @@ class FrameTable(InputTable):
     ) -> None:
         self.damaged = damaged or {}
         self.series = [frame.iloc[:, at] for at in range(frame.shape[1])]
-        header = [str(name) for name in frame.columns]
+        header = [
+            " ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+            for name in frame.columns
+        ]
         for level in reversed(range(frame.index.nlevels)):
             index, name = frame.index.get_level_values(level), frame.index.names[level]
             if str(name) not in header and (name is not None or index.dtype.kind in "MmO"):
                 self.series.insert(0, pd.Series(index))
                 header.insert(0, "" if name is None else str(name))
+        if frame.columns.nlevels > 1:
+            index_titles = [("",) * frame.columns.nlevels] * (len(header) - frame.shape[1])
+            self.titles = (*index_titles, *(tuple(map(str, name)) for name in frame.columns))
         self.rows = len(frame)
         super().__init__(file, header, sheet)
 
@@ -78,11 +84,11 @@ def typed_piece(series: Any, rows: int, columns: Sequence[Place], labels: Sequen
 
 def _texts(column: "pd.Series[Any]") -> list[str]:
     picks, distinct = pd.factorize(_hashable(column))
-    texts = [*map(_text, distinct), ""]
+    texts = [*map(text_of, distinct), ""]
     return [texts[pick] for pick in picks.tolist()]
 
 
-def _text(cell: object) -> str:
+def text_of(cell: object) -> str:
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".removesuffix(".000000")
@@ -123,45 +129,6 @@ def _typed_cells(column: "pd.Series[Any]") -> Cells:
     return Cells.of(values, forms, texts).take(picks)
 
 
-def sheets(file: File) -> dict[str, list[list[object]]]:
-    """Each sheet's rows. A cell that is merged over several rows stands in each of them."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    found = {}
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(workbook_bytes(file)))
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
-            rows: list[list[object]] = [list(row) for row in sheet.to_python()]
-            top, left = sheet.start or (0, 0)
-            for (first, column), (last, _) in sheet.merged_cell_ranges or []:
-                if top <= first < top + len(rows) and 0 <= column - left < len(rows[0]):
-                    for row in rows[first - top + 1 : last - top + 1]:
-                        row[column - left] = rows[first - top][column - left]
-            found[name] = rows
-    except CalamineError as error:
-        raise TruefuseError(f"{file} is damaged, or is not a workbook: {error}") from None
-    return found
-
-
-def sheet_tables(file: File, wanted: Wanted) -> list[InputTable]:
-    tables: list[InputTable] = []
-    for name, rows in sheets(file).items():
-        head = [list(map(_text, row)) for row in rows[:HEAD_ROWS]]
-        if found := layout.find_header({name: head}, wanted):
-            start = found[1] + 1 + layout.count_subheaders(head[found[1] + 1 :])
-            body = [
-                [None if cell == "" else cell for cell in row]
-                for row in rows[start:]
-                if any(cell != "" for cell in row)
-            ]
-            frame = pd.DataFrame(body, columns=head[found[1]], dtype=object).infer_objects()
-            tables.append(FrameTable(frame, file, name))
-    if not tables:
-        raise TruefuseError(f"{file} holds no table of two or more columns under a header")
-    return tables
-
-
 def is_json(head: Sequence[str]) -> bool:
     lines = [line[:100] for line in head if not line.startswith(_COMMENTS)]
     return "".join("".join(lines).split()).startswith(('{"', '[{"', "{}"))
@@ -172,9 +139,11 @@ def json_table(file: File, encoding: str) -> InputTable:
     with file.text(encoding) as stream:
         text = stream.read().removeprefix("\ufeff").strip("\0 \t\n")
     try:
-        records = msgspec.json.decode(text) if text[0] == "[" else list(_json_lines(text))
+        records = _json_records(text)
     except _JSON_DAMAGE as error:
         raise TruefuseError(f"{file} is damaged: {error}") from None
+    if (series := series_frame(records) if _may_be_series(records) else None) is not None:
+        return FrameTable(series, file)
     broken = np.flatnonzero([not isinstance(record, dict) for record in records])
     if len(broken) == len(records):
         raise TruefuseError(f"{file} is not JSON Lines: no line holds a whole object")
@@ -182,6 +151,20 @@ def json_table(file: File, encoding: str) -> InputTable:
     last = broken == len(records) - 1
     frame = pd.DataFrame(flat, dtype=object).infer_objects()
     return FrameTable(frame, file, damaged={CUT_OFF: broken[last], NOT_JSON: broken[~last]})
+
+
+def _json_records(text: str) -> list[Any]:
+    if text[0] == "[":
+        return list(msgspec.json.decode(text))
+    with suppress(*_JSON_DAMAGE):  # one object, perhaps over many lines
+        return [msgspec.json.decode(text)]
+    return list(_json_lines(text))
+
+
+def _may_be_series(records: list[Any]) -> bool:
+    """Records that have their own times are a log as they stand."""
+    first = records[0] if records and isinstance(records[0], dict) else {}
+    return len(records) == 1 or not any(isinstance(cell, int | float) for cell in first.values())
 
 
 def _json_lines(text: str) -> Iterator[object]:

@@ -11,6 +11,7 @@ from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.readings.tables import dates, times, zones
 from truefuse.readings.tables.cells import Cells, Form, concatenate, interleave, labels
+from truefuse.readings.tables.headers import sensor_names
 from truefuse.readings.tables.layout import match_column
 from truefuse.readings.tables.numbers import (
     count_forms,
@@ -171,7 +172,7 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
                         readings if piece.parsed else readings.reread(parse_numbers)
                     )
                 picks = np.tile(np.arange(width, dtype=np.int32), piece.rows)
-                nodes.append(labels([first.columns[at] for at in wide], picks))
+                nodes.append(labels(sensor_names(first.columns, first.titles, wide), picks))
             nodes += piece.labels
             for reason, found in piece.damaged.items():
                 spoilt = np.add.outer(rows + found * width, np.arange(width)).ravel()

@@ -49,7 +49,7 @@ def read_rows(path: Path, columns: Sequence[str] = (), narrow: bool = False) -> 
     if file.kind == "parquet":
         return _parquet_rows(file)
     if file.kind == "excel":
-        from truefuse.readings.tables.frames import sheets
+        from truefuse.readings.tables.workbooks import sheets
 
         parts = {
             name: [list(map(cell_text, row)) for row in rows] for name, rows in sheets(file).items()

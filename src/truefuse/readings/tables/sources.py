@@ -11,12 +11,14 @@ import pandas as pd
 
 from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables.files import File, find_files
-from truefuse.readings.tables.frames import FrameTable, is_json, json_table, sheet_tables
+from truefuse.readings.tables.frames import FrameTable, is_json, json_table
 from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.layout import Wanted
+from truefuse.readings.tables.netcdf import netcdf_table
 from truefuse.readings.tables.parquet import ParquetTable
 from truefuse.readings.tables.table import InputTable
 from truefuse.readings.tables.text import TextTable, read_head
+from truefuse.readings.tables.workbooks import sheet_tables
 
 _SERIAL_NUMBER = re.compile(r"[(\[][^()\[\]]*\d{4}[^()\[\]]*[)\]]|\d{4,}")
 
@@ -108,6 +110,8 @@ def _open(
     kind = file.kind
     if kind == "parquet":
         return [ParquetTable(file)]
+    if kind == "netcdf":
+        return [netcdf_table(file)]
     if kind == "excel":
         return sheet_tables(file, wanted)
     head = read_head(file, encoding)

@@ -11,6 +11,7 @@ from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.files import File
+from truefuse.readings.tables.headers import Titles
 from truefuse.readings.tables.layout import Rows, with_time_named
 
 CUT_OFF = "cut-off last line"
@@ -45,7 +46,7 @@ class InputTable(ABC):
     """
 
     separator = ""
-    titles: Sequence[tuple[str, ...]] = ()
+    titles: Titles = ()
     notes: Sequence[str] = ()
 
     def __init__(self, file: File | None, header: list[str], sheet: str = "") -> None:

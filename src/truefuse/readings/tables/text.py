@@ -22,6 +22,7 @@ from truefuse.readings.tables.cells import label_cells
 from truefuse.readings.tables.database import Database, connect, exact_path, literal
 from truefuse.readings.tables.dates import MIDNIGHT
 from truefuse.readings.tables.files import CHUNK, File
+from truefuse.readings.tables.headers import Titles, whole_header
 from truefuse.readings.tables.layout import HEAD_ROWS, SEPARATORS, SPACES, Rows, Wanted, cell_text
 from truefuse.readings.tables.numbers import parsed_cells, parsing_query
 from truefuse.readings.tables.table import CUT_OFF, TOO_LONG, InputTable, Piece, Place
@@ -41,6 +42,8 @@ class Dialect:
     header: tuple[str, ...]
     separator: str
     alignment: aligned.Alignment | None = None
+    titles: Titles = ()
+    joined: bool = False  # whether the names come from more than the header's line
 
     def rows(self, lines: Sequence[str]) -> Rows:
         if self.alignment:
@@ -66,13 +69,18 @@ class TextTable(InputTable):
         self, file: File, head: list[str], encoding: str, wanted: Wanted, like: InputTable | None
     ) -> None:
         """`like` is the table before, whose dialect needs no finding again."""
-        if isinstance(like, TextTable) and like.dialect.header_line in head:
+        if (
+            isinstance(like, TextTable)
+            and not like.dialect.joined
+            and like.dialect.header_line in head
+        ):
             self.dialect: Dialect = like.dialect
             start = head.index(like.dialect.header_line) + 1
         else:
             self.dialect, start = find_dialect(file, head, wanted)
         self.skip, self.comment = self.dialect.top(head, start)
         self.source, self.encoding, self.separator = file, encoding, self.dialect.separator
+        self.titles = self.dialect.titles
         super().__init__(file, list(self.dialect.header))
 
     @property
@@ -297,6 +305,12 @@ def find_dialect(file: object, head: list[str], wanted: Wanted) -> tuple[Dialect
     start = number + 1 + sum(cell.count("\n") for cell in header)
     header = [cell.replace("\n", " ") for cell in header]
     dialect = Dialect("".join(head[number:start]), tuple(header), separator)
+    if separator != SPACES:
+        names, titles = whole_header(
+            [*parts[separator][:number], header, *parts[separator][start:]], number
+        )
+        dialect = replace(dialect, header=tuple(names), titles=titles, joined=names != header)
+        header = names
     body = [line for line in head[start:] if line.strip()]
     if separator == SPACES:
         rows = split_lines([lines[number], *body], SPACES)
@@ -305,7 +319,7 @@ def find_dialect(file: object, head: list[str], wanted: Wanted) -> tuple[Dialect
     if _lacks_first_name(dialect, body, wanted):
         header = ["", *header]
         alignment = dialect.alignment and aligned.Alignment.of(head[number], header, body)
-        dialect = replace(dialect, header=tuple(header), alignment=alignment)
+        dialect = replace(dialect, header=tuple(header), alignment=alignment, titles=())
     return dialect, start
 
 
