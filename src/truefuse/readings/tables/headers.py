@@ -1,7 +1,7 @@
 """Headers of several rows, such as a row of devices over a row of their channels."""
 
 from collections import Counter
-from itertools import accumulate, combinations
+from itertools import combinations
 
 from truefuse.readings.tables.layout import (
     MAX_SUBHEADERS,
@@ -78,6 +78,8 @@ def _fitted(row: list[str], width: int) -> list[str]:
 
 
 def _spread(row: list[str], dated: set[int]) -> list[str]:
-    cells = ["" if at in dated else cell for at, cell in enumerate(row)]
-    spread: list[str] = list(accumulate(cells, lambda last, cell: cell or last))
-    return [row[at] if at in dated else cell for at, cell in enumerate(spread)]
+    spread = list(row)
+    for at in range(1, len(row)):
+        if not row[at] and not dated & {at - 1, at}:
+            spread[at] = spread[at - 1]
+    return spread
