@@ -6,7 +6,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from truefuse.cli import arena, check, cluster, demo, fit, network, node, reproduce, simulate, watch
+from truefuse.cli import (
+    arena,
+    check,
+    cluster,
+    demo,
+    fit,
+    network,
+    node,
+    note,
+    reproduce,
+    simulate,
+    watch,
+)
 from truefuse.common.errors import TruefuseError
 
 app = typer.Typer(
@@ -17,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(check.check)
+app.command()(note.note)
 app.command()(simulate.simulate)
 app.command()(reproduce.reproduce)
 app.command()(arena.arena)

@@ -13,7 +13,7 @@ from truefuse.common.text import printable
 from truefuse.diagnosis.alerts import finding_of
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.whole import Diagnosis
-from truefuse.fleet.notes import EVERY_NODE, Fault, Name, Time
+from truefuse.fleet.notes import EVERY_NODE, OpenFault, Name, Time
 from truefuse.readings.clock import Clock
 
 FORMAT = 1
@@ -36,7 +36,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     date_order: Name | None = None
     last: Time | None = None
     sensors: list[Sensor]
-    faults: list[Fault] = []
+    faults: list[OpenFault] = []
 
     @property
     def clock(self) -> Clock:
@@ -46,13 +46,13 @@ class Inventory(Struct, frozen=True, kw_only=True):
         return msgspec.json.encode(self) + b"\n"
 
 
-def faults_of(quantity: str, names: Sequence[str], fleet: Fleet, found: Diagnosis) -> list[Fault]:
+def faults_of(quantity: str, names: Sequence[str], fleet: Fleet, found: Diagnosis) -> list[OpenFault]:
     """Of each faulty or suspect node, and of an outage that goes on."""
     findings = filter(None, (finding_of(fleet, found, node) for node in range(len(names))))
     return [
-        Fault(quantity, names[node], kind, since, size if np.isfinite(size) else None)
+        OpenFault(quantity, names[node], kind, since, size if np.isfinite(size) else None)
         for node, kind, since, size in findings
-    ] + [Fault(quantity, EVERY_NODE, o.kind, o.start) for o in found.outages if o.ongoing]
+    ] + [OpenFault(quantity, EVERY_NODE, o.kind, o.start) for o in found.outages if o.ongoing]
 
 
 def read_inventory(folder: Path) -> Inventory:

@@ -23,7 +23,7 @@ Name = Annotated[str, Meta(max_length=LONGEST_NAME)]
 Time = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 
 
-class Fault(Struct, frozen=True):
+class OpenFault(Struct, frozen=True):
     """Of a faulty or suspect node, or of `EVERY_NODE` for an outage that goes on."""
 
     quantity: Name
@@ -52,7 +52,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
     end: Time | None = None
     text: Annotated[str, Meta(max_length=LONGEST_TEXT)] = ""
     made: Annotated[float, Meta(ge=0, lt=1e11)] = 0.0
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[OpenFault, ...] = ()
     lapsed: Literal["", "ended", "came back", "changed its kind", "got much worse"] = ""
 
     def is_about(self, quantity: str, node: str) -> bool:
@@ -61,7 +61,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def review(
     notes: Iterable[Note],
-    faults: Iterable[Fault],
+    faults: Iterable[OpenFault],
     quantities: Sequence[str],
     first: float,
     last: float,
@@ -94,7 +94,7 @@ def review(
     return reviewed, covered
 
 
-def _change(noted: Fault, now: Fault | None, seen: float, first: float, last: float) -> str:
+def _change(noted: OpenFault, now: OpenFault | None, seen: float, first: float, last: float) -> str:
     """Why it is no longer the fault that was noted, and `seen` until that time."""
     if now is None:
         return "ended"

@@ -259,7 +259,7 @@ def test_ignoring_a_sensor_closes_its_alert_once(failing, tmp_path):
 def test_a_state_that_does_not_serve_is_set_aside(failing, tmp_path, harm):
     watch(text := failing[:60].to_csv(index=False), {"state": tmp_path})
     saved = bytearray((tmp_path / FILE).read_bytes())
-    saved[len(saved) // 2] ^= harm == "flipped"
+    saved[saved.index(b"NUMPY") + 200] ^= harm == "flipped"
     (tmp_path / FILE).write_bytes(saved := saved[: -99 if harm == "cut" else None])
     run = watch(text, {"state": tmp_path, "angle": harm == "other subject"})
     assert "starting afresh" in run.said and len(run.lines) == 60
