@@ -17,7 +17,7 @@ from truefuse.fleet import note_file
 from truefuse.fleet.inventory import FILE_NAME, Inventory, Sensor
 from truefuse.fleet.knowledge import Knowledge, for_diagnosis
 from truefuse.fleet.note_file import gather_notes, pass_notes
-from truefuse.fleet.notes import OpenFault, Note, review
+from truefuse.fleet.notes import Note, OpenFault, review
 
 NOON = datetime(2026, 7, 14, 12, tzinfo=UTC).timestamp()
 NAMES = ["T1", "T2", "T3"]
@@ -27,7 +27,11 @@ OFFSET = OpenFault("temp", "T2", "offset", NOON - 9000, 1.0)
 @pytest.fixture
 def folder(tmp_path):
     sensors = [Sensor("temp", name, "hall") for name in NAMES] + [Sensor("rh", "H1", "barn")]
-    faults = [OFFSET, OpenFault("temp", "T3", "stuck", NOON - 50), OpenFault("rh", "H1", "out of range", 0)]
+    faults = [
+        OFFSET,
+        OpenFault("temp", "T3", "stuck", NOON - 50),
+        OpenFault("rh", "H1", "out of range", 0),
+    ]
     seen = Inventory(dated=True, zone="Europe/Paris", last=NOON, sensors=sensors, faults=faults)
     (tmp_path / FILE_NAME).write_bytes(seen.to_json())
     return tmp_path

@@ -13,7 +13,7 @@ from truefuse.common.text import printable
 from truefuse.diagnosis.alerts import finding_of
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.whole import Diagnosis
-from truefuse.fleet.notes import EVERY_NODE, OpenFault, Name, Time
+from truefuse.fleet.notes import EVERY_NODE, Name, OpenFault, Time
 from truefuse.readings.clock import Clock
 
 FORMAT = 1
@@ -46,7 +46,9 @@ class Inventory(Struct, frozen=True, kw_only=True):
         return msgspec.json.encode(self) + b"\n"
 
 
-def faults_of(quantity: str, names: Sequence[str], fleet: Fleet, found: Diagnosis) -> list[OpenFault]:
+def faults_of(
+    quantity: str, names: Sequence[str], fleet: Fleet, found: Diagnosis
+) -> list[OpenFault]:
     """Of each faulty or suspect node, and of an outage that goes on."""
     findings = filter(None, (finding_of(fleet, found, node) for node in range(len(names))))
     return [
