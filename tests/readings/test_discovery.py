@@ -1,0 +1,185 @@
+"""Given only a log: its shape, its quantities and their kinds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from bare_logs import ROWS, TIMES, found_in, groups, groups_in, signal, stacked, table
+
+from truefuse import TruefuseError
+
+NAMINGS = [
+    {"warm": "logger1_temp|logger2_temp|logger3_temp", "damp": "logger1_rh|logger2_rh|logger3_rh"},
+    {"warm": "T1|T2|T3|T4", "damp": "H1|H2|H3|H4", "air": "P1"},
+    {"warm": "hall_t|attic_t|den_t|guest_room_t", "damp": "hall_h|attic_h|den_h|guest_room_h"},
+    {"warm": "Lämpö sauna|Lämpö aula|Lämpö varasto", "damp": "Kosteus sauna|Kosteus aula"},
+    {"warm": "kitchen|hall|attic|cellar"},
+    {"warm": "kitchen|hall|attic|cellar", "air": "pressure", "mains": "supply voltage"},
+    {"warm": "TT-101.PV|TT-102.PV|TT-205.PV", "air": "PT-101.PV|PT-102.PV|PT-205.PV"},
+    {"warm": "u1_ch1|u2_ch1|u3_ch1|u4_ch1", "air": "u1_ch2|u2_ch2|u3_ch2|u4_ch2"},
+    {"warm": "q1_s1|q1_s2|q1_s3", "damp": "q2_s1|q2_s2|q2_s3", "wind": "q3_s1|q3_s2|q3_s3"},
+    {"warm": "28-3c01d607a1b2|28-3c01e076ff4a|28-00000b9c1e77|28-0316a2794cff"},
+    {"warm": "A1_temp|A2_temp|B1_temp|B2_temp|C1_temp", "sun": "A_power|B_power|C_power"},
+    {"warm": "north (°C)|south (°C)|roof (°C)", "damp": "north (%)|south (%)|roof (%)"},
+    {"warm": "SensorA|SensorB|SensorC|SensorD"},
+    {"warm": "温度1|温度2|温度3", "damp": "湿度1|湿度2|湿度3"},
+    {"warm": "101|102|103|104"},
+    {"warm": "temp_1|temp_2|temp_3|temp_spare", "vane": "wd_1|wd_2|wd_3"},
+    {"sun": "inv1 P|inv2 P|inv3 P", "meter": "inv1 E|inv2 E|inv3 E", "mains": "inv1 U|inv2 U"},
+    {"damp": "ch0|ch1|ch2", "vane": "ch3|ch4|ch5"},
+    {"warm": "tempKitchen|tempHall|tempShed", "damp": "humKitchen|humHall|humShed"},
+    {"warm": "kitchentemp|halltemp|shedtemp", "damp": "kitchenhum|hallhum|shedhum"},
+]
+FAILURES = {
+    "sound": lambda y: y,
+    "a fifth off": lambda y: 1.2 * y,
+    "zero": lambda y: 0 * y,
+    "empty": lambda y: np.nan * y,
+    "text": lambda y: ["I/O Timeout"] * ROWS,
+    "mostly text": lambda y: [*y[:40], *["Comm Fail"] * (ROWS - 40)],
+    "noise": lambda y: np.random.default_rng(0).uniform(0, 500, ROWS).round(2),
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+@pytest.mark.parametrize("names", NAMINGS, ids=lambda names: next(iter(names.values()))[:14])
+def test_a_failed_sensor_stays_with_those_of_its_quantity(names, failure):
+    log = table(**names)
+    log[log.columns[1]] = FAILURES[failure](log.iloc[:, 1].to_numpy())
+    assert groups_in(log) == groups(*names.values())
+
+
+@pytest.mark.parametrize("names", NAMINGS[:3] + NAMINGS[6:7])
+def test_tags_in_one_column_are_grouped_as_columns_are(names):
+    assert groups_in(stacked(table(**names))) == groups(*names.values())
+
+
+def test_nodes_with_unlike_names_are_one_quantity():
+    log = table(warm="pump1|pump2|pump3|fan1|fan2|spare")
+    assert len(groups_in(stacked(log))) == len(groups_in(stacked(log, value="degrees"))) == 1
+
+
+def test_statistics_and_particle_sizes_are_quantities_of_their_own():
+    log = table(wind="ws1|ws2|ws3", damp="a_PM10|b_PM10|c_PM10")
+    log = log.join((1.2 * log.iloc[:, :3]).add_suffix("_max"))
+    log[["a_PM2.5", "b_PM2.5", "c_PM2.5"]] = 0.8 * log.iloc[:, 3:6].to_numpy()
+    assert sorted(map(len, groups_in(log))) == [3] * 4
+
+
+def test_what_is_no_reading_is_left_out_with_its_reason():
+    log = table(warm="t1|t2|t3").assign(
+        n=range(ROWS),
+        uptime=1200.0 * np.arange(ROWS),
+        hour=TIMES.hour,
+        door=np.arange(ROWS) // 7 % 2,
+        t1_status=np.arange(ROWS) // 50 % 4,
+        setpoint=20.5,
+        site="north",
+        comment=np.nan,
+    )
+    found, read = found_in(log)
+    assert [readings.names for readings in read.values()] == [["t1", "t2", "t3"]]
+    assert set(found.left_out) == set(log.columns[3:])
+    assert "counts" in found.left_out["uptime"] and "text" in found.left_out["site"]
+
+
+@pytest.mark.parametrize("values", [signal("warm", 0), np.full(ROWS, 4.0), np.full(ROWS, np.nan)])
+def test_a_single_sensor_is_a_quantity(values):
+    _, read = found_in(pd.DataFrame({"fridge": values}, TIMES))
+    np.testing.assert_array_equal(read["fridge"].values[:, 0], values)
+
+
+def test_a_log_without_numbers_says_so():
+    with pytest.raises(TruefuseError, match=r"no column of readings \(who: it holds text"):
+        found_in(pd.DataFrame({"who": "me"}, TIMES))
+
+
+def test_devices_are_what_remains_of_the_names():
+    assert found_in(table(**NAMINGS[0]))[0].devices["rh"]["logger3_rh"] == "logger3"
+    assert found_in(table(**NAMINGS[2]))[0].devices["t"]["guest_room_t"] == "guest_room"
+    log = table(mains="V_1|V_2|V_3|V_4|V_5", warm="T_1|T_2|T_3")
+    assert found_in(log)[0].devices == {"V": {}, "T": {}}
+
+
+RAIN = np.random.default_rng(3).poisson(2, ROWS) * (np.arange(ROWS) % 50 < 9) * 0.2
+KINDS = [
+    ("x", signal("vane", 0), "angle", False),
+    ("x", signal("vane", 0) - 180, "angle", False),
+    ("wind_dir", signal("damp", 0) + 100, "angle", True),
+    ("x", signal("sun", 0).clip(0, 360), "measurement", False),
+    ("x", signal("meter", 0), "total", True),
+    ("kWh", signal("meter", 0), "total", False),
+    ("x", signal("meter", 0) % 64, "total", False),
+    ("x", pd.Series(RAIN).groupby(TIMES.date).cumsum().to_numpy(), "total", False),
+    ("rain_total", RAIN, "measurement", False),
+    ("oven temp", np.linspace(5, 15, ROWS) ** 2, "measurement", True),
+    ("x", signal("warm", 0).round(), "measurement", False),
+]
+
+
+@pytest.mark.parametrize(("name", "values", "kind", "assumed"), KINDS, ids=range(len(KINDS)))
+def test_kinds(name, values, kind, assumed):
+    log = pd.DataFrame({f"{name} {n}": values for n in range(3)}, TIMES)
+    for found, _ in found_in(log), found_in(log, columns=f"{name}*"):
+        assert [quantity.kind for quantity in found.quantities] == [kind]
+        assert ["`kind = ...`" in sentence for sentence in found.assumed] == [True] * assumed
+
+
+def long_log():
+    warm, damp = table(warm="a|b|c"), table(damp="a|b|c")
+    return stacked(warm, "box", "warm").assign(damp=stacked(damp).value)
+
+
+def test_every_value_of_a_long_log_or_those_that_are_named():
+    log = long_log().assign(row=range(3 * ROWS), height=np.repeat([2.5, 4.0, 9.0], ROWS))
+    found, read = found_in(log)
+    assert (found.how.node, list(read)) == ("box", ["warm", "damp"])
+    assert list(found.left_out) == ["row", "height"]
+    assert list(found_in(log, ["DAMP", "height"])[1]) == ["damp", "height"]
+    np.testing.assert_array_equal(read["damp"].values, table(damp="a|b|c"))
+
+
+@pytest.mark.parametrize("order", [["time"], ["what", "box"], ["box", "time"]])
+@pytest.mark.parametrize("field", ["what", "parameter"])
+def test_a_column_that_names_the_field(order, field):
+    log = long_log().melt(["time", "box"], var_name="what", value_name="x").sort_values(order)
+    found, read = found_in(log[["time", "what", "box", "x"]].rename(columns={"what": field}))
+    assert (found.how.node, found.how.field, set(read)) == ("box", field, {"warm", "damp"})
+    np.testing.assert_array_equal(read["warm"].values, table(warm="a|b|c"))
+
+
+def test_nodes_that_two_columns_name_together():
+    log = stacked(table(warm="a|b|c|d|e|f"), "x", "temp")
+    log = log.assign(rack=log.x.map(dict(zip("abcdef", "LLLRRR", strict=True))))
+    log = log.assign(slot=log.x.map(dict(zip("abcdef", "123123", strict=True)))).drop(columns="x")
+    read = found_in(log)[1]
+    assert sum(readings.values.size for readings in read.values()) == 6 * ROWS
+
+
+def test_a_few_nodes_without_readings_have_failed_and_most_have_no_such_sensor():
+    log = long_log()
+    log.loc[log.box == "a", "warm"] = log.loc[log.box != "a", "damp"] = np.nan
+    found, read = found_in(log)
+    assert (read["warm"].names, read["damp"].names) == (["a", "b", "c"], ["a"])
+    assert "never report damp" in found.assumed[0]
+
+
+def test_files_are_nodes_side_by_side_and_one_log_one_after_another(tmp_path):
+    log = table(warm="t1|t2|t3")
+    for at, name in enumerate(log):
+        log[name].rename(f"Temp (S/N 5512{at})").to_csv(tmp_path / f"pond{at}.csv")
+        log[name].to_csv(tmp_path / f"own{at}.csv")
+        log[at * 240 :][:240].to_csv(tmp_path / f"part{at}.csv")
+    for pattern, name in ("pond*", "Temp"), ("part*", "t"), ("own*", "t"):
+        np.testing.assert_array_equal(found_in(tmp_path / pattern)[1][name].values, log)
+    (tmp_path / "part_list.csv").write_text("sensor,depth\nt1,2\nt2,4\n")
+    assert "part_list.csv is left out" in found_in(tmp_path / "part*")[1]["t"].notes[0]
+
+
+def test_one_of_several_times_or_a_count_is_taken_and_said():
+    log = table(warm="t1|t2|t3")
+    both = log.rename_axis("local").assign(utc=TIMES - pd.Timedelta("2h"))
+    counted = log.reset_index(drop=True).assign(sample=range(1, ROWS + 1))
+    for given, time in (both, "utc"), (counted, "sample"):
+        found, read = found_in(given)
+        assert (found.how.time, list(read)) == ((time,), ["t"])
+        assert time in read["t"].notes[0]
