@@ -22,6 +22,8 @@ NAMINGS = [
     {"warm": "north (°C)|south (°C)|roof (°C)", "damp": "north (%)|south (%)|roof (%)"},
     {"warm": "SensorA|SensorB|SensorC|SensorD"},
     {"warm": "温度1|温度2|温度3", "damp": "湿度1|湿度2|湿度3"},
+    {"mains": "PM1|PM2|PM3|PM4", "warm": "No1|No2|No3"},
+    {"damp": "s1_co2|s2_co2|s3_co2", "wind": "s1_no2|s2_no2|s3_no2"},
     {"warm": "101|102|103|104"},
     {"warm": "temp_1|temp_2|temp_3|temp_spare", "vane": "wd_1|wd_2|wd_3"},
     {"sun": "inv1 P|inv2 P|inv3 P", "meter": "inv1 E|inv2 E|inv3 E", "mains": "inv1 U|inv2 U"},
@@ -151,8 +153,9 @@ def test_nodes_that_two_columns_name_together():
     log = stacked(table(warm="a|b|c|d|e|f"), "x", "temp")
     log = log.assign(rack=log.x.map(dict(zip("abcdef", "LLLRRR", strict=True))))
     log = log.assign(slot=log.x.map(dict(zip("abcdef", "123123", strict=True)))).drop(columns="x")
-    read = found_in(log)[1]
-    assert sum(readings.values.size for readings in read.values()) == 6 * ROWS
+    found, read = found_in(log)
+    assert (found.how.node, read["temp"].names[:4]) == ("rack + slot", ["L 1", "L 2", "L 3", "R 1"])
+    np.testing.assert_array_equal(read["temp"].values, table(warm="a|b|c|d|e|f"))
 
 
 def test_a_few_nodes_without_readings_have_failed_and_most_have_no_such_sensor():

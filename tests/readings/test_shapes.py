@@ -12,8 +12,6 @@ from log_files import SECONDS, TABLE, WIDE, assert_whole, read, readings, zipped
 
 import truefuse
 from truefuse import TruefuseError
-from truefuse.logs.ingest.options import ReadOptions
-from truefuse.readings.survey import read_frame, survey
 from truefuse.readings.tables import text
 
 BARE = TABLE.drop(columns=["a", "b"])
@@ -199,14 +197,6 @@ def test_a_missing_row_of_the_same_clock_leaves_its_time_without_a_partner():
 def test_joins_that_cannot_be_right(weather, message):
     with pytest.raises(TruefuseError, match=message):
         read(BARE, "y ~ a", join=weather)
-
-
-def test_a_survey_sorts_the_columns(saved):
-    path = saved("Export\n\n" + TABLE.to_csv(sep=";", decimal=",", index=False))
-    found = survey(path, ReadOptions())
-    assert (found.time, found.numbers, found.labels) == (("t",), ["a", "b", "y"], ["sensor"])
-    frame = read_frame(path, ReadOptions(), ["sensor", "y"])
-    assert frame.to_dict("list") == TABLE[["sensor", "y"]].to_dict("list")
 
 
 def test_a_model_predicts_a_wide_table():

@@ -26,6 +26,7 @@ from truefuse.readings.tables.layout import (
     match_column,
     matching,
     no_match,
+    node_parts,
     positions,
 )
 from truefuse.readings.tables.numbers import parse_number
@@ -120,15 +121,17 @@ def open_log(
     notes: list[str] | None = None,
 ) -> list[InputTable]:
     """The log's tables, each of which has the `required` columns, and its node and time."""
-    frame = [*how.time, *([] if how.node is None else [how.node])]
+
+    def frame(columns: Sequence[str]) -> list[str]:
+        return [*how.time, *([] if how.node is None else node_parts(how.node, columns))]
 
     def require(table: InputTable) -> None:
-        for name in [*frame * timed, *required]:
+        for name in [*frame(table.columns) * timed, *required]:
             match_column(name, table.columns, table)
         if how.columns and not any(matching(pattern, table.columns) for pattern in how.columns):
             raise no_match(how.columns[0], table.columns, table)
 
-    wanted = Wanted([*frame, *hoped], how.columns)
+    wanted = Wanted([*frame([]), *hoped], how.columns)
     return open_tables(given, how.encoding, wanted, require, notes)
 
 

@@ -21,7 +21,7 @@ def hold(given: Tables, how: ReadOptions, names: Sequence[str] = ()) -> tuple[Op
     if isinstance(given, Opened):
         return given, how
     notes: list[str] = []
-    wanted = Wanted([*how.time, *filter(None, [how.node, how.field]), *names], how.columns)
+    wanted = Wanted([*how.time, *how.naming_columns([]), *names], how.columns)
     tables = open_tables(given, how.encoding, wanted, notes=notes)
     main = max(tables, key=lambda table: (wanted.found_in(table.columns), *_size(table)))
     how = replace(how, time=how.time or choose_time(main, notes))

@@ -39,7 +39,7 @@ def read_quantities(
         header = list(dict.fromkeys(name for table in log.tables for name in table.columns))
         columns = [_columns_of(quantity, header) for quantity in quantities]
         numbers = [name for names in columns for name in names]
-        fetch(log, how.time, numbers, [name for name in (how.node, how.field) if name])
+        fetch(log, how.time, numbers, how.naming_columns(header))
     if quantities and not numbers:
         first = quantities[0]
         raise no_match(first.value or first.columns[0], header, log.tables[0])

@@ -1,10 +1,12 @@
 """Running totals, as their increments from one reading to the next."""
 
 import numpy as np
+import pandas as pd
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Bools, Floats
 
 LONGEST_STEP = 1.75  # of a meter's usual ones; an increment over more spans a gap
+FAR_UP = 20  # usual increments; a total that restarts does not get back there in one
 RESTART = 0.5  # a total that loses this share has started again, or has wrapped
 
 
@@ -13,18 +15,25 @@ def increments(totals: Floats, times: Floats) -> Floats:
     """One meter's increments for the usual round. None is known after a gap or a restart."""
     found = np.full(len(totals), np.nan)
     known = np.flatnonzero(np.isfinite(totals))
+    known = known[~_unreached(totals[known])]
     if len(known) < 2:
         return found
     values, lengths = totals[known], np.diff(times[known])
-    steps, usual = np.diff(values), np.median(lengths)
+    steps = np.diff(values)
     # A meter that is replaced or set back falls by more than it ever rises.
     falls = (-steps > RESTART * np.abs(values[:-1])) | (-steps > np.quantile(np.abs(steps), 0.99))
-    # A meter that could not be reached may be logged as zero, and then comes back to its total.
-    last_total = np.maximum.accumulate(np.where(values != 0, np.arange(len(values)), 0))
-    before = values[last_total[:-1]]
-    returns = (values[:-1] == 0) & (values[1:] >= before) & (before > np.quantile(steps, 0.99))
-    usable = ~falls & ~returns & (lengths <= LONGEST_STEP * usual)
+    usable = ~falls & (lengths <= LONGEST_STEP * np.median(lengths))
     # Subtracting large totals leaves rounding errors, which would hide equal increments.
     digits = 12 - int(np.log10(np.abs(values).max() + 1))
     found[known[1:][usable]] = steps[usable].round(digits) / np.median(np.diff(known))
     return found
+
+
+def _unreached(totals: Floats) -> Bools:
+    """A meter that could not be reached may be logged as zero, and then be back at its total."""
+    zero, steps = totals == 0, np.diff(totals)
+    if not zero.any() or not (steps > 0).any():
+        return np.zeros(len(totals), dtype=bool)
+    others = pd.Series(totals).mask(zero)
+    before, after = others.ffill().to_numpy(), others.bfill().to_numpy()
+    return np.asarray(zero & (after >= before) & (before > FAR_UP * np.median(steps[steps > 0])))

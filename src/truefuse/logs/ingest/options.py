@@ -1,7 +1,7 @@
 """How to read a log: one description for every command, which can be saved."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path, PureWindowsPath
 from typing import Any, Self
@@ -14,6 +14,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.readings.clock import parse_every
 from truefuse.readings.tables.files import find_files
 from truefuse.readings.tables.large import VALUE, ParseOptions
+from truefuse.readings.tables.layout import node_parts
 from truefuse.readings.tables.queries import require_plain
 from truefuse.readings.tables.sources import Tables
 
@@ -28,7 +29,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     """The reading options. `ReadOptions.of` takes them as users write them.
 
     Attributes:
-        node: The column that names the sensor, in a long table.
+        node: The column that names the sensor in a long table, or several, as in `rack + slot`.
         columns: Names or patterns of a wide table's columns, each of which is a node.
         node_from_file: Whether each file is a node.
         value: The column of readings, where no formula names it.
@@ -104,6 +105,10 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     @property
     def node_name(self) -> str:
         return NODE if self.node is None else self.node
+
+    def naming_columns(self, header: Sequence[str]) -> list[str]:
+        """Those that name the node and the field."""
+        return [*(node_parts(self.node, header) if self.node else ()), *filter(None, [self.field])]
 
     def saved(self) -> Self:
         """As it is stored: of a joined file only the name, as next week's is in another folder."""

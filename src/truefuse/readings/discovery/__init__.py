@@ -130,7 +130,7 @@ def _long(found: Discovery, contents: Contents, named: list[str]) -> None:
             np.diff(contents.bounds)
         )
     fields = contents.names_in(how.field) if how.field else None
-    taken = [name for name in (how.node, how.field) if name]
+    taken = how.naming_columns(tables[0].columns)
     names = named or [name for name in contents.columns if not positions(name, taken)]
     if not named and how.field and any(map(is_plain_value, names)):
         numeric = [name for name in names if np.isfinite(contents.columns[name].cells.values).any()]

@@ -42,7 +42,7 @@ class Contents:
         """With `only`, no other column of numbers is read."""
         self.log, self.how = log, how
         runs = list(alike_runs(log.tables))
-        named = [name for name in (how.node, how.field) if name]
+        named = how.naming_columns(log.tables[0].columns)
         self.labels = [
             name
             for name in _text_columns(log.tables[0])
@@ -92,6 +92,11 @@ class Contents:
                 name, rows, concatenate(name, [p[2] for p in found]), found[0][3]
             )
         return columns
+
+    @property
+    def files(self) -> Ints:
+        """The table of each row."""
+        return np.repeat(np.arange(len(self.log.tables)), np.diff(self.bounds))
 
     def names_in(self, column: str) -> "pd.Categorical[Any]":
         cells = read_columns(self.log.tables, Request(node=column), self.how.parsing).nodes

@@ -10,10 +10,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.readings.discovery.kinds import kind_of, own_kind
-from truefuse.readings.discovery.names import measure_of
 from truefuse.readings.discovery.series import Series, likeness, moments_of, typical
 from truefuse.readings.quantity import CHECKED_KINDS
 
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 ENOUGH = 3  # sensors, for a group to stand by itself
 MOST_COMPARED = 1500  # differently named columns; the time grows with their square
 MOST_OF_A_NUMBER = 40
+ENDS = 3  # letters
 
 
 def group_series(series: Sequence[Series]) -> list[Group]:
@@ -50,6 +51,10 @@ def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Ite
 
 def _split(family: Group, moments: Floats) -> list[Group]:
     """Names that differ only in numbers are one quantity, unless the readings show several."""
+    if all(one.name.substance for one in family):
+        substances = _by(family, lambda one: one.name.substance)
+        if len(substances) > 1:
+            return substances
     if len(family) < 4:
         return [family]
     slots = [
@@ -92,8 +97,15 @@ def _by_kind(family: Group, moments: Floats) -> list[Group]:
         return [family]
     could, _ = likeness(np.array([typical(part, moments) for part in parts]))
     others = [part for part, alike in zip(parts[1:], could[0, 1:], strict=True) if not alike]
-    taken = {id(one) for part in others for one in part}
-    return [[one for one in family if id(one) not in taken], *others]
+    if not others:
+        return [family]
+    home = {id(one): 0 for part in parts for one in part}
+    home |= {id(one): number for number, part in enumerate(others, 1) for one in part}
+    # One that has failed goes with the channel before it.
+    homes = pd.Series([home.get(id(one)) for one in family], dtype=float).ffill().bfill()
+    return [
+        [family[at] for at in part] for part in _by(range(len(family)), homes.tolist().__getitem__)
+    ]
 
 
 class _Joiner:
@@ -115,7 +127,7 @@ class _Joiner:
         joined = []
         for sort in _by(range(len(self.families)), self.sorts.__getitem__):
             named = bool(self.names[sort[0]].measure or self.units[sort[0]])
-            found = self._by_words(sort, named)
+            found = self._by_words(sort)
             joined += self._by_readings(found, named)
         return [[one for at in group for one in self.families[at]] for group in joined]
 
@@ -130,20 +142,23 @@ class _Joiner:
         pairs = self.could[np.ix_(telling, telling)]
         return float(pairs[~np.eye(len(telling), dtype=bool)].mean())
 
-    def _by_words(self, sort: list[int], named: bool) -> list[list[int]]:
+    def _by_words(self, sort: list[int]) -> list[list[int]]:
         """Small families that share a word, if that word is what they measure."""
         small = [at for at in sort if len(self.families[at]) < ENOUGH]
         groups = [[at] for at in sort if len(self.families[at]) >= ENOUGH]
         sharing = defaultdict(list)
         for at in small:
-            for word in dict.fromkeys(self.names[at].words):
+            words = self.names[at].words
+            # Words may be run together, as in `kitchentemp`.
+            ends = [f"{words[0][:ENDS]}*", f"*{words[0][-ENDS:]}"] if len(words) == 1 else []
+            for word in dict.fromkeys([*words, *ends, *filter(None, [self.names[at].measure])]):
                 sharing[word].append(at)
         sharing = defaultdict(list, {w: group for w, group in sharing.items() if len(group) > 1})
         scores = {word: self._coherence(group) for word, group in sharing.items()}
         free = set(small)
         for word in sorted(scores, key=lambda w: (-min(scores[w], 0.6), -len(sharing[w]))):
             group = [at for at in sharing[word] if at in free]
-            by_name = named and measure_of(word) and self._size(group) >= ENOUGH
+            by_name = word == self.names[sort[0]].measure and self._size(group) >= ENOUGH
             if len(group) > 1 and (scores[word] >= 0.5 or by_name):
                 groups += self._of_one_kind(group)
                 free -= set(group)

@@ -9,10 +9,11 @@ from itertools import groupby
 NUMBER = "#"  # stands in a name's form for what numbers the sensors
 
 _TOKEN = re.compile(
-    r"(?i:(?<![a-z])(pm[ _]?(2[._,]?5|10|1|4)|[cns]o2|o3|ch4|nh3|h2[os])(?!\d))"
-    r"|(?P<hex>(?i:(?<![a-z])(?=[a-f]*\d+[a-f]+\d)[\da-f]{8,}))"
+    r"(?P<hex>(?i:(?<![a-z])(?=[a-f]*\d+[a-f]+\d)[\da-f]{8,}))"
     r"|\d+(\.\d+)?|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|°\w|%"
 )
+# In these, the number is part of what is measured.
+_SUBSTANCE = re.compile(r"(?i)(?<![a-z])(pm[ _]?(2[._,]?5|10|1(\.0)?|4)|[cns]o2|o3|nh3|h2s)(?!\d)")
 _UNIT = re.compile(
     r"(?i)(°|º|deg\w* ?)[cfk]?|celsius|%( ?rh)?|[km]?(wh?|va?|a|var|varh)|[hkm]?pa|m?bar|psi"
     r"|pp[mb]|[µμum]g/m[3³]|m/s|km/h|mph|[mc]?m|m[3³](/h)?|l(/min|/s|/h)?|w/m[2²]|hz|rpm|lu?x|db\w?"
@@ -26,8 +27,8 @@ _STATISTICS = {
 # Words for what is measured, in the languages that exports are most often in. Names need none of
 # them; they settle what the readings leave open, as for meters on unlike loads.
 _MEASURES = {
-    "temperature": r"te?mp(erat.*|s|c|f)?|celsius",
-    "humidity": r"hum(id.*)?|rh|.*feuchte?.*|vochtigheid",
+    "temperature": r".*temp(erat.*|s|c|f)?|tmp|celsius",
+    "humidity": r".*hum(id.*)?|rh|.*feuchte?.*|vochtigheid",
     "dew point": r"t?dew(p.*)?",
     "pressure": r"press(ure|ion)?|baro.*|.*dr[u]c?k",
     "power": r"power|pwr|watts?|.*leistung|puissance",
@@ -45,7 +46,7 @@ _MEASURES = {
     "flow": r"flow(rate)?",
     "level": r"level",
     "vibration": r"vib(ration)?",
-    "": r"pm\d.*|[cns]o2|o3|t?voc|ph",
+    "": r"t?voc|ph",
 }
 _STATUS = re.compile(
     r"status|state|mode|flags?|alarms?|codes?|errors?|faults?|warnings?|category|label|quality|q[cf]"
@@ -65,8 +66,13 @@ class Name:
     spans: tuple[tuple[int, int], ...]  # of each part of the form, in the text
 
     @cached_property
-    def parts(self) -> list[str]:
-        return [self.text[start:end].casefold() for start, end in self.spans]
+    def parts(self) -> list[tuple[str, str]]:
+        """Each as it is written; a number also with the word that it follows."""
+        texts = [self.text[start:end].casefold() for start, end in self.spans]
+        return [
+            (text, self.form[at - 1] if at and self.form[at] == NUMBER else "")
+            for at, text in enumerate(texts)
+        ]
 
     @property
     def words(self) -> list[str]:
@@ -78,10 +84,17 @@ class Name:
         return next(found, "")
 
     @property
+    def substance(self) -> str:
+        found = _SUBSTANCE.search(self.text)
+        return re.sub(r"[\W_]", "", found[0].casefold()) if found else ""
+
+    @property
     def measure(self) -> str:
         """The last of several, as in `battery_voltage`."""
         found = [measure for measure in map(measure_of, self.words) if measure]
-        return next((m for m in reversed(found) if m != "level"), "".join(found[:1]))
+        return next(
+            (m for m in reversed(found) if m != "level"), "".join(found[:1]) or self.substance
+        )
 
     @property
     def unit(self) -> str:
@@ -136,7 +149,7 @@ def split_names(names: Sequence[Name]) -> tuple[str, list[str]]:
     return " ".join(split[0][0]), ["".join(own[:1]) for _, own in split]
 
 
-def _runs(name: Name, shared: set[str], tied: bool) -> tuple[list[str], list[str]]:
+def _runs(name: Name, shared: set[tuple[str, str]], tied: bool) -> tuple[list[str], list[str]]:
     """The stretches of a name that are shared, and the others, which end with each number."""
     common = [part in shared for part in name.parts]
     first = common.index(False) if False in common else 0

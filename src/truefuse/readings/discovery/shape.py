@@ -1,8 +1,7 @@
 """Whether a log is wide or long, and in a long one, what names the nodes and the fields."""
 
 import re
-from itertools import permutations
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -11,69 +10,142 @@ from msgspec.structs import replace
 from truefuse.common.arrays import Floats, Ints
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.discovery.contents import Contents
-from truefuse.readings.discovery.names import parse_name
-from truefuse.readings.tables.layout import positions
+from truefuse.readings.discovery.names import parse_name, unit_among
+from truefuse.readings.tables.layout import JOINT, node_parts, positions
 from truefuse.readings.tables.sources import shared_names
 
 REPEATED_TIMES = 0.3  # a table with more holds several nodes' rows
 LEAST_ROWS = 5  # of the average node
+MOST_COMBINED = 6  # columns, among which two or three may name a node together
 
 _NODE = re.compile(
     r"id|node|sensor|station|device|serial|site|channel|series|entity|tag|host|instance|name|meter"
 )
-_NAME_OF_FIELD = re.compile(r"field|param(eter)?|variable|metric|quantity|property")
-_FIELD = re.compile(rf"{_NAME_OF_FIELD.pattern}|measure(ment)?|units?")
+_FIELD = re.compile(r"field|param(eter)?|variable|metric|quantity|property")
+_PERHAPS_FIELD = re.compile(r"measure(ment)?|units?")
 _VALUE = re.compile(r"val(ue)?|state|reading|result|mean|wert|valeur|data|numeric")
 
 
 def is_plain_value(column: str) -> bool:
     """Its name does not say what it holds, which may then be several things."""
-    name = parse_name(column)
-    return any(map(_VALUE.fullmatch, name.words)) and not name.measure
+    return _says(_VALUE, column) and not parse_name(column).measure
 
 
 def find_shape(contents: Contents, how: ReadOptions, values: list[str]) -> ReadOptions:
     """The options with the node and the field, if the log is long. `values` are the user's."""
-    names = _candidates(contents, values)
-    times = pd.factorize(contents.times)[0]
+    shape = _Shape(contents, values)
+    field = how.field or shape.named_field(how)
     if not how.node and not how.node_from_file:
-        how = replace(how, **_nodes(contents, how, names, times, bool(values)))
-    if how.field or not (how.node or how.node_from_file):
-        return how
-    if how.node:
-        nodes = np.asarray(contents.names_in(how.node).codes, dtype=np.int64)
-    else:
-        nodes = np.repeat(np.arange(len(contents.log.tables)), np.diff(contents.bounds))
-    repeats = _repeats(times, nodes)
-    others = [name for name in names if not positions(name, [how.node or ""])]
-    for name in sorted(others, key=lambda name: not _says(_FIELD, name)):
-        needed = repeats > REPEATED_TIMES and _repeats(times, nodes, names[name]) <= repeats / 5
-        named = _says(_FIELD, name) and any(map(is_plain_value, values or contents.columns))
-        if name in contents.labels and (needed or named):
-            return replace(how, field=name)
-    # The only field still names the quantity.
-    single = [n for n in contents.labels if n not in names and _says(_NAME_OF_FIELD, n)]
-    plain = not values and any(map(is_plain_value, contents.columns))
-    return replace(how, field=single[0]) if single and plain else how
+        node = shape.named_node(field)
+        if not node and _files_are_nodes(contents, bool(values)):
+            how = replace(how, node_from_file=True)
+        elif node := node or shape.any_node(field):
+            how = replace(how, node=node)
+        elif field in shape.codes:
+            # The channels of one device.
+            return replace(how, node=field, field=None)
+        else:
+            return how
+    parts = node_parts(how.node, list(contents.columns)) if how.node else []
+    if not field and len(parts) == 2 and how.node != contents.how.node:
+        for node, other in parts, parts[::-1]:
+            if shape.sets_values_apart(other, node):
+                return replace(how, node=node, field=other)
+    return replace(how, field=field or shape.needed_field(how, parts))
 
 
 def _says(words: re.Pattern[str], column: str) -> bool:
     return any(map(words.fullmatch, parse_name(column).words))
 
 
-def _candidates(contents: Contents, values: list[str]) -> dict[str, Ints]:
-    """The columns of a few names or whole numbers, as codes."""
-    found = {name: np.asarray(contents.names_in(name).codes, np.int64) for name in contents.labels}
-    repeated = _repeats(pd.factorize(contents.times)[0]) > REPEATED_TIMES
-    for name, column in contents.columns.items():
-        # Numbers name nodes only where times repeat, as `sensor 1` is a wide table's column.
-        numbered = _says(_NODE, name) and not parse_name(name).numbers
-        own = column.cells.values
-        possible = name not in (*found, *values) and len(own) == len(contents.times)
-        if possible and (repeated or numbered) and np.mean(own % 1 == 0) > 0.99:
-            found[name] = pd.factorize(own)[0]
-    rows = len(contents.times)
-    return {name: c for name, c in found.items() if 2 <= c.max() + 1 <= rows / LEAST_ROWS}
+class _Shape:
+    """`codes` has the columns of a few names or whole numbers, the likeliest node first."""
+
+    def __init__(self, contents: Contents, values: list[str]) -> None:
+        self.contents, self.values = contents, values
+        self.times: Ints = pd.factorize(contents.times)[0]
+        found = {n: np.asarray(contents.names_in(n).codes, np.int64) for n in contents.labels}
+        repeated = _repeats(self.times)
+        for name, column in contents.columns.items():
+            # Numbers name nodes only where times repeat, as `sensor 1` is a wide table's column.
+            named = _says(_NODE, name) and not parse_name(name).numbers
+            own = column.cells.values
+            possible = name not in (*found, *values) and len(own) == len(self.times)
+            if possible and (repeated > REPEATED_TIMES or named) and np.mean(own % 1 == 0) > 0.99:
+                codes = pd.factorize(own)[0]
+                # Most nodes have a row at most times, which the values of a reading do not.
+                if named or (codes.max() + 1) * (1 - repeated) < 2:
+                    found[name] = codes
+        names = [n for n, c in found.items() if 2 <= c.max() + 1 <= len(self.times) / LEAST_ROWS]
+        names.sort(key=lambda n: (n != "series", not _says(_NODE, n), n not in contents.labels))
+        self.codes = {name: found[name] for name in names}
+
+    def named_field(self, how: ReadOptions) -> str | None:
+        if not any(map(is_plain_value, self.values or self.contents.columns)):
+            return None
+        labels = [name for name in self.contents.labels if not positions(name, [how.node or ""])]
+        fields = [name for name in labels if _says(_FIELD, name)]
+        for name in filter(self.codes.__contains__, labels):
+            units = "unit" in name.casefold()  # or else machines
+            texts = self.contents.names_in(name).categories
+            if _says(_PERHAPS_FIELD, name) and (not units or unit_among(texts.tolist())):
+                fields.append(name)
+        # The only field still names the quantity, unless the user has.
+        fields.sort(key=lambda name: name not in self.codes)
+        return next((name for name in fields if name in self.codes or not self.values), None)
+
+    def named_node(self, field: str | None) -> str | None:
+        named = (n for n in self.codes if n in self.contents.labels or _says(_NODE, n))
+        return next((name for name in named if self._tell_apart([name], field)), None)
+
+    def any_node(self, field: str | None) -> str | None:
+        names = [name for name in self.codes if name != field][:MOST_COMBINED]
+        names.sort(key=list(self.contents.columns).index)
+        tried = (list(parts) for size in (1, 2, 3) for parts in combinations(names, size))
+        return next((JOINT.join(parts) for parts in tried if self._tell_apart(parts, field)), None)
+
+    def needed_field(self, how: ReadOptions, parts: list[str]) -> str | None:
+        """A column of names without which each node's rows would repeat their times."""
+        nodes = self.contents.names_in(how.node).codes if how.node else self.contents.files
+        repeats = _repeats(self.times, np.asarray(nodes, dtype=np.int64))
+        for name, codes in self.codes.items() if repeats > REPEATED_TIMES else ():
+            free = name in self.contents.labels and not positions(name, parts)
+            if free and _repeats(self.times, np.asarray(nodes, np.int64), codes) <= repeats / 5:
+                return name
+        return None
+
+    def sets_values_apart(self, field: str, node: str) -> bool:
+        """Whether the one column of numbers holds a different thing for each of these names."""
+        columns = self.contents.columns
+        numbers = [n for n in columns if n not in self.codes and n not in self.contents.labels]
+        numbers = self.values or list(filter(is_plain_value, numbers)) or numbers
+        if field not in self.contents.labels or len(numbers) != 1 or numbers[0] not in columns:
+            return False
+        if parse_name(numbers[0]).measure or (_says(_NODE, field) and not _says(_NODE, node)):
+            return False
+        ranks = pd.Series(self.contents.whole(numbers[0]).cells.values).rank()
+        by_field, by_node = (
+            ranks.groupby(self.codes[name]).transform("mean").var() for name in (field, node)
+        )
+        return bool(by_field > max(ranks.var() / 4, 2 * by_node))
+
+    def _tell_apart(self, names: list[str], field: str | None) -> bool:
+        if field and positions(field, names):
+            return False
+        known = [self.times]
+        if field:
+            known.append(np.asarray(self.contents.names_in(field).codes, np.int64))
+        repeated, codes = _repeats(*known), self.codes[names[0]]
+        if _repeats(*known, *(self.codes[name] for name in names)) > repeated / 5:
+            return False
+        if repeated > REPEATED_TIMES or len(names) > 1:
+            return repeated > REPEATED_TIMES
+        # Clocks that do not line up repeat no time, but their nodes report over the same time.
+        changes = np.count_nonzero(codes[1:] != codes[:-1])
+        in_order = not 2 * (codes.max() + 1) <= changes <= len(codes) / 3
+        status = parse_name(names[0]).tells_of_status
+        plain = _says(_NODE, names[0]) or (in_order and not status)
+        return bool(plain and _overlap(self.contents.times, codes))
 
 
 def _repeats(*codes: Ints) -> float:
@@ -82,68 +154,6 @@ def _repeats(*codes: Ints) -> float:
     for more in codes[1:]:
         key = pd.factorize(key * (int(more.max()) + 2) + more)[0]
     return 1 - len(pd.unique(key)) / len(key)
-
-
-def _nodes(
-    contents: Contents, how: ReadOptions, names: dict[str, Ints], times: Ints, valued: bool
-) -> dict[str, Any]:
-    repeated = _repeats(times)
-    others = [name for name in names if not positions(name, [how.field or ""])]
-    ranked = sorted(
-        others,
-        key=lambda n: (
-            _says(_FIELD, n),
-            n not in contents.labels,
-            n != "series",
-            not _says(_NODE, n),
-        ),
-    )
-
-    def tells_apart(name: str) -> bool:
-        codes = names[name]
-        if _repeats(times, codes) > repeated / 5:
-            return False
-        # Clocks that do not line up repeat no time, but their nodes report over the same time.
-        side_by_side = _overlap(contents.times, codes)
-        in_turns = np.mean(codes[1:] != codes[:-1]) > 0.5
-        in_blocks = np.count_nonzero(codes[1:] != codes[:-1]) < 2 * (codes.max() + 1)
-        status = parse_name(name).tells_of_status
-        plain = _says(_NODE, name) or ((in_turns or in_blocks) and not status)
-        return bool(repeated > REPEATED_TIMES or (side_by_side and plain))
-
-    labels = [name for name in ranked if name in contents.labels]
-    named = [name for name in ranked if name in labels or _says(_NODE, name)]
-    node = next(filter(tells_apart, named), None)
-    if node and not _says(_FIELD, node):
-        return {"node": node}
-    if _files_are_nodes(contents, valued):
-        return {"node_from_file": True}
-    if repeated > REPEATED_TIMES or sum(_says(_FIELD, name) for name in labels):
-        pairs = [
-            (first, second)
-            for first, second in permutations([*named, *filter(None, [how.field])][:6], 2)
-            if first != how.field and how.field in (None, second) and {first, second} <= {*names}
-            if second in labels or second == how.field
-            if _repeats(times, names[first], names[second]) <= repeated / 5
-        ]
-        if pairs:
-            first, second = max(pairs, key=lambda pair: _as_field(contents, names, *pair))
-            return {"node": first, "field": second}
-    node = node or next(filter(tells_apart, ranked), None)
-    return {"node": node} if node else {}
-
-
-def _as_field(
-    contents: Contents, names: dict[str, Ints], node: str, field: str
-) -> tuple[int, float]:
-    """How well the two suit these parts: by their names, and else by what sets the values apart."""
-    said = _says(_FIELD, field) - _says(_FIELD, node) + _says(_NODE, node) - _says(_NODE, field)
-    numbers = [name for name in contents.columns if name not in names]
-    if not numbers:
-        return said, 0.0
-    value = max(numbers, key=lambda n: (is_plain_value(n), not contents.columns[n].cells.texts))
-    ranks = pd.Series(contents.whole(value).cells.values).rank()
-    return said, float(np.nan_to_num(ranks.groupby(names[field]).transform("mean").var()))
 
 
 def _overlap(times: Floats, codes: Ints) -> bool:
@@ -159,6 +169,4 @@ def _files_are_nodes(contents: Contents, valued: bool) -> bool:
         return False
     own = [set(names) - {*contents.how.time, ""} for names in shared_names(tables)]
     counts = pd.Series([name for names in own for name in names]).value_counts()
-    files = np.repeat(np.arange(len(tables)), np.diff(contents.bounds))
-    alike = (counts > 1).mean() >= 0.5
-    return bool(valued or (alike and _overlap(contents.times, files)))
+    return bool((valued or (counts > 1).mean() >= 0.5) and _overlap(contents.times, contents.files))

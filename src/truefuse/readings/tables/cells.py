@@ -132,6 +132,13 @@ def labels(texts: Sequence[str], picks: Any) -> Cells:
     return Cells(np.empty(0), forms[picks], picks.astype(np.int32), list(texts))
 
 
+def joined_labels(first: Cells, second: Cells) -> Cells:
+    assert first.codes is not None and second.codes is not None
+    picks, pairs = pd.factorize(first.codes.astype(np.int64) * len(second.texts) + second.codes)
+    both = (divmod(pair, len(second.texts)) for pair in pairs.tolist())
+    return labels([f"{first.texts[a]} {second.texts[b]}".strip() for a, b in both], picks)
+
+
 def concatenate(name: str, pieces: list[Cells]) -> Cells:
     """One run of cells from several, which it uses up."""
     if len(pieces) == 1:

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -10,9 +11,16 @@ import numpy as np
 from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.readings.tables import dates, times, zones
-from truefuse.readings.tables.cells import Cells, Form, concatenate, interleave, labels
+from truefuse.readings.tables.cells import (
+    Cells,
+    Form,
+    concatenate,
+    interleave,
+    joined_labels,
+    labels,
+)
 from truefuse.readings.tables.headers import sensor_names
-from truefuse.readings.tables.layout import match_column
+from truefuse.readings.tables.layout import match_column, node_parts
 from truefuse.readings.tables.numbers import (
     count_forms,
     decimal_mark,
@@ -158,7 +166,8 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
         width = len(wide) or 1
         stacked += [wide] * len(run)
         places = [_place(key, first) for key in shared] + [(at,) for at in wide]
-        named = [_place((request.node,), first)] if request.node is not None else []
+        parts = [] if request.node is None else node_parts(request.node, first.columns)
+        named = [_place((name,), first) for name in parts]
         for piece in first.read(run, places, named):
             repeated = np.arange(piece.rows * width) // width if wide else None
             for key, part in zip(shared, piece.cells, strict=False):
@@ -173,7 +182,7 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
                     )
                 picks = np.tile(np.arange(width, dtype=np.int32), piece.rows)
                 nodes.append(labels(sensor_names(first.columns, first.titles, wide), picks))
-            nodes += piece.labels
+            nodes += [reduce(joined_labels, piece.labels)] if named else []
             for reason, found in piece.damaged.items():
                 spoilt = np.add.outer(rows + found * width, np.arange(width)).ravel()
                 damaged.setdefault(reason, []).append(spoilt)

@@ -11,6 +11,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 
 SEPARATORS = ",;\t|"
 SPACES = " "
+JOINT = " + "  # between the columns that name a node together
 GROUPING = " '’\xa0\u202f\u2009"  # what sets off thousands, beside a point or a comma
 HEAD_ROWS = 200  # the header must be among these
 BODY_SAMPLE = 20  # the last rows of the head, which show what the table's rows are like
@@ -85,6 +86,10 @@ def positions(name: str, columns: Sequence[str]) -> list[int]:
     for spelling in (name, uncommented(name)):
         found = found or [i for i, column in enumerate(columns) if fold(column) == fold(spelling)]
     return found
+
+
+def node_parts(node: str, columns: Sequence[str]) -> list[str]:
+    return [node] if positions(node, columns) else node.split(JOINT)
 
 
 def match_column(name: str, columns: Sequence[str], where: object) -> int:
