@@ -107,3 +107,13 @@ def test_a_quantity_that_cannot_be_checked_does_not_stop_the_others():
     result = truefuse.check(second.drop(columns="pressure"), baseline=before)
     assert (list(result.left_out), sorted(result.faulty)) == (["pressure"], ["st3", "st6"])
     assert len(truefuse.check(second, baseline=result).nodes) == 24
+
+
+def test_a_column_that_the_baseline_lacks_is_not_passed_over_in_silence():
+    first, second = weeks(wide_table(weather()))
+    before = truefuse.check(first.drop(columns="st8_humidity"))
+    result = truefuse.check(second.assign(st8_humidity=0.0), baseline=before)
+    assert (result.faulty, result.nodes.device[0]) == (["st8_humidity"], "st8")
+    first, second = weeks(long_table(weather()))
+    result = truefuse.check(second, baseline=truefuse.check(first.drop(columns="pressure")))
+    assert len(result.nodes) == 24

@@ -99,3 +99,19 @@ def test_its_text_stays_text(with_site):
     assert b"<b>:" not in files["index.html"] and b"=2+&lt;b&gt;" in files["index.html"]
     for name in "nodes.csv", "episodes.csv", "devices.csv":
         assert b"'=1+" in files[name] and b",=" not in files[name] and b"\n=" not in files[name]
+
+
+@pytest.mark.parametrize(
+    ("shape", "old", "new", "left_out"),
+    [
+        (wide_table, '"st2_humidity", ', "", ["st2_humidity"]),
+        (long_table, "[reading]", "[reading]\nwhere = \"station != 'st2'\"", []),
+    ],
+)
+def test_a_sensor_that_the_owner_takes_out_is_not_silent(shape, old, new, left_out, with_site):
+    table = shape(weather(5, 4))
+    first = truefuse.check(table)
+    for baseline in None, first:
+        result = with_site(site_text(first).replace(old, new, 1), table, baseline=baseline)
+        assert (result.faulty, list(result.left_out)) == ([], left_out)
+        assert len(result.nodes) < 15

@@ -18,6 +18,7 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     Attributes:
         model: A formula, which takes the place of `quantities`.
+        find_others: Whether to look for sensors that `quantities` and `left_out` do not name.
         amendments: The `kind` or `on_change` of quantities that are left to be found in the log.
         knowledge: By quantity.
         devices: The nodes of each device. Any other node is a device of its own.
@@ -27,6 +28,7 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reading: ReadOptions = field(default_factory=ReadOptions)
     model: str | None = None
     quantities: list[Quantity] = []
+    find_others: bool = False
     amendments: dict[str, dict[str, Any]] = {}
     knowledge: dict[str, Knowledge] = {}
     devices: dict[str, list[str]] = {}
@@ -58,7 +60,9 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
         for own in self.quantities:
             if own.name == quantity.name or replace(own, **_described(quantity)) == quantity:
                 return own
-        shares = [len(columns_of(own, nodes)) * bool(quantity.columns) for own in self.quantities]
+        shares = [
+            len(chosen_by(own.columns, nodes)) * bool(quantity.columns) for own in self.quantities
+        ]
         return self.quantities[shares.index(max(shares))] if any(shares) else None
 
     def only(self, name: str | None) -> Quantity:
@@ -74,14 +78,15 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
         raise TruefuseError(f"the site has {len(checked)} quantities; give one to --value: {names}")
 
 
-def columns_of(quantity: Quantity, names: Sequence[str]) -> set[int]:
-    """Those of a wide table's columns that belong to the quantity."""
+def chosen_by(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Those of the names that any of the patterns matches."""
     places = {name: place for place, name in enumerate(names)}
-    return {
+    chosen = {
         place
-        for pattern in quantity.columns
+        for pattern in patterns
         for place in ([places[pattern]] if pattern in places else matching(pattern, names))
     }
+    return [names[place] for place in sorted(chosen)]
 
 
 def _described(quantity: Quantity) -> dict[str, Any]:

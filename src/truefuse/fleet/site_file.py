@@ -23,7 +23,7 @@ FILE_NAME = "site.toml"
 MOST_BYTES, MOST_QUANTITIES = 5_000_000, 5000
 MOST_DOTS = 100  # in a line: the parser's time grows with the square of the parts of a key
 
-_SECTIONS = "format", "model", "reading", "quantities", "devices", "left_out"
+_SECTIONS = "format", "model", "find_others", "reading", "quantities", "devices", "left_out"
 _QUANTITY_KEYS = [key for key in Quantity.__struct_fields__ if key != "name"]
 _LISTS = "time", "columns", "join", "missing", "nodes"  # of which one item needs no brackets
 _T = TypeVar("_T")
@@ -112,6 +112,7 @@ def _site(document: dict[str, Any]) -> Site:
         reading=_typed(reading, ReadOptions, "[reading]"),
         model=_typed(document["model"], str, "model") if "model" in document else None,
         quantities=quantities,
+        find_others=_typed(document.get("find_others", False), bool, "find_others"),
         amendments=amendments,
         knowledge=knowledge,
         devices=_nodes_by_name(document.get("devices", {}), "[devices]"),

@@ -19,6 +19,7 @@ effect: remove the # to use it."""
 _COMMENTS = {
     "format": "The version of this file's layout.",
     "model": "The formula that sound nodes follow.",
+    "find_others": "Whether to look for sensors that this file does not name.",
     "node": "The column that names the sensor.",
     "node_from_file": "Each file is one node.",
     "time": "The time column, or a date and an hour.",
@@ -51,7 +52,8 @@ def site_toml(site: Site, learnt: Mapping[str, Mapping[str, list[str]]]) -> byte
     for line in wrap(_OPENING, 98):
         document.add(tomlkit.comment(line))
     document.add(tomlkit.nl())
-    _fill(document, {"format": FORMAT} | ({"model": site.model} if site.model else {}))
+    others = {"find_others": site.find_others}
+    _fill(document, {"format": FORMAT} | ({"model": site.model} if site.model else others))
     reading = _fill(tomlkit.table(), to_builtins(site.reading), _COMMENTS | _READING_COMMENTS)
     document.add("reading", reading)
     quantities, described = tomlkit.table(is_super_table=True), {q.name: q for q in site.quantities}

@@ -16,7 +16,7 @@ from truefuse.fleet.inventory import faults_of
 from truefuse.fleet.knowledge import Knowledge
 from truefuse.fleet.note_file import gather_notes
 from truefuse.fleet.notes import EVERY_NODE, Note, review
-from truefuse.fleet.site import Site, columns_of
+from truefuse.fleet.site import Site, chosen_by
 from truefuse.fleet.site_file import load_site
 from truefuse.fleet.site_options import OwnerOptions
 from truefuse.logs.baseline import SavedBaseline, open_baseline
@@ -90,7 +90,7 @@ def check(
     if formula:
         result = _with_formula(table, formula, known, owner, judge, options)
     else:
-        plan = make_plan(table, known, angle, options)
+        plan = make_plan(table, known, saved, angle, options)
         result = _every_quantity(plan, known, owner, judge, progress)
     _require_nodes(result, known, Knowledge.of(group=group), judge)
     if saved and "where" in options:  # It is for this export, and would leave later ones unchecked.
@@ -154,6 +154,7 @@ def _every_quantity(
         reading=how.saved(),
         quantities=list(quantities.values()),
         knowledge=knowledge | {own.quantity.name: own.knowledge for own in checked},
+        find_others=site.find_others if site.quantities else not plan.chosen,
         devices=plan.devices,
         left_out=site.left_out if plan.chosen and site.quantities else plan.left_out,
     )
@@ -181,7 +182,7 @@ def _read(
             quantity = replace(planned, name=own.name, kind=own.kind, on_change=own.on_change)
             if (own.kind, own.on_change) != (planned.kind, planned.on_change):
                 _, log = next(read_quantities(plan.tables, plan.how, [quantity]), (None, log))
-            if isinstance(log, Readings) and len(columns_of(own, log.names)) == len(log.names):
+            if isinstance(log, Readings) and chosen_by(own.columns, log.names) == log.names:
                 quantity = own  # These are some of its columns, and the others stay in it.
         yield planned.name, quantity, log
 

@@ -13,6 +13,7 @@ from truefuse.fleet.assessment import Assessment
 from truefuse.fleet.grid import Grid
 from truefuse.fleet.knowledge import Knowledge, for_diagnosis
 from truefuse.fleet.notes import Note
+from truefuse.fleet.site import chosen_by
 from truefuse.logs.baseline import Past, SavedBaseline
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.tables.layout import matching
@@ -56,7 +57,7 @@ class Judge:
         """`known` is the site's knowledge, and `given` that of the options."""
         past = self.saved.quantities.get(quantity.name) if self.saved else None
         remarks, absent = self._compared(grid, past)
-        grid = grid if self.narrowed else grid.with_absent(absent)
+        grid = grid if self.narrowed else grid.with_absent(_still_asked(absent, quantity, grid))
         knowledge = _about(given, grid.names).over(known)
         clock, last = grid.log.clock, float(grid.times[-1])
         owner = for_diagnosis(knowledge, self.notes, quantity.name, grid.names, clock.dated, last)
@@ -92,6 +93,13 @@ class Judge:
         gone = for_diagnosis(Knowledge(), self.notes, grid.quantity, absent, dated, last).retired
         absent = [name for at, name in enumerate(absent) if at not in gone]
         return [f"New since the baseline: {some(new, 10)}."] * bool(new), absent
+
+
+def _still_asked(absent: list[str], quantity: Quantity, grid: Grid) -> list[str]:
+    """A node that the owner has taken out of the site, by name or by `where`, is not silent."""
+    ledger, patterns = grid.log.ledger, quantity.columns or quantity.nodes
+    excluded = set(ledger.nodes[ledger.excluded].unique()) if absent else set()
+    return [n for n in (chosen_by(patterns, absent) if patterns else absent) if n not in excluded]
 
 
 def _about(given: Knowledge, names: list[str]) -> Knowledge:

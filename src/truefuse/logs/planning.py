@@ -7,9 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.fleet.site import Site
+from truefuse.fleet.site import Site, chosen_by
+from truefuse.logs.baseline import SavedBaseline
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.readings.discovery import discover
+from truefuse.readings.discovery import Discovery, discover
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.tables.sources import Tables
 
@@ -25,7 +26,9 @@ class Plan:
     remarks: list[str] = field(default_factory=list)
 
 
-def make_plan(table: Tables, site: Site, angle: bool, options: dict[str, Any]) -> Plan:
+def make_plan(
+    table: Tables, site: Site, saved: SavedBaseline | None, angle: bool, options: dict[str, Any]
+) -> Plan:
     given = options.get("value")
     values = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
     how = site.reading.restored(table, **options | {"value": None})
@@ -33,23 +36,19 @@ def make_plan(table: Tables, site: Site, angle: bool, options: dict[str, Any]) -
     if chosen or not site.quantities:
         how = replace(how, value=None) if values else how
         found = discover(table, how, list(dict.fromkeys(map(str, values))))
-        devices: dict[str, list[str]] = {}
-        for node, device in {
-            n: d for own in found.devices.values() for n, d in own.items()
-        }.items():
-            if node != device:
-                devices.setdefault(device, []).append(node)
         plan = Plan(
             found.tables,
             found.how,
             found.quantities,
             chosen,
-            site.devices or devices,
+            site.devices or _devices(found),
             dict(found.left_out),
             list(found.assumed),
         )
     else:
         plan = Plan(table, how, site.quantities, chosen, site.devices, dict(site.left_out))
+        if site.find_others:
+            _add_others(plan, saved)
     require_named(site, [*site.quantities, *plan.quantities], strict=not chosen)
     plan.quantities = [site.amended(quantity) for quantity in plan.quantities]
     if angle:
@@ -59,6 +58,58 @@ def make_plan(table: Tables, site: Site, angle: bool, options: dict[str, Any]) -
             )
         plan.quantities = [replace(quantity, kind="angle") for quantity in plan.quantities]
     return plan
+
+
+def _devices(found: Discovery) -> dict[str, list[str]]:
+    devices: dict[str, list[str]] = {}
+    for node, device in {n: d for own in found.devices.values() for n, d in own.items()}.items():
+        if node != device:
+            devices.setdefault(device, []).append(node)
+    return devices
+
+
+def _add_others(plan: Plan, saved: SavedBaseline | None) -> None:
+    """A sensor that is new since the baseline is checked with those that it is like. Any other that
+    the site does not name may have been taken out by the owner, so it is only listed."""
+    try:
+        found = discover(plan.tables, plan.how)
+    except TruefuseError:
+        return  # The site may be there just because the log cannot be read without it.
+    shapes = [(how.node, how.field, how.node_from_file) for how in (plan.how, found.how)]
+    if shapes[0] != shapes[1]:
+        return
+    plan.tables, plan.quantities = found.tables, list(plan.quantities)
+    pasts = saved.quantities if saved else {}
+    seen = {*pasts, *(name for past in pasts.values() for name in past.names)}
+    listed = {*plan.left_out, *(node for nodes in plan.devices.values() for node in nodes)}
+    added = set[str]()
+    for other in found.quantities:
+        key = "columns" if other.columns else "nodes"
+        members = getattr(other, key) or (other.name,)
+        named = {
+            at: chosen_by(getattr(own, key), members)
+            if getattr(own, key) and getattr(other, key)
+            else members
+            for at, own in enumerate(plan.quantities)
+            if (own.value, own.field) == (other.value, other.field)
+        }
+        taken = {*plan.left_out, *(name for names in named.values() for name in names)}
+        unnamed = [name for name in members if name not in taken]
+        new = tuple(name for name in unnamed if saved and name not in seen)
+        plan.left_out |= {name: "the site does not name it" for name in unnamed if name not in new}
+        added.update(new)
+        at = max(named, key=lambda at: len(named[at]), default=None)
+        if new and at is not None and named[at]:
+            own = plan.quantities[at]
+            plan.quantities[at] = replace(own, **{key: getattr(own, key) + new})
+        elif new:
+            clash = any(own.name == other.name for own in plan.quantities)
+            other = replace(other, **{key: new}) if getattr(other, key) else other
+            plan.quantities.append(replace(other, name=other.name + f" ({new[0]})" * clash))
+    plan.devices = dict(plan.devices)
+    for device, nodes in _devices(found).items():
+        if joining := [node for node in nodes if node in added and node not in listed]:
+            plan.devices[device] = [*plan.devices.get(device, []), *joining]
 
 
 def require_named(site: Site, quantities: list[Quantity], strict: bool) -> None:

@@ -68,7 +68,7 @@ def print_findings(screen: Screen, overview: Overview) -> None:
     header = ["episode of", f"start{zone}", "end", "kind", "lost", "evidence"]
     screen.table(header, episodes, len(overview.episodes) - MOST_EPISODES)
     outages = words.outage_rows(overview)
-    header = ["whole fleet", f"start{zone}", "end", "only in"]
+    header = ["whole fleet", f"start{zone}", "end", "in"]
     screen.table(header, outages[:MOST_EPISODES], len(outages) - MOST_EPISODES)
 
 

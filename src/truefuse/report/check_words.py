@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from truefuse.common.text import amount, counted, some
-from truefuse.diagnosis.findings import Episode
+from truefuse.diagnosis.findings import Episode, Outage
 from truefuse.fleet.assessment import Assessment
 from truefuse.fleet.devices import Channel, Device
 from truefuse.fleet.evidence import of_episode, percent
@@ -109,18 +109,23 @@ def sensor_name(overview: Overview, channel: Channel) -> str:
 
 
 def outage_rows(overview: Overview) -> list[OutageRow]:
-    """The longest first. One that several quantities share is one row."""
-    short, sharing = overview.clock.short, defaultdict(list)
-    for part, outage in overview.outages:
-        sharing[outage].append(part.grid.quantity)
+    """The longest first. Those of several quantities that overlap are one row."""
+    merged: list[tuple[Outage, list[str]]] = []
+    for part, own in sorted(overview.outages, key=lambda o: (o[1].kind, o[1].ongoing, o[1].start)):
+        last, names = merged[-1] if merged else (None, [])
+        if last and (last.kind, last.ongoing) == (own.kind, own.ongoing) and own.start < last.end:
+            merged[-1] = last._replace(end=max(last.end, own.end)), [*names, part.grid.quantity]
+        else:
+            merged.append((own, [part.grid.quantity]))
+    short = overview.clock.short
     return [
         OutageRow(
             o.kind,
             short(o.start),
             "ongoing" if o.ongoing else short(o.end),
-            some(sharing[o], 3) * (len(sharing[o]) < len(overview.parts)),
+            some(dict.fromkeys(names), 3) * (len(set(names)) < len(overview.parts)),
         )
-        for o in sorted(sharing, key=lambda o: (not o.ongoing, o.start - o.end))
+        for o, names in sorted(merged, key=lambda m: (not m[0].ongoing, m[0].start - m[0].end))
     ]
 
 
