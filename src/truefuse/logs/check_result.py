@@ -9,7 +9,7 @@ import pandas as pd
 from msgspec import to_builtins
 
 from truefuse.common.errors import TruefuseError
-from truefuse.fleet.notes import Fault, Note
+from truefuse.fleet.notes import Note, OpenFault
 from truefuse.fleet.overview import Overview
 from truefuse.fleet.site import Site
 from truefuse.logs.baseline import SavedBaseline
@@ -34,7 +34,7 @@ class CheckResult:
     model: Model | None = None
     against: SavedBaseline | None = None
     owner_notes: list[Note] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[OpenFault] = field(default_factory=list)
 
     @cached_property
     def overview(self) -> Overview:
