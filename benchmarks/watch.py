@@ -34,6 +34,7 @@ from benchmarks.table import Row
 from truefuse.common.notices import Notices
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.process import Watcher
+from truefuse.fleet.watch.quantities import Followed
 from truefuse.live.addresses import free_addresses
 from truefuse.readings.streams.selection import Selection
 
@@ -44,7 +45,7 @@ WATCH = [sys.executable, "-m", "truefuse", "watch"]
 
 def played(content: bytes, columns: str) -> Watcher:
     with ExitStack() as cleanup:
-        request = WatchRequest(Selection(columns=(columns,)))
+        request = WatchRequest((Followed(columns, Selection(columns=(columns,))),))
         watcher = assemble(request, io.BytesIO(content), Notices(lambda _: None), cleanup)
         watcher.run(lambda _: None, lambda: False)
     return watcher

@@ -9,6 +9,7 @@ import pandas as pd
 
 from truefuse.common.notices import Notices
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
+from truefuse.fleet.watch.quantities import Followed
 from truefuse.readings.streams.selection import Selection
 
 
@@ -18,16 +19,16 @@ def watched(content, state=None, **selection):
     stream = io.BytesIO(content) if isinstance(content, bytes) else content
     said, times, rounds, lines = [], [], [], []
     with ExitStack() as cleanup:
-        request = WatchRequest(Selection(**selection), state=state)
+        request = WatchRequest((Followed("value", Selection(**selection)),), state=state)
         watcher = assemble(request, stream, Notices(said.append), cleanup)
-        observe = watcher.lookout.observe
+        observe = watcher.site.lookouts[0].observe
 
         def noting(time, readings, *rest, **more):
             times.append(time)
             rounds.append(dict(readings))
             return observe(time, readings, *rest, **more)
 
-        watcher.lookout.observe = noting
+        watcher.site.lookouts[0].observe = noting
         watcher.run(lambda line: lines.append(json.loads(line)), lambda: False)
     return SimpleNamespace(
         rounds=pd.DataFrame(rounds, times),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from truefuse.cli import owner
 from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ def watch(
         _option("PATTERN", "Topics to follow, with + or #; repeatable. Else standard input."),
     ] = None,
     value: Annotated[
-        str | None, _option("PATH", "The reading in a payload or line, such as AM2301.Temperature.")
+        list[str] | None,
+        _option("PATH", "A quantity's field, such as AM2301.Temperature; repeatable."),
     ] = None,
     columns: Annotated[
         list[str] | None, _option("PATTERN", "Each matching field is a sensor; repeatable.")
@@ -58,6 +60,11 @@ def watch(
         list[str] | None, _option("PATTERN", "Sensors to leave out; repeatable.")
     ] = None,
     angle: Annotated[bool, typer.Option("--angle", help="Degrees that wrap at 360.")] = False,
+    tolerance: owner.Tolerance = None,
+    limits: owner.Limits = None,
+    hold: owner.Hold = None,
+    group: owner.Group = None,
+    site: owner.Site = None,
     period: Annotated[
         float | None, _option("SECONDS", "A round's length; by default the sensors' usual pace.")
     ] = None,
@@ -91,7 +98,10 @@ def watch(
     service = Service()
 
     def work() -> None:
+        from truefuse.cli.watch_plan import plan_watch
         from truefuse.fleet.alerts.history import parse_size
+        from truefuse.fleet.note_file import gather_notes
+        from truefuse.fleet.site_options import OwnerOptions
         from truefuse.fleet.watch.assembly import WatchRequest
         from truefuse.readings.streams.selection import Selection
 
@@ -114,7 +124,6 @@ def watch(
             raise TruefuseError("--publish, passwords and certificates need --broker")
         selection = Selection(
             columns=tuple(columns or ()),
-            value=value,
             node=node,
             time=time,
             time_format=time_format,
@@ -127,49 +136,20 @@ def watch(
         )
         size = None if history is None else parse_size(history)
         topics = tuple(dict.fromkeys(topic or ()))
-        request = WatchRequest(selection, topics, login, publish, period, angle, None, state, size)
+        saved, notes = None, []
         if baseline:
-            request = _with_baseline(request, baseline, service)
+            from truefuse.logs.baseline import open_baseline
+
+            saved = open_baseline(baseline)
+            notes = gather_notes(baseline if baseline.is_dir() else baseline.parent)
+        known = OwnerOptions(tolerance, limits, hold, group)
+        followed = plan_watch(
+            selection, value or [], angle, known, saved, site, not topics, service.notices
+        )
+        request = WatchRequest(followed, topics, login, publish, period, state, size, notes)
         _run(request, service, metrics, as_json)
 
     service.run(work)
-
-
-def _with_baseline(request: "WatchRequest", folder: Path, service: "Service") -> "WatchRequest":
-    """A baseline also says how its log was read, which holds for lines but not for payloads."""
-    import numpy as np
-    from msgspec.structs import replace
-
-    from truefuse.fleet.watch.assembly import CheckedPast
-    from truefuse.fleet.watch.model import Predictor
-    from truefuse.formula import Formula
-    from truefuse.logs.baseline import load_baseline
-
-    saved, asked, prediction = load_baseline(folder), request.selection, None
-    how = saved.reading
-    if not request.topics:
-        if not (asked.columns or asked.value or asked.node):
-            value = None if how.columns else how.value
-            asked = replace(asked, columns=how.columns, value=value, node=how.node)
-        settled = {
-            name: getattr(asked, name) or getattr(how, name)
-            for name in ("timezone", "decimal", "date_order")
-        }
-        asked = replace(asked, usual_time=how.time, **settled)
-    asked = replace(asked, missing=(*asked.missing, *how.missing))
-    if saved.model:
-        formula = Formula(saved.model.formula, saved.model.formula_state)
-        coefficients = np.array(list(saved.model.coefficients.values()))
-        prediction = Predictor(formula, coefficients, formula.outputs[0])
-        value = asked.value or (None if asked.columns else prediction.column)
-        asked = replace(
-            asked, value=value, inputs=prediction.inputs, categories=tuple(saved.model.levels)
-        )
-    if how.where:
-        text = f"the baseline knows only rows where {how.where}, but every reading is judged"
-        service.notices.warn("where", text)
-    past = CheckedPast(saved.names, saved.for_nodes(saved.names), prediction)
-    return request._replace(selection=asked, past=past, angle=request.angle or saved.angle)
 
 
 def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_json: bool) -> None:
@@ -209,5 +189,8 @@ def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_js
     if as_json:
         service.write(msgspec.json.encode(watcher.summary()))
     listed = ", ".join(f"{n} {kind}" for kind, n in counts.items() if n) or "none"
-    opened, still = sum(watcher.lookout.opened.values()), len(watcher.lookout.alerts)
+    opened, still = (
+        sum(own.opened.total() for own in watcher.site.lookouts),
+        len(watcher.site.alerts),
+    )
     service.notices.tell(f"stopped: records: {listed}; alerts: {opened} opened, {still} open")

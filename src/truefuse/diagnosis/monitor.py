@@ -70,6 +70,11 @@ class Monitor:
         return self._record.nodes
 
     @property
+    def time(self) -> float | None:
+        """Of the last round."""
+        return self._record.times[-1].item() if self._record.rounds else None
+
+    @property
     def learning(self) -> bool:
         """Whether it has yet to see enough to judge by."""
         return self.baseline is None
@@ -82,7 +87,8 @@ class Monitor:
 
     def keep_nodes(self, nodes: Ints) -> None:
         """Forget the others, with their alerts. Give the owner's knowledge anew after this."""
-        self.given, self.baseline = (b and b.select(nodes) for b in (self.given, self.baseline))
+        kept = (b and b.select(nodes) for b in (self.given, self.baseline))
+        self.given, self.baseline = (b if b and b.parts else None for b in kept)
         self._record.keep_nodes(nodes)
         self._schedule.counts = self._schedule.counts[..., nodes]
         self._last = self._last[nodes]

@@ -38,6 +38,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     Attributes:
         start: Its `--from`. For `known`, the last time at which its faults were seen.
+        from_now: Whether it had no `--from`, and so counts from the last time that was judged.
         end: Its `--to`.
         made: When it was written, in seconds since 1970.
         faults: Those that a `known` or `normal` note is about.
@@ -49,6 +50,7 @@ class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: Kind
     quantity: Name | None = None
     start: Time | None = None
+    from_now: bool = False
     end: Time | None = None
     text: Annotated[str, Meta(max_length=LONGEST_TEXT)] = ""
     made: Annotated[float, Meta(ge=0, lt=1e11)] = 0.0

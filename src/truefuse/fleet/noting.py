@@ -13,7 +13,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.fleet.inventory import Inventory, read_inventory
 from truefuse.fleet.note_file import add_notes, read_notes, remove_note, update_notes
-from truefuse.fleet.notes import EVERY_NODE, KINDS, LONGEST_TEXT, Kind, Note
+from truefuse.fleet.notes import EVERY_NODE, KINDS, LONGEST_TEXT, Kind, Note, OpenFault
 from truefuse.readings.streams.numbers import DoubtError
 from truefuse.readings.streams.times import TimeColumn
 from truefuse.readings.tables.large import ParseOptions
@@ -115,7 +115,8 @@ def _time(given: Moment | None, option: str, inventory: Inventory) -> float | No
         return number
     parsing = ParseOptions(date_order=inventory.date_order, timezone=inventory.zone or None)
     (found,) = TimeColumn(parsing, None).read("time", [text], [""], None)
-    if isinstance(found, float) and found > _LEAST_UNIX_TIME:
+    counts_from_zero = (inventory.last or math.inf) < _LEAST_UNIX_TIME
+    if isinstance(found, float) and (found > _LEAST_UNIX_TIME or counts_from_zero):
         return found
     why = "could be read in two ways" if isinstance(found, DoubtError) else "is no time of the log"
     raise TruefuseError(f"{option} {text!r} {why}; write it as 2026-03-14 or '2026-03-14 09:30'")
@@ -157,19 +158,17 @@ def _completed(draft: Note, inventory: Inventory) -> list[Note]:
             raise TruefuseError(
                 f"{outside[0]!r} is out of range; if that is normal, change --limits"
             )
-        # Only where a drift has come to can be learnt as a level.
-        starts = [last if fault.kind == "drift" else fault.since for fault in faults]
-        return [
-            replace(
-                draft,
-                node=fault.node,
-                quantity=fault.quantity,
-                start=start if draft.start is None else draft.start,
-                faults=(fault,),
-            )
-            for fault, start in zip(faults, starts, strict=True)
-        ]
+        return [_normal(draft, fault, last) for fault in faults]
     past = draft.end is not None and last is not None and draft.end <= last
     if draft.start is not None or draft.kind == "retired" or past:
         return [draft]
-    return [replace(draft, start=last)]
+    return [replace(draft, start=last, from_now=True)]
+
+
+def _normal(draft: Note, fault: OpenFault, last: float | None) -> Note:
+    """From when the fault began. Of a drift, only the level that it has come to can be learnt."""
+    made = replace(draft, node=fault.node, quantity=fault.quantity, faults=(fault,))
+    if draft.start is not None:
+        return made
+    drifts = fault.kind == "drift"
+    return replace(made, start=last if drifts else fault.since, from_now=drifts)

@@ -9,8 +9,9 @@ from rich.live import Live
 from rich.table import Table
 
 from truefuse.diagnosis.thresholds import DEFAULTS
-from truefuse.fleet.alerts.events import EVERY_SENSOR
+from truefuse.fleet.notes import EVERY_NODE
 from truefuse.fleet.watch.process import Watcher
+from truefuse.readings.streams.quantities import channel
 from truefuse.report.terminal import plain
 
 _REFRESH_SECONDS = 0.25
@@ -52,13 +53,15 @@ class WatchScreen:
 
 def fleet_table(watcher: Watcher, height: int) -> Group:
     """Alerts first; then the other sensors, as far as there is room."""
-    line, lookout = watcher.line, watcher.lookout
+    line, lookouts = watcher.line, watcher.site.lookouts
     if not line:
         return Group(plain("waiting for readings", "dim"))
-    readings, expected = lookout.readings, lookout.expected
-    alerts = {alert.node: alert for alert in lookout.alerts}
-    suspects = {suspect.node: suspect for suspect in lookout.suspects}
-    names = [EVERY_SENSOR] * (EVERY_SENSOR in alerts) + lookout.sensors
+    readings = {channel(n, own.label): v for own in lookouts for n, v in own.readings.items()}
+    expected = {channel(n, own.label): v for own in lookouts for n, v in own.expected.items()}
+    alerts = {channel(alert.node, alert.quantity): alert for alert in watcher.site.alerts}
+    suspects = {channel(s.node, s.quantity): s for own in lookouts for s in own.suspects}
+    names = [name for name, alert in alerts.items() if alert.node == EVERY_NODE]
+    names += [channel(name, own.label) for own in lookouts for name in own.sensors]
     names.sort(key=lambda name: (name not in alerts, name not in suspects, name))
     shown = names[: max(height - _LINES_AROUND_TABLE, 3)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -70,20 +73,22 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
         alert = alerts.get(name) or suspects.get(name)
         found = f"{alert.kind} since {alert.since[:19].replace('T', ' ')}" if alert else ""
         found = f"suspect: {found}" if name in suspects else found
-        style = "yellow" if name in suspects else "bold red" * bool(alert)
+        found = f"known: {found}" if (known := alert and alert.known) else found
+        style = "yellow" if name in suspects or known else "bold red" * bool(alert)
         cells = [name, _number(readings.get(name)), _number(expected.get(name)), found]
         table.add_row(*map(plain, cells), style=style)
-    if line["learning"]:
+    if alerts:
+        state = plain(f"{len(alerts)} open alert{'s' * (len(alerts) > 1)}", "bold red")
+    elif line["learning"]:
         state = plain(
             f"learning: alerts begin after about {DEFAULTS.learning_rounds} rounds", "yellow"
         )
-    elif alerts:
-        state = plain(f"{len(alerts)} open alert{'s' * (len(alerts) > 1)}", "bold red")
     else:
         state = plain("no open alert", "green")
+    consensus = "" if lookouts[1:] else f"consensus {_number(line['consensus'])}; "
     head = (
-        f"{line['time'][:19].replace('T', ' ')} UTC, round {line['round']}: consensus "
-        f"{_number(line['consensus'])}; {line['reporting']} of {line['sensors']} report"
+        f"{line['time'][:19].replace('T', ' ')} UTC, round {line['round']}: "
+        f"{consensus}{line['reporting']} of {line['sensors']} report"
     )
     more = [plain(f"and {len(names) - len(shown)} more", "dim")] if names != shown else []
     return Group(plain(""), plain(head, "bold"), table, *more, state)

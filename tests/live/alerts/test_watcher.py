@@ -16,12 +16,13 @@ from thermometers import KIND_OF, NAMES, spells, spoil, thermometers
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
-from truefuse.diagnosis.monitor import Monitor
 from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import ALERTS_FILE as FILE
-from truefuse.fleet.alerts.state import Roster
 from truefuse.fleet.watch import process
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
+from truefuse.fleet.watch.notes import LiveNotes
+from truefuse.fleet.watch.quantities import Followed, QuantityWatch
+from truefuse.fleet.watch.site import WatchedSite
 from truefuse.readings.streams.records import Picker, device_name
 from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Arrival, Topics
@@ -48,7 +49,9 @@ def finish(watcher, said):
 
 def watch(text, request=None, **selection):
     content = text if isinstance(text, bytes) else text.encode()
-    said, request = [], WatchRequest(Selection(**selection), **request or {})
+    said, request = [], dict(request or {})
+    followed = Followed("value", Selection(**selection), request.pop("angle", False))
+    request = WatchRequest((followed,), **request)
     with ExitStack() as cleanup:
         return finish(assemble(request, io.BytesIO(content), Notices(said.append), cleanup), said)
 
@@ -60,8 +63,9 @@ def listen(messages, pattern="home/+", **selection):
     source = Topics(broker, [pattern], Picker(selection), notices)
     arrivals = (Arrival(START + at, topic, text.encode()) for at, topic, text in sorted(messages))
     source.take, source.ended = lambda: next(arrivals, None), True
-    fresh = Monitor(0), Roster("test")
-    return finish(process.Watcher(source, selection, fresh, Outputs(notices)), said)
+    notes = LiveNotes(None, [], notices)
+    quantity = QuantityWatch(Followed("value", selection), "", Outputs(notices), notes)
+    return finish(process.Watcher(source, WatchedSite([quantity], notes, notices), notices), said)
 
 
 @pytest.mark.parametrize("fault", KIND_OF)
@@ -204,7 +208,7 @@ def test_a_misfit_is_counted_and_shown_once():
 
 
 def test_sensors_past_the_limit_are_refused(monkeypatch):
-    monkeypatch.setattr(process, "MOST_TOPICS", 4)
+    monkeypatch.setattr("truefuse.fleet.watch.site.MOST_TOPICS", 4)
     names = ["\x1b[2J", "x" * 300, *"abcdef"]
     run = listen((at, f"home/{name}", "20") for at, name in enumerate(names))
     assert run.counts["refused"] == 4 and run.lines[-1]["sensors"] == 4
@@ -301,7 +305,12 @@ def test_a_newer_state_is_left_alone(tmp_path):
 
 def test_two_watches_cannot_share_a_folder(tmp_path):
     with ExitStack() as cleanup:
-        assemble(WatchRequest(Selection(), state=tmp_path), io.BytesIO(), Notices(), cleanup)
+        assemble(
+            WatchRequest((Followed("value", Selection()),), state=tmp_path),
+            io.BytesIO(),
+            Notices(),
+            cleanup,
+        )
         with pytest.raises(TruefuseError, match="another watch"):
             watch("", {"state": tmp_path})
 

@@ -4,16 +4,16 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-EVERY_SENSOR = "*"  # the node of an alert on an outage of the whole fleet
 
-
-class OpenAlert(Struct):
+class OpenAlert(Struct, omit_defaults=True):
     node: str
     kind: str
     since: str
+    quantity: str = ""  # where several are followed
+    known: bool = False  # whether a note covers it, so that nobody is to be notified
 
 
-class Event(Struct):
+class Event(Struct, omit_defaults=True):
     event: str  # "opened" or "closed"
     time: str
     node: str
@@ -21,6 +21,8 @@ class Event(Struct):
     since: str
     reading: float | None
     expected: float | None
+    quantity: str = ""
+    known: bool = False
 
 
 def iso_time(seconds: float) -> str:

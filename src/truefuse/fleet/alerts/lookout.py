@@ -11,13 +11,15 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
-from truefuse.diagnosis.alerts import Alert
+from truefuse.diagnosis.alerts import Alert, Standing
 from truefuse.diagnosis.findings import KINDS
-from truefuse.diagnosis.monitor import Monitor
-from truefuse.diagnosis.owner import WHOLE_FLEET
-from truefuse.fleet.alerts.events import EVERY_SENSOR, Event, OpenAlert, iso_time
+from truefuse.diagnosis.monitor import Monitor, Step
+from truefuse.diagnosis.owner import Owner
+from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
+from truefuse.fleet.notes import EVERY_NODE, OpenFault
+from truefuse.readings.streams.quantities import channel
 
 if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
@@ -28,18 +30,29 @@ class Outputs(NamedTuple):
     broker: "Broker | None" = None
     history: History | None = None
     keeper: Keeper | None = None
+    # The open alerts of every quantity that shares the broker.
+    listed: dict[str, list[OpenAlert]] | None = None
 
 
 class Lookout:
     """Its readings, findings and counts are replaced, never changed, so any thread may read them.
 
     It resumes from the keeper's file if that has the same subject, and else starts from `fresh`.
+    `label` names its quantity, if it is one of several. `known` gives the nodes whose faults the
+    owner knows of, at some time.
     """
 
     def __init__(
-        self, fresh: tuple[Monitor, Roster], follows: Callable[[str], bool], outputs: Outputs
+        self,
+        fresh: tuple[Monitor, Roster],
+        follows: Callable[[str], bool],
+        outputs: Outputs,
+        label: str = "",
+        known: Callable[["Lookout", float], set[str]] = lambda *_: set(),
     ) -> None:
-        self._notices, self.broker, self._history, self._keeper = outputs
+        self._notices, self.broker, self._history, self._keeper, listed = outputs
+        self.label, self._find_known, self._known = label, known, set[str]()
+        self._listed = {} if listed is None else listed
         saved = self._keeper and self._keeper.load(fresh[1].subject)
         self.monitor, self.roster = saved or fresh
         self.readings: dict[str, float] = {}
@@ -47,16 +60,19 @@ class Lookout:
         self.consensus: float | None = None
         self.opened = Counter(dict.fromkeys(KINDS, 0))
         self._flagged: set[str] = set()
+        self._reviewed: Standing | None = None
         self._places = {name: place for place, name in enumerate(self.roster.names)}
         for alert in self._open_alerts():
-            if alert.node != EVERY_SENSOR and not follows(alert.node):
+            if alert.node != EVERY_NODE and not follows(alert.node):
                 self._announce("closed", alert, now())
                 self.roster.silent.pop(alert.node, None)
         self.roster.retired = {name for name in self._places if not follows(name)}
+        if self.monitor.time is not None:
+            self._known = known(self, self.monitor.time)
         self._list_alerts()
         self._list_suspects()
         for still in self.alerts:
-            self._notices.tell(f"still open: {still.node}: {still.kind} since {still.since}")
+            self._notices.tell(f"still open: {self._about(still)} since {still.since}")
 
     @property
     def sensors(self) -> list[str]:
@@ -67,6 +83,35 @@ class Lookout:
             self.monitor.add_nodes(len(new))
             self.roster.names += new
             self._places = {name: place for place, name in enumerate(self.roster.names)}
+
+    def follows(self, name: str) -> bool:
+        return name in self._places
+
+    def remove(self, gone: Set[str], time: float) -> list[Event]:
+        """Forget these sensors, and close their alerts."""
+        if not gone:
+            return []
+        events = [self._announce("closed", own, time) for own in self.alerts if own.node in gone]
+        kept = [name for name in self.roster.names if name not in gone]
+        self.monitor.keep_nodes(np.array([self._places[name] for name in kept], dtype=np.int64))
+        self.roster.names, self.roster.retired = kept, self.roster.retired - gone
+        self._places = {name: place for place, name in enumerate(kept)}
+        self._list_alerts()
+        self._list_suspects()
+        return events
+
+    def take_knowledge(self, owner: Owner) -> None:
+        """It counts from the next round, as do any new notes."""
+        self.monitor.take_knowledge(owner)
+        self._reviewed = None
+
+    def faults(self, quantity: str) -> list[OpenFault]:
+        """Those of its alerts and its suspects."""
+        standing, names = self.monitor.standing, [*self.roster.names, EVERY_NODE]
+        return [
+            OpenFault(quantity, names[node], kind, since, size if size < math.inf else None)
+            for node, kind, since, size in (standing.suspects | standing.alerts).values()
+        ]
 
     def observe(
         self,
@@ -100,16 +145,23 @@ class Lookout:
         self.expected = _finite(zip(names, step.expected.tolist(), strict=True))
         self.consensus = step.consensus if math.isfinite(step.consensus) else None
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
-        events = []
-        if self._reviewed is not self.monitor.standing:
-            for what, alerts in ("closed", step.closed), ("opened", step.opened):
-                events += [self._announce(what, alert, time) for alert in self._followed(alerts)]
-            self._list_suspects()
-        if events:
-            self._list_alerts()
+        events = [] if self._reviewed is self.monitor.standing else self._report(step, time)
         if self._history:
             self._history.append(self._rows(time, inputs))
         self.keep()
+        return events
+
+    def _report(self, step: Step, time: float) -> list[Event]:
+        """An alert that is no longer known is news, and opens again."""
+        events = [self._announce("closed", alert, time) for alert in self._followed(step.closed)]
+        before, self._known = self._known, self._find_known(self, time)
+        opened = self._followed(step.opened)
+        lapsed = before - self._known - {alert.node for alert in opened}
+        opened += [alert for alert in self._open_alerts() if alert.node in lapsed]
+        events += [self._announce("opened", alert, time) for alert in opened]
+        if self._open_alerts() != self.alerts:
+            self._list_alerts()
+        self._list_suspects()
         return events
 
     def take_word_of_silence(self, time: float, silent: Set[str]) -> None:
@@ -149,8 +201,11 @@ class Lookout:
         return np.array([values.get(name, math.nan) for name in self.roster.names], dtype=float)
 
     def _followed(self, alerts: Iterable[Alert]) -> list[OpenAlert]:
-        names = dict(enumerate(self.roster.names)) | {WHOLE_FLEET: EVERY_SENSOR}
-        named = (OpenAlert(names[a.node], a.kind, iso_time(a.since)) for a in alerts)
+        names = [*self.roster.names, EVERY_NODE]
+        named = (
+            OpenAlert(names[node], kind, iso_time(since), self.label, names[node] in self._known)
+            for node, kind, since, _ in alerts
+        )
         return [alert for alert in named if alert.node not in self.roster.retired]
 
     def _open_alerts(self) -> list[OpenAlert]:
@@ -159,13 +214,17 @@ class Lookout:
         return self._followed(self.monitor.alerts.values()) + told
 
     def _list_alerts(self) -> None:
-        self.alerts = self._open_alerts()
+        self._listed[self.label] = self.alerts = self._open_alerts()
         if self.broker:
-            self.broker.retain("alerts", msgspec.json.encode(self.alerts))
+            every = [alert for own in self._listed.values() for alert in own]
+            self.broker.retain("alerts", msgspec.json.encode(every))
 
     def _list_suspects(self) -> None:
         self._reviewed = self.monitor.standing
-        self.suspects = self._followed(self._reviewed.suspects.values())
+        self.suspects = self._followed(self.monitor.standing.suspects.values())
+
+    def _about(self, alert: OpenAlert) -> str:
+        return f"{channel(alert.node, self.label)}: {alert.kind}" + " (known)" * alert.known
 
     def _announce(self, what: str, alert: OpenAlert, time: float) -> Event:
         name, since, when = alert.node, alert.since, iso_time(time)
@@ -175,10 +234,12 @@ class Lookout:
             self.opened[alert.kind] += 1
             numbers = [("reads", reading), ("expected", expected)]
             detail = "".join(f"; {word} {n:.6g}" for word, n in numbers if n is not None)
-            self._notices.tell(f"alert: {name}: {alert.kind} since {since}{detail}")
+            self._notices.tell(f"alert: {self._about(alert)} since {since}{detail}")
         else:
-            self._notices.tell(f"closed: {name}: {alert.kind} from {since} to {when}")
-        event = Event(what, when, name, alert.kind, since, reading, expected)
+            self._notices.tell(f"closed: {self._about(alert)} from {since} to {when}")
+        event = Event(
+            what, when, name, alert.kind, since, reading, expected, self.label, alert.known
+        )
         if self.broker:
             self.broker.deliver("event", msgspec.json.encode(event))
         if self._keeper:
@@ -192,7 +253,7 @@ class Lookout:
                 expected = self.expected.get(name)
                 rounded = None if expected is None else float(f"{expected:.9g}")
                 found = [self.readings.get(name), rounded, kinds.get(name)]
-                yield [when, name, *found, *inputs(name)]
+                yield [when, channel(name, self.label), *found, *inputs(name)]
 
 
 def _finite(values: Iterable[tuple[str, float]]) -> dict[str, float]:

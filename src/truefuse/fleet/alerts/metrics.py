@@ -8,19 +8,27 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 from truefuse.fleet.alerts.lookout import Lookout
+from truefuse.readings.streams.quantities import channel
 
 
-def alert_metrics(lookout: Lookout) -> Iterator[Metric]:
-    alerts = Gauge("truefuse_alert", "An open alert", labels=["sensor", "kind"])
-    for alert in lookout.alerts:
-        alerts.add_metric([alert.node, alert.kind], 1)
+def alert_metrics(*lookouts: Lookout) -> Iterator[Metric]:
+    """Of one for each quantity."""
+    alerts = Gauge("truefuse_alert", "An open alert; 0 if it is known", labels=["sensor", "kind"])
+    opened, readings, expected = dict[str, int](), dict[str, float](), dict[str, float]()
+    for own in lookouts:
+        for alert in own.alerts:
+            alerts.add_metric([channel(alert.node, own.label), alert.kind], int(not alert.known))
+        opened |= {kind: opened.get(kind, 0) + count for kind, count in own.opened.items()}
+        readings |= {channel(name, own.label): value for name, value in own.readings.items()}
+        expected |= {channel(name, own.label): value for name, value in own.expected.items()}
     yield alerts
-    yield labelled("kind", Counter, "alerts_opened", "Alerts opened", lookout.opened)
-    yield labelled("sensor", Gauge, "reading", "In the last round", lookout.readings)
-    yield labelled("sensor", Gauge, "expected", "What it would read if sound", lookout.expected)
-    yield Gauge("truefuse_learning", "Too few rounds to judge by", lookout.monitor.learning)
-    if lookout.broker:
-        yield Gauge("truefuse_broker_connected", "The broker answers", lookout.broker.connected)
+    yield labelled("kind", Counter, "alerts_opened", "Alerts opened", opened)
+    yield labelled("sensor", Gauge, "reading", "In the last round", readings)
+    yield labelled("sensor", Gauge, "expected", "What it would read if sound", expected)
+    learning = any(own.monitor.learning for own in lookouts)
+    yield Gauge("truefuse_learning", "Too few rounds to judge by", learning)
+    if broker := lookouts[0].broker:
+        yield Gauge("truefuse_broker_connected", "The broker answers", broker.connected)
 
 
 def labelled(

@@ -30,7 +30,7 @@ class Roster(Struct):
     # What is watched. Another quantity or baseline makes what was learnt worthless.
     subject: str
     names: list[str] = []
-    # Those that are no longer followed. They stay in the monitor's past.
+    # Those that --ignore leaves out. They stay in the monitor's past.
     retired: set[str] = set()
     # Since when, for sensors whose readings are not seen, but whose silence is known.
     silent: dict[str, float] = {}
@@ -43,15 +43,15 @@ class Roster(Struct):
 class Keeper:
     """The file in one folder. Writing is on its own thread, so that a slow disk costs no round."""
 
-    def __init__(self, folder: Path, notices: Notices) -> None:
-        self.path = folder / ALERTS_FILE
+    def __init__(self, folder: Path, notices: Notices, name: str = ALERTS_FILE) -> None:
+        self.path = folder / name
         self._notices = notices
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
         self._due = time.monotonic() + _SAVE_SECONDS
 
     def load(self, subject: str) -> tuple[Monitor, Roster] | None:
-        for draft in self.path.parent.glob(f".{ALERTS_FILE}.*.tmp"):
+        for draft in self.path.parent.glob(f".{self.path.name}.*.tmp"):
             draft.unlink()
         if not self.path.exists():
             return None
@@ -64,7 +64,7 @@ class Keeper:
             raise
         except TruefuseError as error:
             why = str(error)
-        names = (self.path.with_name(f"{ALERTS_FILE}.old-{number}") for number in count(1))
+        names = (self.path.with_name(f"{self.path.name}.old-{number}") for number in count(1))
         kept = self.path.rename(next(name for name in names if not name.exists()))
         self._notices.warn("state", f"{why}; set aside as {kept.name}, starting afresh")
         return None

@@ -11,10 +11,14 @@ from truefuse.fleet.watch.process import Watcher
 
 
 def watch_metrics(watcher: Watcher) -> Iterator[Metric]:
-    lookout = watcher.lookout
-    yield Gauge("truefuse_round", "The last round run", lookout.roster.round)
-    yield Gauge("truefuse_sensors", "Sensors followed", len(lookout.sensors))
-    if (consensus := lookout.consensus) is not None:
-        yield Gauge("truefuse_consensus", "What the typical sound sensor reads", consensus)
+    lookouts, text = watcher.site.lookouts, "What the typical sound sensor reads"
+    yield Gauge("truefuse_round", "The last round run", lookouts[0].roster.round)
+    yield Gauge("truefuse_sensors", "Sensors followed", sum(len(own.sensors) for own in lookouts))
+    if lookouts[1:]:
+        yield labelled(
+            "quantity", Gauge, "consensus", text, {o.label: o.consensus for o in lookouts}
+        )
+    elif (consensus := lookouts[0].consensus) is not None:
+        yield Gauge("truefuse_consensus", text, consensus)
     yield labelled("outcome", Counter, "input_lines", "Lines of input", watcher.source.counts)
-    yield from alert_metrics(lookout)
+    yield from alert_metrics(*lookouts)

@@ -8,7 +8,6 @@ import numpy as np
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.formula import Formula
-from truefuse.readings.streams.rounds import Gathered
 
 
 class Predictor(NamedTuple):
@@ -21,16 +20,13 @@ class Predictor(NamedTuple):
     def inputs(self) -> tuple[str, ...]:
         return tuple(name for name in self.formula.columns if name != self.column)
 
-    def apply(self, round: Gathered) -> tuple[dict[str, float], dict[str, float]]:
+    def apply(
+        self, values: dict[str, float], inputs: dict[str, dict[str, Any]]
+    ) -> tuple[dict[str, float], dict[str, float]]:
         """Each sensor's response, and what the formula makes of its inputs."""
-        rows = [
-            {self.column: value, **round.inputs.get(n, {})} for n, value in round.values.items()
-        ]
+        rows = [{self.column: value, **inputs.get(name, {})} for name, value in values.items()]
         responses, predicted = zip(*self._evaluate(rows), strict=True)
-        return (
-            dict(zip(round.values, responses, strict=True)),
-            dict(zip(round.values, predicted, strict=True)),
-        )
+        return dict(zip(values, responses, strict=True)), dict(zip(values, predicted, strict=True))
 
     def _evaluate(self, rows: list[dict[str, Any]]) -> list[tuple[float, float]]:
         try:

@@ -6,27 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import msgspec
-
 from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import Event, iso_time
-from truefuse.fleet.alerts.lookout import Lookout, Outputs
-from truefuse.fleet.alerts.state import Roster
-from truefuse.fleet.watch.model import Predictor
+from truefuse.fleet.watch.site import ROUNDS_TO_NAME, WatchedSite
 from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
-from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
 from truefuse.readings.streams.records import Record
 from truefuse.readings.streams.rounds import Gathered, Gatherer
-from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Input, Source
 from truefuse.readings.tables.database import one_database
 
-LONGEST_NAME = 256
 KEPT_EVENTS = 10_000
 _GLANCE = 0.05
-_ROUNDS_TO_NAME = 10  # that a sensor may go without its first value
 # Lack of readings is reported after this many periods, and at least this many seconds.
 _QUIET_PERIODS, _QUIET_SECONDS = 5, 10.0
 # A recording has rounds for at least one part in so many of the time that it covers.
@@ -35,25 +27,16 @@ _SPARSEST = 10
 
 class Watcher:
     def __init__(
-        self,
-        source: Source,
-        selection: Selection,
-        fresh: tuple[Monitor, Roster],
-        outputs: Outputs,
-        period: float | None = None,
-        prediction: Predictor | None = None,
+        self, source: Source, site: WatchedSite, notices: Notices, period: float | None = None
     ) -> None:
-        self.source, self._prediction, self._notices = source, prediction, outputs.notices
-        self._baseline_names = set(fresh[1].names)
-        self.lookout = Lookout(fresh, lambda name: not selection.ignores(name), outputs)
-        self._roster = roster = self.lookout.roster
+        self.source, self.site, self._notices = source, site, notices
+        self._roster = roster = site.roster
         if roster.round:
             self._notices.tell(f"resumed from round {roster.round}")
-        self._known = set(roster.names)
-        self._valueless: dict[str, int] = {}
+        self._first_round = roster.round
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self.line: dict[str, Any] = {}
-        self._own_clock = False
+        self._own_clock = self._has_devices = False
         self._gatherer = Gatherer(period)
         # Lines with no time may be a recording, so their arrival says nothing: they go by turns.
         self._by_turns = isinstance(source, Input) and period is None
@@ -66,12 +49,13 @@ class Watcher:
     def run(self, emit: Callable[[bytes], None], stopping: Callable[[], bool]) -> None:
         """Until the source ends. `emit` gets each round's line."""
         self._emit = emit
+        self.site.list_sensors(wait=True)
         self.source.start()
         try:
             with one_database():
                 self._follow(stopping)
         finally:
-            self.lookout.close()
+            self.site.close()
 
     def _follow(self, stopping: Callable[[], bool]) -> None:
         while not stopping():
@@ -89,12 +73,12 @@ class Watcher:
 
     def summary(self) -> dict[str, Any]:
         """The last round's line, with all that this run saw."""
-        found = {"alerts": self.lookout.alerts, "events": list(self.events)}
+        found = {"alerts": self.site.alerts, "events": list(self.events)}
         return self.line | found | {"records": self.source.counts}
 
     def _receive(self, record: Record, arrived: float) -> None:
-        self._own_clock = record.time is not None
-        self._admit(record.values)
+        self._own_clock, self._has_devices = record.time is not None, bool(record.device)
+        self.source.counts["refused"] += self.site.admit(record.values, record.time or arrived)
         if not record.values:
             return
         if self._heard_at is None:
@@ -152,27 +136,9 @@ class Watcher:
         by_turns = self._by_turns and record.time is None
         gather = self._gatherer.take_turn if by_turns else self._gatherer.add
         self._judge(gather(when, record))
-        whole_fleet = 1 < len(record.values) == len(self._known) - len(self._roster.retired)
+        whole_fleet = 1 < len(record.values) == self.site.size
         if not record.device and whole_fleet and self._by_turns:  # Nothing is left to wait for.
             self._judge(self._gatherer.flush())
-
-    def _admit(self, values: dict[str, float]) -> None:
-        for name in [name for name in values if name not in self._known]:
-            if len(name) > LONGEST_NAME or not name.isprintable():
-                why = f"a name has at most {LONGEST_NAME} printable letters"
-            elif len(self._known) >= MOST_TOPICS:
-                why = f"one watch follows at most {MOST_TOPICS} sensors"
-            else:
-                self._known.add(name)
-                self._valueless[name] = self._roster.round
-                if self._baseline_names:
-                    text = f"{name!r} is not in the baseline, which has such as"
-                    text += f" {min(self._baseline_names)!r}; it joins the group that it is like"
-                    self._notices.warn("stranger", text, per_minute=5)
-                continue
-            del values[name]
-            self.source.counts["refused"] += 1
-            self._notices.warn(why, f"{excerpt(name, 60)!r} is refused: {why}", per_minute=1)
 
     def _was_judged_before(self, when: float) -> bool:
         """So that a growing file can be played again from its start."""
@@ -200,45 +166,26 @@ class Watcher:
             text = f"no sensor has sent a reading for {patience:.0f} s"
             self._notices.warn("quiet", text + ("; retained ones do not count" if retained else ""))
         if self.line:
-            self.lookout.keep()
+            self.site.keep()
         time.sleep(_GLANCE)
 
     def _judge(self, gathered: Gathered | None) -> None:
         if gathered is None:
             return
-        roster, lookout = self._roster, self.lookout
-        roster.time = gathered.last if self._own_clock else None
-        lookout.enrol(gathered.values)
-        readings, predicted = gathered.values, None
-        if self._prediction:
-            readings, predicted = self._prediction.apply(gathered)
-        self._name_the_valueless(readings)
-        self.events += lookout.observe(
-            gathered.time,
-            readings,
-            (),
-            predicted,
-            lambda name: list(gathered.inputs.get(name, {}).values()),
-        )
-        self.line = {
-            "round": roster.round,
-            "time": iso_time(gathered.time),
-            "consensus": lookout.consensus,
-            "sensors": len(roster.names) - len(roster.retired),
-            "reporting": len(lookout.readings),
-            "learning": lookout.monitor.learning,
-            "expected": {alert.node: lookout.expected.get(alert.node) for alert in lookout.alerts},
-            "alerts": lookout.alerts,
-            "suspects": lookout.suspects,
-        }
-        line = msgspec.json.encode(self.line)
-        lookout.publish(line, consensus=lookout.consensus)
-        self._emit(line)
+        events, retired = self.site.judge(gathered, self._own_clock)
+        self.events += events
+        for name in retired:
+            self._gatherer.forget(name)
+        self._name_what_is_missing(wide=self.source.has_header and not self._has_devices)
+        self.line, encoded = self.site.publish(gathered.time)
+        self._emit(encoded)
 
-    def _name_the_valueless(self, readings: dict[str, float]) -> None:
-        for name, since in list(self._valueless.items()):
-            if math.isfinite(readings.get(name, math.nan)):
-                del self._valueless[name]
-            elif self._roster.round - since >= _ROUNDS_TO_NAME:
-                del self._valueless[name]
-                self._notices.warn("column", f"{name!r} has had no value yet")
+    def _name_what_is_missing(self, wide: bool) -> None:
+        """A `wide` table has every name in its first row. Elsewhere a device may yet come."""
+        if self._roster.round == self._first_round + (1 if wide else ROUNDS_TO_NAME):
+            try:
+                self.site.require_matches()
+            except TruefuseError as error:
+                if wide:
+                    raise
+                self._notices.warn("missing", str(error))

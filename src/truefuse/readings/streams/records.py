@@ -125,6 +125,8 @@ class Picker:
             raise TruefuseError("nothing says which sensor it is from; give --node")
         elif how.value and len(paths) > 1:
             raise TruefuseError(f"--value matches {excerpt(', '.join(paths))}; use --columns")
+        if how.field and shape.field and cell_text(found[shape.field]) != how.field[1]:
+            paths = []
         readings, whole = [], how.columns or not device
         for path in paths:
             name = "/".join(filter(None, [device, path])) if whole else device

@@ -63,6 +63,9 @@ class Gatherer:
         self._include(time, record)
         return ended
 
+    def forget(self, name: str) -> None:
+        self._paces.pop(name, None)
+
     def expire(self, now: float) -> Gathered | None:
         abandoned = self._open and 0 < _ABANDONED * self.period <= now - self._open.time
         return self.flush() if abandoned else None

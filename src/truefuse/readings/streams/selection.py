@@ -30,6 +30,9 @@ class Selection(Struct, frozen=True, kw_only=True):
     encoding: str = "utf-8"
     missing: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    # From a site: only these sensors, and only records in which this field says this.
+    nodes: tuple[str, ...] = ()
+    field: tuple[str, str] | None = None
     # From a baseline: the time columns of its log, and the other columns of its formula.
     usual_time: Key = ()
     inputs: tuple[str, ...] = ()
@@ -44,6 +47,8 @@ class Selection(Struct, frozen=True, kw_only=True):
         return Wanted([*filter(None, [self.time, self.node]), *self.inputs], self.patterns)
 
     def ignores(self, sensor: str) -> bool:
+        if self.nodes and not _is_among(sensor, self.nodes):
+            return True
         return bool(self.ignore) and _is_among(sensor, self.ignore)
 
 

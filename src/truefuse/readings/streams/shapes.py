@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     node: str | None
     readings: list[str]  # or all that could be, if no option names them
     inputs: dict[str, str]
+    field: str | None
 
 
 class Shapes:
@@ -62,6 +63,7 @@ class Shapes:
     def _find_shape(self, found: Leaves, alike: Iterable[Leaves], finds_time: bool) -> Shape:
         how, paths = self._selection, list(found)
         node = how.node and _spelt(found, how.node)
+        field = _spelt(found, how.field[0]) if how.field else None
         inputs = {name: _spelt(found, name) for name in how.inputs}
         # A column that is asked for by name is not the time, even if it is called `t`.
         asked = [paths[at] for pattern in how.patterns for at in positions(pattern, paths)]
@@ -74,7 +76,7 @@ class Shapes:
         if how.patterns and not matches:
             raise missing_path(found, " or ".join(how.patterns))
         self.time = time or self.time
-        return Shape(time, node, [others[at] for at in sorted(matches)] or others, inputs)
+        return Shape(time, node, [others[at] for at in sorted(matches)] or others, inputs, field)
 
     def _find_time(self, found: Leaves, paths: list[str], alike: Iterable[Leaves]) -> Key:
         how = self._selection

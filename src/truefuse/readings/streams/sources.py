@@ -60,7 +60,7 @@ class Source:
     """
 
     def __init__(self, picker: Picker, notices: Notices) -> None:
-        self.ended = self.drained = False
+        self.ended = self.drained = self.has_header = False
         # Whether its records keep their times, and are not lost, if they are taken late.
         self.can_wait = False
         self.counts = dict.fromkeys(["used", "bad", "late", "refused", "retained", "dropped"], 0)
@@ -191,6 +191,7 @@ class Input(Source):
             garbled = any("\ufffd" in line for line in head)
             hint = "; it must be unpacked text, in UTF-8 or as --encoding says" * garbled
             raise TruefuseError(f"{error}{hint}") from None
+        self.has_header = True
         return self._table.start
 
     def _records(self, arrivals: list[Arrival], separator: str = "") -> list[tuple[Record, float]]:

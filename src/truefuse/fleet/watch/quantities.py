@@ -1,0 +1,104 @@
+"""The quantities that a `watch` follows, each with its own alerts and with what its owner knows."""
+
+import hashlib
+import math
+from typing import NamedTuple
+
+import msgspec
+
+from truefuse.diagnosis.baseline import Baseline
+from truefuse.diagnosis.monitor import Monitor
+from truefuse.fleet.alerts.events import Event
+from truefuse.fleet.alerts.lookout import Lookout, Outputs
+from truefuse.fleet.alerts.state import Roster
+from truefuse.fleet.knowledge import Knowledge, for_diagnosis
+from truefuse.fleet.notes import Note, OpenFault
+from truefuse.fleet.watch.model import Predictor
+from truefuse.fleet.watch.notes import LiveNotes
+from truefuse.readings.streams.rounds import Gathered
+from truefuse.readings.streams.selection import Selection
+
+
+class CheckedPast(NamedTuple):
+    """What `check` learnt from a log."""
+
+    names: list[str]
+    baseline: Baseline
+    prediction: Predictor | None
+
+
+class Followed(NamedTuple):
+    """One quantity, as it was asked for."""
+
+    name: str
+    selection: Selection
+    angle: bool = False
+    on_change: bool = False
+    knowledge: Knowledge = Knowledge()
+    past: CheckedPast | None = None
+
+    @property
+    def subject(self) -> str:
+        """A digest of what is measured. More topics or columns only bring more sensors."""
+        past = self.past and [self.past.names, self.past.baseline.offset.tolist()]
+        return digest([(self.selection.value or "").casefold(), self.angle, past])
+
+
+def digest(parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()
+
+
+class QuantityWatch:
+    """`label` is the quantity's name in findings: empty if it is the only one."""
+
+    def __init__(self, asked: Followed, label: str, outputs: Outputs, notes: LiveNotes) -> None:
+        self.asked, self._notes, past = asked, notes, asked.past
+        names = list(past.names) if past else []
+        self.lookout = Lookout(
+            (
+                Monitor(len(names), asked.angle, past and past.baseline),
+                Roster(asked.subject, names),
+            ),
+            lambda name: not asked.selection.ignores(name),
+            outputs,
+            label,
+            self._known,
+        )
+        self._held: dict[str, float] = {}
+        # The notes and nodes that the monitor's knowledge was made from, and when another begins.
+        self._told: tuple[list[Note] | None, int, float] = None, 0, math.inf
+
+    def faults(self) -> list[OpenFault]:
+        return self.lookout.faults(self.asked.name)
+
+    def judge(self, gathered: Gathered, readings: dict[str, float]) -> tuple[set[str], list[Event]]:
+        """Returns the sensors that are retired from now, and the events. `readings` are its own."""
+        lookout, now, predicted = self.lookout, gathered.time, None
+        lookout.enrol(readings)
+        gone, events = self._take_up_notes(now)
+        if self.asked.on_change:
+            self._held = readings = self._held | readings
+        readings = {name: value for name, value in readings.items() if lookout.follows(name)}
+        if self.asked.past and self.asked.past.prediction and readings:
+            readings, predicted = self.asked.past.prediction.apply(readings, gathered.inputs)
+
+        def inputs(name: str) -> list[object]:
+            return list(gathered.inputs.get(name, {}).values())
+
+        return gone, events + lookout.observe(now, readings, (), predicted, inputs)
+
+    def _take_up_notes(self, now: float) -> tuple[set[str], list[Event]]:
+        lookout, notes, name = self.lookout, self._notes.notes, self.asked.name
+        told, nodes, until = self._told
+        if told is notes and nodes == len(lookout.roster.names) and now < until:
+            return set(), []
+        gone = {own for own in lookout.roster.names if self._notes.is_retired(name, own, now)}
+        events, names = lookout.remove(gone, now), lookout.roster.names
+        lookout.take_knowledge(for_diagnosis(self.asked.knowledge, notes, name, names, True, now))
+        times = [own for note in notes for own in (note.start, note.end) if own is not None]
+        self._told = notes, len(names), min((own for own in times if own >= now), default=math.inf)
+        return gone, events
+
+    def _known(self, lookout: Lookout, now: float) -> set[str]:
+        name = self.asked.name
+        return self._notes.known(name, lookout.faults(name), now, lookout.roster.round)

@@ -1,0 +1,180 @@
+"""All that a `watch` follows: which sensor is of which quantity, and each round's findings."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from truefuse.common.errors import TruefuseError
+from truefuse.common.notices import Notices
+from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
+from truefuse.fleet.inventory import Inventory, Sensor
+from truefuse.fleet.knowledge import Knowledge
+from truefuse.fleet.watch.notes import LiveNotes
+from truefuse.fleet.watch.quantities import QuantityWatch
+from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
+from truefuse.readings.streams.quantities import channel
+from truefuse.readings.streams.rounds import Gathered
+
+LONGEST_NAME = 256
+ROUNDS_TO_NAME = 10  # that a sensor may go without its first value
+_LIST_SECONDS = 30.0  # at most, between two savings of the list of sensors
+
+
+class WatchedSite:
+    """A sensor goes by its `channel` here."""
+
+    def __init__(
+        self, quantities: Sequence[QuantityWatch], notes: LiveNotes, notices: Notices
+    ) -> None:
+        self._quantities, self._notes, self._notices = quantities, notes, notices
+        self.lookouts = [quantity.lookout for quantity in quantities]
+        self.roster = self.lookouts[0].roster  # It counts the rounds for all.
+        self._admitted = {
+            channel(name, quantity.lookout.label): (quantity, name)
+            for quantity in quantities
+            for name in quantity.lookout.roster.names
+        }
+        self._valueless: dict[str, int] = {}
+        self._listed: object = None
+        self._listed_until = 0.0
+
+    @property
+    def alerts(self) -> list[OpenAlert]:
+        return [alert for lookout in self.lookouts for alert in lookout.alerts]
+
+    @property
+    def size(self) -> int:
+        """How many sensors may report."""
+        return len(self._admitted) - sum(len(own.roster.retired) for own in self.lookouts)
+
+    @property
+    def _time(self) -> float | None:
+        """Of the last round."""
+        times = (lookout.monitor.time for lookout in self.lookouts)
+        return max((time for time in times if time is not None), default=None)
+
+    def admit(self, values: dict[str, float], when: float) -> int:
+        """Take out the values of retired and refused sensors. Returns the number of the latter."""
+        refused = 0
+        for name in [name for name in values if name not in self._admitted]:
+            fitting = (q for q in self._quantities if name.endswith(channel("", q.lookout.label)))
+            quantity = max(fitting, key=lambda own: len(own.lookout.label))
+            sensor = name.removesuffix(channel("", quantity.lookout.label))
+            if self._notes.is_retired(quantity.asked.name, sensor, when):
+                del values[name]
+            elif why := self._refusal(sensor):
+                del values[name]
+                refused += 1
+                self._notices.warn(why, f"{excerpt(name, 60)!r} is refused: {why}", per_minute=1)
+            else:
+                self._admitted[name], self._valueless[name] = (quantity, sensor), self.roster.round
+                if past := quantity.asked.past:
+                    text = f"{name!r} is not in the baseline, which has such as"
+                    text += f" {min(past.names)!r}; it joins the group that it is like"
+                    self._notices.warn("stranger", text, per_minute=5)
+        return refused
+
+    def _refusal(self, sensor: str) -> str:
+        if len(sensor) > LONGEST_NAME or not sensor.isprintable():
+            return f"a name has at most {LONGEST_NAME} printable letters"
+        is_full = len(self._admitted) >= MOST_TOPICS
+        return f"one watch follows at most {MOST_TOPICS} sensors" * is_full
+
+    def judge(self, gathered: Gathered, own_clock: bool) -> tuple[list[Event], list[str]]:
+        """The round's events, and the sensors that it has retired."""
+        self._notes.refresh(self._time)
+        readings: dict[QuantityWatch, dict[str, float]] = {own: {} for own in self._quantities}
+        for name, value in gathered.values.items():
+            if found := self._admitted.get(name):
+                readings[found[0]][found[1]] = value
+        self._name_the_valueless(gathered.values)
+        events, gone = [], list[str]()
+        for quantity, own in readings.items():
+            quantity.lookout.roster.time = gathered.last if own_clock else None
+            retired, found_now = quantity.judge(gathered, own)
+            events += found_now
+            gone += (channel(name, quantity.lookout.label) for name in retired)
+        for name in gone:
+            del self._admitted[name]
+            self._valueless.pop(name, None)
+        self.list_sensors()
+        return events, gone
+
+    def _name_the_valueless(self, readings: dict[str, float]) -> None:
+        for name, since in list(self._valueless.items()):
+            if math.isfinite(readings.get(name, math.nan)):
+                del self._valueless[name]
+            elif self.roster.round - since >= ROUNDS_TO_NAME:
+                del self._valueless[name]
+                self._notices.warn("column", f"{name!r} has had no value yet")
+
+    def publish(self, now: float) -> tuple[dict[str, Any], bytes]:
+        """The round's line, and that as JSON."""
+        lookouts = self.lookouts
+        consensus = {own.label: own.consensus for own in lookouts}
+        line = {
+            "round": self.roster.round,
+            "time": iso_time(now),
+            "consensus": consensus.get("", consensus),
+            "sensors": sum(len(own.roster.names) - len(own.roster.retired) for own in lookouts),
+            "reporting": sum(len(own.readings) for own in lookouts),
+            "learning": any(own.monitor.learning for own in lookouts if own.monitor.nodes),
+            "expected": {
+                channel(alert.node, own.label): own.expected.get(alert.node)
+                for own in lookouts
+                for alert in own.alerts
+            },
+            "alerts": self.alerts,
+            "suspects": [suspect for own in lookouts for suspect in own.suspects],
+        }
+        encoded = msgspec.json.encode(line)
+        lookouts[0].publish(encoded, consensus=consensus.get(""))
+        return line, encoded
+
+    def require_matches(self) -> None:
+        """Refuse a quantity, or a group's pattern, that no sensor so far has matched."""
+        noted = [note.node for note in self._notes.notes]
+        names: dict[tuple[str, str], list[str]] = {}
+        for quantity in self._quantities:
+            if self._quantities[1:] and not (quantity.lookout.roster.names or noted):
+                raise TruefuseError(f"no record so far has held {quantity.asked.name!r}")
+            own = set(quantity.lookout.roster.names)
+            for group, patterns in quantity.asked.knowledge.groups.items():
+                for pattern in patterns:
+                    among = [pattern] if pattern in own else quantity.lookout.roster.names
+                    names.setdefault((group, pattern), list(noted)).extend(among)
+        for (group, pattern), among in names.items():
+            Knowledge(groups={group: [pattern]}).require_matches(among)
+
+    def keep(self) -> None:
+        """Between rounds."""
+        self._notes.refresh(self._time)
+        for lookout in self.lookouts:
+            lookout.keep()
+        self.list_sensors()
+
+    def close(self) -> None:
+        for lookout in self.lookouts:
+            lookout.close()
+        self.list_sensors(wait=True)
+
+    def list_sensors(self, wait: bool = False) -> None:
+        """For `note`: when the sensors or their faults have changed, and else now and then."""
+        if not (wait or self._notes.can_list):
+            return
+        shown = [(len(own.roster.names), own.alerts, own.suspects) for own in self.lookouts]
+        if wait or shown != self._listed or time.monotonic() > self._listed_until:
+            self._listed, self._listed_until = shown, time.monotonic() + _LIST_SECONDS
+            quantities, how = self._quantities, self._quantities[0].asked.selection
+            seen = Inventory(
+                dated=True,
+                zone=how.timezone or "UTC",
+                date_order=how.date_order,
+                last=self._time,
+                sensors=[Sensor(q.asked.name, n) for q in quantities for n in q.lookout.sensors],
+                faults=[fault for quantity in quantities for fault in quantity.faults()],
+            )
+            self._notes.list_sensors(seen, wait)

@@ -1,0 +1,45 @@
+"""Several quantities in one stream. Each has its own numbers, units and codes."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from truefuse.common.errors import TruefuseError
+from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.payloads import Leaves
+from truefuse.readings.streams.records import Picker, Record
+from truefuse.readings.streams.selection import Selection
+
+
+def channel(sensor: str, quantity: str) -> str:
+    """A sensor's name among those of all quantities. A sole quantity is called `""`."""
+    return f"{sensor}/{quantity}" if quantity else sensor
+
+
+class QuantitiesPicker(Picker):
+    """Its records' values are named by `channel`. A payload need not hold every quantity."""
+
+    def __init__(self, selections: Mapping[str, Selection]) -> None:
+        self._pickers = {name: Picker(selection) for name, selection in selections.items()}
+        patterns = tuple(pattern for own in selections.values() for pattern in own.patterns)
+        super().__init__(replace(next(iter(selections.values())), columns=patterns, value=None))
+
+    def records(
+        self, batch: Sequence[tuple[Leaves, str]], finds_time: bool = False, separator: str = ""
+    ) -> list[Record | TruefuseError]:
+        found = [picker.records(batch, finds_time, separator) for picker in self._pickers.values()]
+        self.notes = [
+            f"{name}: {note}" for name, own in self._pickers.items() for note in own.notes
+        ]
+        return [self._merged(parts) for parts in zip(*found, strict=True)]
+
+    def _merged(self, parts: Sequence[Record | TruefuseError]) -> Record | TruefuseError:
+        merged = None
+        for quantity, part in zip(self._pickers, parts, strict=True):
+            if isinstance(part, DoubtError):
+                return part
+            if isinstance(part, Record):
+                merged = merged or Record(part.device, part.time)
+                merged.values |= {channel(name, quantity): v for name, v in part.values.items()}
+                merged.misfits |= part.misfits
+        return merged or parts[0]
