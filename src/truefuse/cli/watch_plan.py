@@ -71,7 +71,10 @@ def plan_watch(
         for_diagnosis(
             knowledge, [], quantity.name, [], True, 0
         )  # A slip must not wait for a round.
-        wraps, past = angle or quantity.kind == "angle", _past(saved, quantity.name) if saved else None
+        wraps, past = (
+            angle or quantity.kind == "angle",
+            _past(saved, quantity.name) if saved else None,
+        )
         followed.append(
             Followed(quantity.name, selection, wraps, quantity.on_change, knowledge, past)
         )
@@ -124,9 +127,7 @@ def _chosen(
         or not known
         or (len(known) == 1 and ((asked.node and known[0].columns) or not on_lines))
     ):
-        wanted = [
-            _named(value, asked, site, len(values) < 2, on_lines) for value in values or [""]
-        ]
+        wanted = [_named(value, asked, site, len(values) < 2, on_lines) for value in values or [""]]
         if totals := [quantity.name for quantity, _ in wanted if quantity.kind == "total"]:
             raise TruefuseError(f"{totals[0]!r} is a running total, which only `check` can judge")
         return wanted

@@ -40,7 +40,9 @@ def watch(table, state=None, at=None, values=(), node=None, site=None, baseline=
     said, lines, text = [], [], table if isinstance(table, str) else table.to_csv(index=False)
     notices, saved = Notices(said.append), baseline and open_baseline(baseline)
     asked = Selection(node=node), values, False, OwnerOptions(**known), saved, site
-    request = WatchRequest(plan_watch(*asked, True, notices), state=state, notes=gather_notes(baseline))
+    request = WatchRequest(
+        plan_watch(*asked, True, notices), state=state, notes=gather_notes(baseline)
+    )
 
     def emit(line):
         lines.append(json.loads(line))
@@ -156,7 +158,8 @@ def test_a_note_counts_from_the_last_round_though_the_list_of_sensors_is_older(f
 
 
 @pytest.mark.parametrize(
-    ("fault", "why"), [("freeze", "changed its kind"), ("worse", "got much worse"), ("end", "ended")]
+    ("fault", "why"),
+    [("freeze", "changed its kind"), ("worse", "got much worse"), ("end", "ended")],
 )
 def test_a_known_fault_is_listed_until_it_changes(failing, tmp_path, fault, why):
     failing[280:340, 3] += {"worse": 4, "end": -1}.get(fault, 0)
