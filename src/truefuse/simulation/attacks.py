@@ -17,7 +17,7 @@ from truefuse.methods.checks import number
 
 
 @dataclass(frozen=True, eq=False)
-class Knowledge:
+class AttackerKnowledge:
     """What every liar knows in a round."""
 
     truth: Value  # x°
@@ -29,7 +29,7 @@ class Knowledge:
 
 
 @dataclass(frozen=True, eq=False)
-class Sensor(Knowledge):
+class LyingSensor(AttackerKnowledge):
     """A captured node or link, with the reading that it would have passed on."""
 
     u: Value
@@ -37,7 +37,7 @@ class Sensor(Knowledge):
 
 
 @dataclass(frozen=True, eq=False)
-class Victim(Knowledge):
+class Victim(AttackerKnowledge):
     """A node v that hears liars. `sent`, `honest`, `lying` and the draws are for each link."""
 
     x: Value  # x_v, from before this round
@@ -50,7 +50,7 @@ class Victim(Knowledge):
 class Attack:
     """A false `reading` (u, y), a forged `estimate`, or both."""
 
-    reading: Callable[[Sensor], tuple[Operand, Operand]] | None = None
+    reading: Callable[[LyingSensor], tuple[Operand, Operand]] | None = None
     estimate: Callable[[Victim], Operand] | None = None
 
 
@@ -77,7 +77,7 @@ def gain(size: float = -1.0) -> Attack:
 def stuck() -> Attack:
     """The last honest y, or the very first if there has been none."""
 
-    def reading(liar: Sensor) -> tuple[Value, Value]:
+    def reading(liar: LyingSensor) -> tuple[Value, Value]:
         return liar.u, liar.remember("last").set(liar.y, when=~liar.lying | (liar.round == 0))
 
     return Attack(reading)
@@ -86,7 +86,7 @@ def stuck() -> Attack:
 def leverage(size: float = 10.0, distance: float = 1.0) -> Attack:
     """The regressor s u, with a y that fits x° + distance · d up to the sensor's own noise."""
 
-    def reading(liar: Sensor) -> tuple[Value, Value]:
+    def reading(liar: LyingSensor) -> tuple[Value, Value]:
         return _fitted(liar, size * liar.u, liar.truth + distance * liar.direction)
 
     return Attack(reading)
@@ -100,7 +100,7 @@ def noiseless(size: float = 0.02) -> Attack:
 def aimed(size: float = 30.0, distance: float = 1.0) -> Attack:
     """`leverage` along one direction: the regressor s d, with a y that fits x° + distance · d."""
 
-    def reading(liar: Sensor) -> tuple[Value, Value]:
+    def reading(liar: LyingSensor) -> tuple[Value, Value]:
         return _fitted(liar, size * liar.direction, liar.truth + distance * liar.direction)
 
     return Attack(reading)
@@ -119,7 +119,7 @@ def pin(size: float = 30.0) -> Attack:
 def zeros(size: float = 0.1, leverage: float = 5.0) -> Attack:
     """y = 0, as from an idle machine, at a large regressor for which the truth gives −s."""
 
-    def reading(liar: Sensor) -> tuple[Value, Operand]:
+    def reading(liar: LyingSensor) -> tuple[Value, Operand]:
         along = liar.truth / (square_norm(liar.truth) + 1e-300)
         across = liar.direction - along * (liar.direction @ liar.truth)
         return leverage * across - size * along, 0
@@ -130,7 +130,7 @@ def zeros(size: float = 0.1, leverage: float = 5.0) -> Attack:
 def dummy(size: float = 1.0) -> Attack:
     """The last regressor is always 1, and y is too high by s: a lie about that coefficient."""
 
-    def reading(liar: Sensor) -> tuple[Value, Value]:
+    def reading(liar: LyingSensor) -> tuple[Value, Value]:
         last = np.arange(len(liar.u)) == len(liar.u) - 1
         u, y = _fitted(liar, where(last, 1, liar.u), liar.truth)
         return u, y + size
@@ -138,12 +138,12 @@ def dummy(size: float = 1.0) -> Attack:
     return Attack(reading)
 
 
-def _fitted(liar: Sensor, u: Value, story: Value) -> tuple[Value, Value]:
+def _fitted(liar: LyingSensor, u: Value, story: Value) -> tuple[Value, Value]:
     """A reading at u that fits the coefficients `story`, up to the sensor's own noise."""
     return u, u @ story + (liar.y - liar.u @ liar.truth)
 
 
-def _first_truth(liar: Sensor) -> Value:
+def _first_truth(liar: LyingSensor) -> Value:
     return liar.remember("first truth", liar.truth.shape).set(liar.truth, when=liar.round == 0)
 
 

@@ -15,7 +15,7 @@ from truefuse.simulation.arena.grounds import Ground
 from truefuse.simulation.attacks import (
     ATTACKS,
     Attack,
-    Knowledge,
+    AttackerKnowledge,
     Recipe,
     attack_options,
     make_attack,
@@ -48,7 +48,7 @@ class Threat:
         if not sizes:
             return lambda: plain
 
-        def sized(liar: Knowledge) -> Attack:
+        def sized(liar: AttackerKnowledge) -> Attack:
             size = (as_value(np.arange(len(sizes), dtype=float)) == liar.draws.run) @ as_value(
                 np.array(sizes)
             )

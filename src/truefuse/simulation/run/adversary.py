@@ -20,8 +20,8 @@ from truefuse.methods import Memory
 from truefuse.simulation.attacks import (
     ATTACKS,
     Attack,
-    Knowledge,
-    Sensor,
+    AttackerKnowledge,
+    LyingSensor,
     Victim,
     attack_options,
     make_attack,
@@ -42,7 +42,7 @@ class Adversary:
         self.stages: list[Stage] = []
         self._attacks = scenario.attack
         self._forgeries: list[tuple[str, Value, Callable[[Victim], Operand]]] = []
-        self._interceptions: list[tuple[str, Value, Callable[[Sensor], Any]]] = []
+        self._interceptions: list[tuple[str, Value, Callable[[LyingSensor], Any]]] = []
         self._chances: list[Floats] = []  # of a lie: by node, or by link for an attack on links
         # For each link: whether it brings a reading whatever the method says, and a forged φ.
         self.flooding = self.forging = as_value(False)
@@ -99,7 +99,7 @@ class Adversary:
             tables = Table("link"), Table("link", u.shape)
             with self._tracing(name, lying) as (known, stage):
                 false_u, false_y = (
-                    (u, math.nan) if told else _told(lie, Sensor(**known, u=u, y=y), name)
+                    (u, math.nan) if told else _told(lie, LyingSensor(**known, u=u, y=y), name)
                 )
                 false_y = where(y == y, false_y, math.nan)  # silence cannot be altered
                 for table, false, true in zip(tables, (false_y, false_u), (y, u), strict=True):
@@ -134,10 +134,10 @@ class Adversary:
         share = Table.fixed(scope, probability).here()
         return where(_during(entry) & (share > 0), chance < share, False)  # so that few draw
 
-    def _tamper(self, name: str, lying: Value, lie: Callable[[Sensor], Any]) -> Stage:
+    def _tamper(self, name: str, lying: Value, lie: Callable[[LyingSensor], Any]) -> Stage:
         u, y = self.u.here(), self.y.here()
         with self._tracing(name, lying) as (known, stage):
-            false_u, false_y = _told(lie, Sensor(**known, u=u, y=y), name)
+            false_u, false_y = _told(lie, LyingSensor(**known, u=u, y=y), name)
             untampered = where(lying, math.nan, self.untampered.here())
             self.y, self.untampered = Table("node"), Table("node")
             stage.append(Write(self.y, _fitting(where(lying, false_y, y), y)))
@@ -159,7 +159,7 @@ class Adversary:
 
     @contextmanager
     def _tracing(self, name: str, lying: Value) -> Iterator[tuple[dict[str, Any], Stage]]:
-        """Gives the fields of `Knowledge` and a stage, to which it adds the attack's memories."""
+        """Gives the fields of `AttackerKnowledge` and a stage, to which it adds the attack's memories."""
         memories: dict[str, tuple[Table, Memory]] = {}
 
         def remember(key: str, shape: tuple[int, ...] = ()) -> Memory:
@@ -170,7 +170,7 @@ class Adversary:
         place = index("link" if lying.per_link else "node")
         draws = replace(world.draws(place), owner=f"{name}: ")
         direction = as_value(self._setting.direction)
-        known = Knowledge(world.truth, direction, index("round"), lying, draws, remember)
+        known = AttackerKnowledge(world.truth, direction, index("round"), lying, draws, remember)
         stage: Stage = []
         try:
             yield vars(known), stage
@@ -179,7 +179,7 @@ class Adversary:
         stage += [Write(table, memory.value) for table, memory in memories.values()]
 
 
-def _told(lie: Callable[[Any], Any], liar: Knowledge, name: str) -> Any:
+def _told(lie: Callable[[Any], Any], liar: AttackerKnowledge, name: str) -> Any:
     """The lie, once it is known to depend on nothing but what the liar knows."""
 
     def record() -> Any:
