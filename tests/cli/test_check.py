@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from fleets import thermometers, wide
+from fleets import DAY, thermometers, wide
+from sites import long_table, weather
 
 import truefuse
 from truefuse.report.check import check_files
@@ -74,3 +75,32 @@ def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     assert page.locator("figure:target path.read").first.is_visible()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_notes_and_an_edited_site_last_from_week_to_week(cli, tmp_path):
+    site, out = weather(days=21), tmp_path / "out"
+    site["temperature"][0, 8 * DAY :] += 1.5
+    site["humidity"][3, 10 * DAY :] = 0
+    table = long_table(site)
+    for number, week in table.groupby((table.time - table.time.min()).dt.days // 7):
+        week.to_csv(tmp_path / f"{number}.csv", index=False)
+    assert cli("check", tmp_path / "0.csv", "--out", out).returncode == 0
+    edited = (out / "site.toml").read_text().replace("# tolerance", "tolerance", 1) + "# mine\n"
+    (out / "site.toml").write_text(edited)
+    done = cli("note", out, "st1", "recalibrated", "--from", "2025-03-11", "--text", "<i>new</i>")
+    assert done.returncode == 0
+
+    done = cli("check", tmp_path / "1.csv", "--baseline", out, "--out", out, "--json")
+    found = json.loads(done.stdout)
+    assert (done.returncode, [device["device"] for device in found["devices"]]) == (3, ["st4"])
+    assert found["quantities"][0]["tolerance"] == 0.5 and "was edited" not in done.stderr
+    assert cli("note", out, "st4", "known").returncode == 0
+
+    done = cli("check", tmp_path / "2.csv", "--baseline", out, "--out", tmp_path / "next")
+    assert (done.returncode, "Still open: st4 (known)" in done.stdout) == (0, True)
+    assert "&lt;i&gt;new" in (tmp_path / "next" / "index.html").read_text()
+    assert "\ntolerance = 0.5" in (tmp_path / "next" / "site.toml").read_text()
+    assert cli("check", tmp_path / "2.csv", "--baseline", tmp_path / "next").returncode == 0
+
+    done = cli("check", tmp_path / "0.csv", "--out", out)
+    assert ((out / "site.toml").read_text(), "was edited" in done.stderr) == (edited, True)

@@ -60,6 +60,8 @@ def test_only_what_adds_up_has_a_cost():
     y = inverters()
     y[1, 960:] = 0
     assert truefuse.check(wide(y), columns="T*").episodes.lost[0] > 0
+    speeds = wide(y, names=[f"Spd{n}" for n in range(6)])
+    assert truefuse.check(speeds, columns="Spd*").episodes.lost.isna().all()
 
 
 def test_a_suspect_is_named_with_its_peers_and_left_as_it_is():

@@ -6,10 +6,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from fleets import DAY, inverters, wide
+from fleets import DAY, inverters, thermometers, wide
 from sites import long_table, weather, weeks, wide_table, wrong
 
 import truefuse
+from truefuse import TruefuseError
 
 
 def failed_logger():
@@ -117,3 +118,48 @@ def test_a_column_that_the_baseline_lacks_is_not_passed_over_in_silence():
     first, second = weeks(long_table(weather()))
     result = truefuse.check(second, baseline=truefuse.check(first.drop(columns="pressure")))
     assert len(result.nodes) == 24
+
+
+def eleven_thermometers():
+    y = thermometers(11, offsets=0.08, seed=5)
+    y[6] += 0.95 - (y[6] - np.median(y, axis=0)).mean()
+    return wide(y)
+
+
+def test_a_tolerance_decides_on_a_thermometer_that_was_always_off():
+    assert truefuse.check(eleven_thermometers(), tolerance=0.5).faulty == ["T7"]
+    lenient = truefuse.check(eleven_thermometers(), tolerance=2)
+    assert set(lenient.verdicts.values()) == {"ok"} and lenient.episodes.empty
+
+
+@pytest.mark.parametrize("fridges", [6, 1])
+def test_fridges_that_warm_up_together_are_each_out_of_range(fridges):
+    rng = np.random.default_rng(1)
+    y = 4 + np.sin(np.arange(600) / 2 + rng.uniform(0, 6, (fridges, 1)))
+    y += rng.normal(0, 0.1, y.shape)
+    y[:, 100] = 9  # a door stood open
+    y[:, 560:] += np.linspace(0, 12, 40)
+    table = wide(y, names=[f"fridge {n}" for n in range(fridges)])
+    table["time"] = pd.date_range("2025-03-03", periods=600, freq="5min")
+    result = truefuse.check(table, limits=":8", hold="30min")
+    assert result.nodes.kind.tolist() == ["out of range"] * fridges == result.episodes.kind.tolist()
+    assert "above the limit of 8" in result.nodes.evidence[0] and result.needs_attention
+
+
+def test_a_size_is_about_one_quantity():
+    table = long_table(weather())
+    for bare in {"tolerance": 0.01}, {"limits": ":8"}:
+        with pytest.raises(TruefuseError, match=r"say which quantity .* 'temperature="):
+            truefuse.check(table, **bare)
+    with pytest.raises(TruefuseError, match="did you mean 'humidity'"):
+        truefuse.check(table, limits=["humidty=:100"])
+    result = truefuse.check(table, limits={"temp*": (None, 8)}, hold="1h")
+    assert {quantity for quantity, _ in wrong(result)} == {"temperature"}
+
+
+def test_groups_are_given_by_pattern():
+    result = truefuse.check(long_table(weather()), group={"west": "st[1-4]"})
+    west = result.nodes[result.nodes.group == "west"]
+    assert len(west) == 12 and set(west.peers.sum()) == {"st1", "st2", "st3", "st4"}
+    with pytest.raises(TruefuseError, match="did you mean 'st4'"):
+        truefuse.check(long_table(weather()), group="west=stt4")

@@ -1,11 +1,12 @@
 """`site.toml`: written, edited, read back, and from a stranger."""
 
 import tomllib
+from itertools import pairwise
 
 import pytest
 from fleets import DAY, thermometers, wide
 from sensor_logs import make_log
-from sites import long_table, weather, wide_table
+from sites import long_table, weather, wide_table, wrong
 
 import truefuse
 from truefuse import TruefuseError
@@ -38,10 +39,8 @@ def test_it_gives_the_same_result_again(shape, with_site):
     again = with_site("\ufeff" + text.replace("\n", "\r\n"), table)
     assert again.to_dict() | {"notes": []} == first.to_dict() | {"notes": []}
     assert site_text(again) == text
-    settings = [line for line in text.split("[devices]")[0].splitlines() if line[:1].isalpha()]
-    assert all(
-        "  # " in line for line in settings if not line.startswith("a = ") and line[-1] != "["
-    )
+    for before, line in pairwise(text.split("[devices]")[0].splitlines()):
+        assert not line[:1].isalpha() or "  # " in line or before.startswith("#")
 
 
 def test_it_keeps_a_formula(with_site):
@@ -104,7 +103,7 @@ def test_its_text_stays_text(with_site):
 @pytest.mark.parametrize(
     ("shape", "old", "new", "left_out"),
     [
-        (wide_table, '"st2_humidity", ', "", ["st2_humidity"]),
+        (wide_table, '"st2_humidity",', "", ["st2_humidity"]),
         (long_table, "[reading]", "[reading]\nwhere = \"station != 'st2'\"", []),
     ],
 )
@@ -115,3 +114,10 @@ def test_a_sensor_that_the_owner_takes_out_is_not_silent(shape, old, new, left_o
         result = with_site(site_text(first).replace(old, new, 1), table, baseline=baseline)
         assert (result.faulty, list(result.left_out)) == ([], left_out)
         assert len(result.nodes) < 15
+
+
+def test_a_short_one_adds_to_what_is_found_and_options_win(with_site):
+    text = '[quantities.humidity]\nlimits = ":5"\n[quantities.pressure]\nkind = "status"'
+    result = with_site(text)
+    assert ({q for q, _ in wrong(result)}, list(result.left_out)) == ({"humidity"}, ["pressure"])
+    assert not with_site(text, limits={"humidity": ":500"}).faulty

@@ -8,6 +8,8 @@ from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.grid import Grid
 
 _STATES = re.compile(r"temp|°|deg|humid|press|volt|moist|dew|\brh\b")
+# These fall to zero as rates do, yet no sum of them is of use.
+_SPEEDS = re.compile(r"wind|speed|spd|gust|veloc|dir|\bws\b|std|\bsd\b|max\b")
 _RATES = re.compile(r"power|energy|yield|flow|rain|precip|output|consum|\b[km]?wh?\b")
 
 
@@ -20,6 +22,8 @@ def adds_up(grid: Grid, outages: list[Outage]) -> bool:
         return False
     if _RATES.search(name):
         return True
+    if _SPEEDS.search(name):
+        return False
     rounds = spaced(len(grid.times), DEFAULTS.sampled_rounds)
     for outage in outages:
         rounds = rounds[(grid.times[rounds] < outage.start) | (grid.times[rounds] > outage.end)]

@@ -13,7 +13,7 @@ TOGETHER = 0.5
 NAMED_CHANNELS = 4
 
 
-class Channel(NamedTuple):
+class DeviceChannel(NamedTuple):
     """One sensor of one quantity."""
 
     findings: Assessment
@@ -30,7 +30,8 @@ class Channel(NamedTuple):
     @property
     def label(self) -> str:
         """What tells it from the other channels of its device."""
-        return self.findings.grid.quantity if self.name == self.device else self.name
+        grid = self.findings.grid
+        return self.name if grid.sensors_of[self.device] > 1 else grid.quantity
 
     @property
     def verdict(self) -> NodeVerdict:
@@ -56,14 +57,14 @@ class Device(NamedTuple):
 
     name: str
     channels: int
-    troubles: list[list[Channel]]
+    troubles: list[list[DeviceChannel]]
 
     @property
-    def worst(self) -> Channel:
+    def worst(self) -> DeviceChannel:
         return self.troubles[0][0]
 
     @property
-    def affected(self) -> list[Channel]:
+    def affected(self) -> list[DeviceChannel]:
         return [channel for trouble in self.troubles for channel in trouble]
 
     @property
@@ -83,6 +84,10 @@ class Device(NamedTuple):
         return any(channel.verdict.reason == "ongoing" for channel in self.affected)
 
     @property
+    def severity(self) -> float:
+        return sum(channel.verdict.severity for channel in self.affected)
+
+    @property
     def known(self) -> bool:
         return all(channel.node in channel.findings.known for channel in self.affected)
 
@@ -90,7 +95,7 @@ class Device(NamedTuple):
     def reasons(self) -> list[str]:
         return [self._reason(trouble) for trouble in self.troubles]
 
-    def _reason(self, trouble: list[Channel]) -> str:
+    def _reason(self, trouble: list[DeviceChannel]) -> str:
         first = trouble[0]
         if len(trouble) == 1:
             lead = f"{first.label}: " * (self.channels > 1)
@@ -105,7 +110,7 @@ class Device(NamedTuple):
         return f"{len(trouble)} of its {self.channels} channels {how}: {labels}{more}"
 
 
-def troubled_devices(ranked: Sequence[Channel]) -> list[Device]:
+def troubled_devices(ranked: Sequence[DeviceChannel]) -> list[Device]:
     """`ranked` are all channels, the most serious first. A device is judged by its worst."""
     by_device = defaultdict(list)
     for channel in ranked:
@@ -116,11 +121,13 @@ def troubled_devices(ranked: Sequence[Channel]) -> list[Device]:
         if worst in ("faulty", "suspect"):
             wrong = [channel for channel in channels if channel.verdict.verdict == worst]
             devices.append(Device(name, len(channels), _troubles(wrong)))
-    return sorted(devices, key=lambda d: (d.verdict != "faulty", d.known, not d.ongoing))
+    return sorted(
+        devices, key=lambda d: (d.verdict != "faulty", d.known, not d.ongoing, -d.severity)
+    )
 
 
-def _troubles(channels: list[Channel]) -> list[list[Channel]]:
-    troubles: list[list[Channel]] = []
+def _troubles(channels: list[DeviceChannel]) -> list[list[DeviceChannel]]:
+    troubles: list[list[DeviceChannel]] = []
     for channel in channels:
         for trouble in troubles:
             if any(_together(channel, other) for other in trouble):
@@ -131,10 +138,10 @@ def _troubles(channels: list[Channel]) -> list[list[Channel]]:
     return sorted(troubles, key=lambda trouble: -len(trouble))
 
 
-def _together(a: Channel, b: Channel) -> bool:
+def _together(a: DeviceChannel, b: DeviceChannel) -> bool:
     shared = min(a.until, b.until) - max(a.since, b.since)
     return shared >= TOGETHER * max(a.until - a.since, b.until - b.since)
 
 
-def _usual_kind(trouble: list[Channel]) -> str:
+def _usual_kind(trouble: list[DeviceChannel]) -> str:
     return Counter(channel.kind for channel in trouble).most_common(1)[0][0]

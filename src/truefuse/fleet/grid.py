@@ -1,7 +1,9 @@
 """From a log to the arrays of nodes × rounds that the diagnosis takes."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any
 
@@ -43,6 +45,11 @@ class Grid:
 
     def device(self, node: int) -> str:
         return self.devices.get(self.names[node], self.names[node])
+
+    @cached_property
+    def sensors_of(self) -> Counter[str]:
+        """How many each device has."""
+        return Counter(map(self.device, range(len(self.names))))
 
     def cells(self) -> Ints:
         """For each row read, its place in a flattened array of the grid; or −1."""

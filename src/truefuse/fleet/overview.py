@@ -12,7 +12,7 @@ import pandas as pd
 from truefuse.common.arrays import Floats
 from truefuse.diagnosis.findings import VERDICTS, Episode, Outage
 from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.devices import Channel, Device, troubled_devices
+from truefuse.fleet.devices import Device, DeviceChannel, troubled_devices
 from truefuse.readings.clock import Clock
 
 _DEVICE_COLUMNS = ["device", "verdict", "kind", "reason", "since", "ongoing", "known"]
@@ -30,8 +30,8 @@ class Overview:
         return self.parts[0].clock
 
     @cached_property
-    def channels(self) -> list[Channel]:
-        every = [Channel(part, node) for part in self.parts for node in part.listed]
+    def channels(self) -> list[DeviceChannel]:
+        every = [DeviceChannel(part, node) for part in self.parts for node in part.listed]
         return sorted(every, key=lambda c: (VERDICTS.index(c.verdict.verdict), -c.verdict.severity))
 
     @cached_property

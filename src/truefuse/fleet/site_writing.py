@@ -43,7 +43,7 @@ _COMMENTS = {
 }
 _READING_COMMENTS = {"field": "The column that says which quantity a row holds."}
 _EXAMPLES = {"tolerance": 0.5, "limits": "2:8", "hold": "30min"}
-_ITEMS_IN_A_LINE = 8
+_LIST_WIDTH = 80
 
 
 def site_toml(site: Site, learnt: Mapping[str, Mapping[str, list[str]]]) -> bytes:
@@ -82,7 +82,9 @@ def _quantity(keys: dict[str, Any], learnt: Mapping[str, list[str]]) -> Table:
             table.add(
                 tomlkit.comment(f"{key} = {_item(_EXAMPLES[key]).as_string()}  # {_COMMENTS[key]}")
             )
-    groups = _table("The nodes of a group are each other's peers. Any others' are learnt.", given)
+    groups = _table(
+        "The nodes of a group are each other's peers. Without any, groups are learnt.", given
+    )
     if learnt:
         groups.add(tomlkit.comment("These were learnt from the log:"))
         _offer(groups, learnt)
@@ -91,8 +93,11 @@ def _quantity(keys: dict[str, Any], learnt: Mapping[str, list[str]]) -> Table:
 
 def _fill(table: Any, keys: Mapping[str, Any], comments: Mapping[str, str] = _COMMENTS) -> Any:
     for key, value in keys.items():
-        item = _item(value).comment(comments.get(key, f"As --{key.replace('_', '-')}."))
-        item.trivia.comment_ws = "  "
+        item, comment = _item(value), comments.get(key, f"As --{key.replace('_', '-')}.")
+        if isinstance(value, list | tuple):
+            table.add(tomlkit.comment(comment))
+        else:
+            item.comment(comment).trivia.comment_ws = "  "
         table.add(key, item)
     return table
 
@@ -111,11 +116,15 @@ def _offer(table: Table, keys: Mapping[str, Any]) -> None:
 
 
 def _item(value: Any) -> Item:
-    if not isinstance(value, list | tuple) or len(value) <= _ITEMS_IN_A_LINE:
-        item: Item = tomlkit.item(list(value) if isinstance(value, tuple) else value)
+    if not isinstance(value, list | tuple):
+        item: Item = tomlkit.item(value)
         return item
     array = tomlkit.array()
-    for start in range(0, len(value), _ITEMS_IN_A_LINE):
-        array.add_line(*value[start : start + _ITEMS_IN_A_LINE], indent="    ")
+    in_a_line = max(_LIST_WIDTH // (max(map(len, value), default=0) + 4), 1)
+    if len(value) <= in_a_line:
+        array.extend(value)
+        return array
+    for start in range(0, len(value), in_a_line):
+        array.add_line(*value[start : start + in_a_line], indent="    ")
     array.add_line(indent="")
     return array

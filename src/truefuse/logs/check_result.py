@@ -12,7 +12,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.fleet.notes import Note, OpenFault
 from truefuse.fleet.overview import Overview
 from truefuse.fleet.site import Site
-from truefuse.logs.baseline import SavedBaseline
+from truefuse.logs.baseline import YEARS, SavedBaseline
 from truefuse.logs.judging import Checked
 from truefuse.logs.model import Model
 from truefuse.readings.cleaned import by_row, cleaned_csv_of
@@ -163,13 +163,13 @@ class CheckResult:
 
     def _note(self, note: Note) -> dict[str, Any]:
         times = {"from": None if note.kind == "known" else note.start, "to": note.end}
-        return {
-            **{key: getattr(note, key) for key in ("number", "node", "kind", "quantity", "text")},
-            **{
-                key: at if at is None else self.overview.clock.json(at) for key, at in times.items()
-            },
-            "lapsed": note.lapsed or None,
-        }
+        entry = {key: getattr(note, key) for key in ("number", "node", "kind", "quantity", "text")}
+        clock = self.overview.clock
+        for key, time in times.items():
+            # A note may come from anybody, or from a log that had no dates.
+            shown = time is not None and (not clock.dated or YEARS[0] < time < YEARS[1])
+            entry[key] = clock.json(time) if time is not None and shown else time
+        return entry | {"lapsed": note.lapsed or None}
 
     def __repr__(self) -> str:
         episodes = len(self.overview.episodes)

@@ -22,7 +22,7 @@ from truefuse.fleet.site_options import OwnerOptions
 from truefuse.logs.baseline import SavedBaseline, open_baseline
 from truefuse.logs.check_result import CheckResult as CheckResult
 from truefuse.logs.judging import Checked, Judge, UnknownNodesError
-from truefuse.logs.planning import Plan, make_plan, require_named
+from truefuse.logs.planning import CheckPlan, make_plan, require_named
 from truefuse.readings.quantities import read_quantities
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.reading import read_log
@@ -115,7 +115,11 @@ def _earlier(
 
 
 def _every_quantity(
-    plan: Plan, site: Site, owner: OwnerOptions, judge: Judge, progress: Callable[[float], None]
+    plan: CheckPlan,
+    site: Site,
+    owner: OwnerOptions,
+    judge: Judge,
+    progress: Callable[[float], None],
 ) -> CheckResult:
     wanted = [quantity for quantity in plan.quantities if quantity.kind not in ("status", "index")]
     if not wanted:
@@ -163,7 +167,7 @@ def _every_quantity(
 
 
 def _read(
-    plan: Plan, site: Site, against: bool
+    plan: CheckPlan, site: Site, against: bool
 ) -> Iterator[tuple[str, Quantity, Readings | TruefuseError]]:
     """With the name that the plan has for each. One that was chosen anew, and that the site has
     already, keeps the site's name and kind."""

@@ -16,7 +16,7 @@ from truefuse.readings.tables.sources import Tables
 
 
 @dataclass
-class Plan:
+class CheckPlan:
     tables: Any  # as they were given, or held in memory
     how: ReadOptions
     quantities: list[Quantity]
@@ -28,7 +28,7 @@ class Plan:
 
 def make_plan(
     table: Tables, site: Site, saved: SavedBaseline | None, angle: bool, options: dict[str, Any]
-) -> Plan:
+) -> CheckPlan:
     given = options.get("value")
     values = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
     how = site.reading.restored(table, **options | {"value": None})
@@ -36,7 +36,7 @@ def make_plan(
     if chosen or not site.quantities:
         how = replace(how, value=None) if values else how
         found = discover(table, how, list(dict.fromkeys(map(str, values))))
-        plan = Plan(
+        plan = CheckPlan(
             found.tables,
             found.how,
             found.quantities,
@@ -46,7 +46,7 @@ def make_plan(
             list(found.assumed),
         )
     else:
-        plan = Plan(table, how, site.quantities, chosen, site.devices, dict(site.left_out))
+        plan = CheckPlan(table, how, site.quantities, chosen, site.devices, dict(site.left_out))
         if site.find_others:
             _add_others(plan, saved)
     require_named(site, [*site.quantities, *plan.quantities], strict=not chosen)
@@ -68,7 +68,7 @@ def _devices(found: Discovery) -> dict[str, list[str]]:
     return devices
 
 
-def _add_others(plan: Plan, saved: SavedBaseline | None) -> None:
+def _add_others(plan: CheckPlan, saved: SavedBaseline | None) -> None:
     """A sensor that is new since the baseline is checked with those that it is like. Any other that
     the site does not name may have been taken out by the owner, so it is only listed."""
     try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from truefuse.common.text import amount, counted, some
 from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.devices import Channel, Device
+from truefuse.fleet.devices import Device, DeviceChannel
 from truefuse.fleet.overview import Overview
 from truefuse.report import check_words as words
 from truefuse.report.check_words import DeviceRow, EpisodeRow, NodeRow, OutageRow
@@ -18,9 +18,10 @@ DRAWN_EPISODES = 100
 LISTED_NODES = 2000
 LISTED_EPISODES = 5000  # as bars of the timeline
 COSTS = 10
+NAMED_PEERS = 4
 
 
-class Finding(NamedTuple):
+class DrawnEpisode(NamedTuple):
     number: int
     row: EpisodeRow
     sketch: Sketch
@@ -48,7 +49,7 @@ class Card(NamedTuple):
     reasons: list[str]
     ongoing: bool
     worst: NodeLine
-    finding: Finding | None  # the one behind the verdict of its worst channel
+    finding: DrawnEpisode | None  # the one behind the verdict of its worst channel
 
 
 class Cost(NamedTuple):
@@ -73,7 +74,7 @@ class FindingsView(NamedTuple):
     nodes: list[NodeLine]
     unlisted_nodes: int
     costs: list[Costs]  # of the quantities that add up
-    findings: list[Finding]  # but for those on cards
+    findings: list[DrawnEpisode]  # but for those on cards
     undrawn: int
     ticks: list[tuple[float, str]]
     outages: list[OutageRow]
@@ -86,24 +87,24 @@ def findings_view(overview: Overview) -> FindingsView:
     length = (last - first) or 1
     causes = {id(d.worst.verdict.cause): at for at, d in enumerate(overview.devices)}
     episodes = sorted(overview.episodes, key=lambda pair: causes.get(id(pair[1]), len(causes)))
-    drawn: dict[int, Finding] = {}
-    bars: dict[Channel, list[Bar]] = defaultdict(list)
+    drawn: dict[int, DrawnEpisode] = {}
+    bars: dict[DeviceChannel, list[Bar]] = defaultdict(list)
     for number, (part, episode) in enumerate(episodes[:LISTED_EPISODES], 1):
         row = words.episode_row(overview, part, episode)
         if number <= DRAWN_EPISODES:
-            drawn[id(episode)] = Finding(number, row, sketch(part, episode))
+            drawn[id(episode)] = DrawnEpisode(number, row, sketch(part, episode))
         start, end = (round(100 * (time - first) / length, 2) for time in part.span(episode))
         bar = Bar(start, round(end - start, 2), row, number if id(episode) in drawn else None)
-        bars[Channel(part, episode.node)].append(bar)
+        bars[DeviceChannel(part, episode.node)].append(bar)
 
-    def line(channel: Channel) -> NodeLine:
+    def line(channel: DeviceChannel) -> NodeLine:
         verdict, part = channel.verdict, channel.findings
         return NodeLine(
             words.node_row(overview, channel),
             sorted(bars[channel], key=lambda bar: -bar.width),
             amount(verdict.offset) if np.isfinite(verdict.offset) else "",
             f"{verdict.gain:.3f}" if np.isfinite(verdict.gain) else "",
-            ", ".join(part.grid.names[peer] for peer in part.diagnosis.peers[channel.node]),
+            some((part.grid.names[at] for at in part.diagnosis.peers[channel.node]), NAMED_PEERS),
         )
 
     def card(device: Device) -> Card:
@@ -142,7 +143,7 @@ def _costs(overview: Overview, part: Assessment) -> Costs:
         Cost(
             part.grid.names[node],
             amount(lost[node]),
-            words.node_row(overview, Channel(part, node)).shortfall,
+            words.node_row(overview, DeviceChannel(part, node)).shortfall,
             part.diagnosis.verdicts[node].episodes,
             round(100 * abs(lost[node]) / np.abs(lost).max(), 1),
         )

@@ -7,6 +7,7 @@ from truefuse.common.text import some
 from truefuse.diagnosis.findings import VERDICTS
 from truefuse.logs.check_result import CheckResult
 from truefuse.logs.judging import Checked
+from truefuse.report.notes import when
 
 _KINDS = {
     "measurement": "a measurement",
@@ -49,16 +50,9 @@ def left_out(result: CheckResult) -> list[tuple[str, str]]:
 
 def owner_notes(result: CheckResult) -> list[str]:
     """The newest first."""
-    short, lines = result.overview.clock.short, []
+    lines = []
     for note in reversed(result.owner_notes):
-        line = (
-            f"{note.number}: {note.node}{f' ({note.quantity})' * bool(note.quantity)}, {note.kind}"
-        )
-        if note.start is not None and note.kind != "known":
-            line += f" from {short(note.start)}"
-        if note.end is not None:
-            line += f" to {short(note.end)}"
-        if note.lapsed:
-            line += f", which no longer holds, as the fault {note.lapsed}"
-        lines.append(line + f". {note.text}" * bool(note.text))
+        about = note.node + f" ({note.quantity})" * bool(note.quantity)
+        details = [when(note, result.overview.clock), note.text]
+        lines.append("; ".join([f"{note.number}: {about}, {note.kind}", *filter(None, details)]))
     return lines

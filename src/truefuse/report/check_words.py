@@ -7,7 +7,7 @@ from typing import NamedTuple
 from truefuse.common.text import amount, counted, some
 from truefuse.diagnosis.findings import Episode, Outage
 from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.devices import Channel, Device
+from truefuse.fleet.devices import Device, DeviceChannel
 from truefuse.fleet.evidence import of_episode, percent
 from truefuse.fleet.overview import Overview
 
@@ -86,14 +86,14 @@ def changes(overview: Overview) -> dict[str, str]:
     """Against a baseline, the devices under each of `CHANGES`; otherwise nothing."""
     if all(part.faulty_before is None for part in overview.parts):
         return {}
-    found: dict[str, dict[str, list[Channel]]] = {key: defaultdict(list) for key in CHANGES}
+    found: dict[str, dict[str, list[DeviceChannel]]] = {key: defaultdict(list) for key in CHANGES}
     for channel in overview.channels:
         if change := channel.findings.change(channel.node):
             found[change][channel.device].append(channel)
-    sizes = Counter(channel.device for channel in overview.channels)
+    headings = Counter(device for own in found.values() for device in own)
 
-    def name(device: str, channels: list[Channel]) -> str:
-        remarks = [some((c.label for c in channels), 3)] * (len(channels) < sizes[device])
+    def name(device: str, channels: list[DeviceChannel]) -> str:
+        remarks = [some((c.label for c in channels), 3)] * (headings[device] > 1)
         remarks += ["known"] * all(c.node in c.findings.known for c in channels)
         return device + f" ({'; '.join(remarks)})" * bool(remarks)
 
@@ -102,7 +102,7 @@ def changes(overview: Overview) -> dict[str, str]:
     }
 
 
-def sensor_name(overview: Overview, channel: Channel) -> str:
+def sensor_name(overview: Overview, channel: DeviceChannel) -> str:
     """With its quantity, where the name alone does not say which sensor it is."""
     shared = channel.name in overview.shared_names
     return channel.name + f" · {channel.findings.grid.quantity}" * shared
@@ -129,7 +129,7 @@ def outage_rows(overview: Overview) -> list[OutageRow]:
     ]
 
 
-def node_row(overview: Overview, channel: Channel) -> NodeRow:
+def node_row(overview: Overview, channel: DeviceChannel) -> NodeRow:
     share = channel.verdict.shortfall if channel.findings.has_costs else math.nan
     known = channel.node in channel.findings.known
     return NodeRow(
@@ -158,7 +158,7 @@ def device_row(overview: Overview, device: Device) -> DeviceRow:
 def episode_row(overview: Overview, findings: Assessment, episode: Episode) -> EpisodeRow:
     start, end = map(overview.clock.short, findings.span(episode))
     return EpisodeRow(
-        sensor_name(overview, Channel(findings, episode.node)),
+        sensor_name(overview, DeviceChannel(findings, episode.node)),
         start,
         "ongoing" if episode.ongoing else end,
         episode.fault.kind,
