@@ -159,7 +159,7 @@ class Adversary:
 
     @contextmanager
     def _tracing(self, name: str, lying: Value) -> Iterator[tuple[dict[str, Any], Stage]]:
-        """Gives the fields of `AttackerKnowledge` and a stage, to which it adds the attack's memories."""
+        """Gives the fields of `AttackerKnowledge`, and a stage to which it adds the memories."""
         memories: dict[str, tuple[Table, Memory]] = {}
 
         def remember(key: str, shape: tuple[int, ...] = ()) -> Memory:
