@@ -24,6 +24,8 @@ NAMINGS = [
     {"warm": "温度1|温度2|温度3", "damp": "湿度1|湿度2|湿度3"},
     {"mains": "PM1|PM2|PM3|PM4", "warm": "No1|No2|No3"},
     {"damp": "s1_co2|s2_co2|s3_co2", "wind": "s1_no2|s2_no2|s3_no2"},
+    {"warm": "living room|hall|bed room|attic|cellar"},
+    {"meter": "bakery|gym|pool|school|office"},
     {"warm": "101|102|103|104"},
     {"warm": "temp_1|temp_2|temp_3|temp_spare", "vane": "wd_1|wd_2|wd_3"},
     {"sun": "inv1 P|inv2 P|inv3 P", "meter": "inv1 E|inv2 E|inv3 E", "mains": "inv1 U|inv2 U"},
@@ -186,3 +188,35 @@ def test_one_of_several_times_or_a_count_is_taken_and_said():
         found, read = found_in(given)
         assert (found.how.time, list(read)) == ((time,), ["t"])
         assert time in read["t"].notes[0]
+
+
+def test_fridges_that_cycle_each_at_its_own_level_are_one_quantity():
+    cycles = 2 * np.abs(np.arange(ROWS)[:, None] / [5.1, 7, 6.3, 9] % 1 - 0.5)
+    log = pd.DataFrame(cycles + np.array([4, 1, 6, -20]), TIMES, ["dairy", "meat", "deli", "ice"])
+    assert len(groups_in(log)) == 1
+
+
+def test_constant_columns_are_checked_only_for_want_of_others():
+    log = pd.DataFrame({"spare1": 4.5, "spare2": 0.0}, TIMES)
+    assert groups_in(log) == groups("spare1|spare2")
+    assert groups_in(log.join(table(warm="t1|t2"))) == groups("t1|t2")
+
+
+def test_a_header_that_comes_again_among_the_rows(saved):
+    log = long_log().melt(["time", "box"], var_name="_field", value_name="_value")
+    parts = (
+        f"#group,false,true,true\n{own.to_csv(index=False)}" for _, own in log.groupby("_field")
+    )
+    read = found_in(saved("\n".join(parts)))[1]
+    assert {name: own.values.shape for name, own in read.items()} == dict.fromkeys(
+        ["damp", "warm"], (ROWS, 3)
+    )
+
+
+def test_a_time_column_for_each_sensor_is_refused_unless_they_agree():
+    columns = {}
+    for at in range(3):
+        columns |= {f"time {at}": TIMES, f"t{at}": signal("warm", at)}
+    assert groups_in(pd.DataFrame(columns)) == groups("t0|t1|t2")
+    with pytest.raises(TruefuseError, match="more than one column could be the time"):
+        found_in(pd.DataFrame(columns | {"time 2": TIMES + pd.Timedelta("3h")}))

@@ -111,3 +111,10 @@ def test_one_cleaned_log_has_the_replacements_of_all_quantities(tmp_path, shape)
     cleaned = pd.read_csv(io.BytesIO(cleaned_csv_of(parts)))
     assert cleaned.time[:ROWS].tolist() == TIMES.astype(str).tolist()
     pd.testing.assert_frame_equal(cleaned.iloc[:, 1:], layout(wanted).iloc[:, 1:])
+
+
+def test_a_coarse_meter_used_each_unit_since_its_last_and_may_still_stop():
+    totals = 500 + np.floor(np.minimum(np.arange(900), 600) / 7)
+    found = increments(totals, np.arange(900.0))
+    np.testing.assert_allclose(found[1:595], 1 / 7)
+    assert not found[600:].any()

@@ -61,7 +61,14 @@ def choose_time(table: InputTable, notes: list[str]) -> Key:
         at = table.columns.index(key[0])
         return [row[at] for row in sample if len(row) > at]
 
-    if len(keys) > 1 and all(len(key) == 1 for key in keys):
+    # Times that stand between the readings may each belong to one sensor.
+    places = [table.columns.index(key[0]) for key in keys]
+    own = (
+        len(keys) > 2
+        and (np.diff(places) > 1).all()
+        and any(cells(k) != cells(keys[0]) for k in keys)
+    )
+    if len(keys) > 1 and not own and all(len(key) == 1 for key in keys):
         # The one that tells the most rows apart; UTC has no hour that comes twice.
         key = max(keys, key=lambda key: (len(set(cells(key))), "utc" in fold(key[0])))
         notes.append(f"Of {len(keys)} columns of times, {key[0]} is used. --time sets another.")

@@ -7,6 +7,8 @@ from truefuse.common.arrays import Bools, Floats
 
 LONGEST_STEP = 1.75  # of a meter's usual ones; an increment over more spans a gap
 FAR_UP = 20  # usual increments; a total that restarts does not get back there in one
+LEAST_TICKS = 10
+LONGEST_WAIT = 5
 RESTART = 0.5  # a total that loses this share has started again, or has wrapped
 
 
@@ -25,8 +27,24 @@ def increments(totals: Floats, times: Floats) -> Floats:
     usable = ~falls & (lengths <= LONGEST_STEP * np.median(lengths))
     # Subtracting large totals leaves rounding errors, which would hide equal increments.
     digits = 12 - int(np.log10(np.abs(values).max() + 1))
-    found[known[1:][usable]] = steps[usable].round(digits) / np.median(np.diff(known))
+    found[known[1:][usable]] = _spread(steps[usable].round(digits)) / np.median(np.diff(known))
     return found
+
+
+def _spread(steps: Floats) -> Floats:
+    """A meter that mostly counts one unit at a time used each unit since it counted the last."""
+    ticks = np.flatnonzero(steps)
+    if len(ticks) < LEAST_TICKS or np.median(steps[ticks]) > 1.5 * np.abs(steps[ticks]).min():
+        return steps
+    waits = np.diff(ticks, prepend=-1, append=len(steps) - 1)
+    # A far longer wait than the meter's others is a stop.
+    usual = waits <= LONGEST_WAIT * np.quantile(waits, 0.9)
+    counted = np.append(steps[ticks], steps[ticks[-1]] * min(waits[-1] / waits[-2], 1))
+    spread = np.repeat(counted * usual / np.maximum(waits, 1), waits)
+    spread[ticks[~usual[:-1]]] = steps[ticks[~usual[:-1]]]
+    # Equal shares would look like a meter that has stuck.
+    smooth = pd.Series(spread).ewm(span=max(float(np.median(waits)), 2)).mean().to_numpy()
+    return np.where(spread == 0, 0, smooth)
 
 
 def _unreached(totals: Floats) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.common.order_statistics import rows_by_group
 from truefuse.common.text import counted
@@ -17,7 +18,7 @@ from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.assembly import file_nodes
 from truefuse.readings.discovery.contents import Column, Contents
 from truefuse.readings.discovery.grouping import Group, group_series
-from truefuse.readings.discovery.kinds import kind_of, reports_on_change
+from truefuse.readings.discovery.kinds import UNCHANGING, kind_of, never_repeats, reports_on_change
 from truefuse.readings.discovery.names import parse_name, split_names
 from truefuse.readings.discovery.shape import find_shape, is_plain_value
 from truefuse.readings.holding import hold
@@ -27,6 +28,11 @@ from truefuse.readings.tables.layout import match_column, matching, no_match, po
 from truefuse.readings.tables.sources import Opened, Tables, share_names
 
 __all__ = ["Discovery", "discover"]
+
+_ON_CHANGE = (
+    "no reading repeats the last, so the sensors are taken to report only on change. "
+    "`on_change = false` in site.toml changes that."
+)
 
 
 @dataclass
@@ -39,6 +45,7 @@ class Discovery:
         left_out: The reason for each column, field or node that is not checked.
         assumed: Sentences on what the file could not show.
         devices: By quantity and node, where a node's name shows its device.
+        unchanging: Whether columns that never change are checked, for want of any other.
     """
 
     tables: Opened
@@ -47,6 +54,7 @@ class Discovery:
     left_out: dict[str, str] = field(default_factory=dict)
     assumed: list[str] = field(default_factory=list)
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
+    unchanging: bool = False
 
 
 def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Discovery:
@@ -60,6 +68,10 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
         if how.columns:
             _named_columns(found, how)
         else:
+            _find_all(found, named)
+        if not found.quantities and UNCHANGING in found.left_out.values():
+            # Every sensor may have stuck.
+            found = Discovery(log, how, unchanging=True)
             _find_all(found, named)
     if not found.quantities:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(found.left_out.items())[:5])
@@ -142,6 +154,7 @@ def _long(found: Discovery, contents: Contents, named: list[str]) -> None:
         for part, group in _by_field(contents, column, nodes, fields):
             title = name if part is None else part if len(names) == 1 else f"{part} {name}"
             groups = _tag_groups(group) if how.node and is_plain_value(name) else [group]
+            groups.sort(key=lambda own: not reports_on_change(own))
             for own in groups if len(groups) > 1 else []:
                 tags = tuple(one.label for one in own)
                 _add(found, own, None, False, value=name, field=part, nodes=tags)
@@ -157,14 +170,13 @@ def _by_field(
     fields: "pd.Categorical[Any] | None",
 ) -> Iterator[tuple[str | None, Group]]:
     """Each field, or None if there are none, and the series of its nodes."""
-    parts: Any = [(None, np.arange(len(nodes)))]
-    if fields is not None:
-        rows = rows_by_group(np.asarray(fields.codes), len(fields.categories))
-        parts = [part for part in zip(fields.categories, rows, strict=True) if part[0]]
-    for part, rows in parts:
-        split = rows_by_group(np.asarray(nodes.codes)[rows], len(nodes.categories))
-        pairs = zip(nodes.categories, split, strict=True)
-        yield part, [contents.series(column, n, rows[own]) for n, own in pairs if n and len(own)]
+    for part, rows in [(None, np.arange(len(nodes)))] if fields is None else _rows_by_name(fields):
+        yield part, [contents.series(column, n, rows[own]) for n, own in _rows_by_name(nodes[rows])]
+
+
+def _rows_by_name(names: "pd.Categorical[Any]") -> list[tuple[str, Ints]]:
+    rows = rows_by_group(np.asarray(names.codes, np.int64) + 1, len(names.categories) + 1)[1:]
+    return [(n, own) for n, own in zip(names.categories, rows, strict=True) if n and len(own)]
 
 
 def _tag_groups(series: Group) -> list[Group]:
@@ -203,24 +215,35 @@ def _add(found: Discovery, group: Group, title: str | None, named: bool, **where
     kind, reason, doubt = kind_of(group, name)
     if not by_name and not named and group and not any(one.count or one.texts for one in group):
         kind, reason = "status", "it is empty for every node"
-    if kind not in CHECKED_KINDS and not (named and where.get("field") is None):
+    wanted = (named and where.get("field") is None) or (found.unchanging and reason == UNCHANGING)
+    if kind not in CHECKED_KINDS and not wanted:
         found.left_out |= dict.fromkeys([title] if title else [one.label for one in group], reason)
         return
     kind = kind if kind in CHECKED_KINDS else "measurement"
     title = title or shared or group[0].name.measure or group[0].unit or "readings"
     if any(quantity.name == title for quantity in found.quantities):
         title = f"{title} ({group[0].label})"
-    on_change = reports_on_change(group) and _report_apart(group)
+    # A battery's level changes too seldom to show it, but is logged as the other tags are.
+    beside = "value" in where and any(quantity.on_change for quantity in found.quantities)
+    on_change = (
+        never_repeats(group) if beside else reports_on_change(group) and _report_apart(group)
+    )
     found.quantities.append(Quantity(name=title, kind=kind, on_change=on_change, **where))
     if doubt:
-        found.assumed.append(f"{title} {doubt}. `kind = ...` in site.toml changes that.")
+        _assume(found, title, f"{doubt}. `kind = ...` in site.toml changes that.")
     if on_change:
-        found.assumed.append(
-            f"{title} never repeats a reading, so its sensors are taken to report only on change. "
-            "`on_change = false` in site.toml changes that."
-        )
+        _assume(found, title, _ON_CHANGE)
     if by_name:
         found.devices[title] = dict(zip((one.label for one in group), devices, strict=True))
+
+
+def _assume(found: Discovery, title: str, sentence: str) -> None:
+    """Quantities of which the same is assumed share a line."""
+    for at, said in enumerate(found.assumed):
+        if said.endswith(ending := f": {sentence}"):
+            found.assumed[at] = f"{said.removesuffix(ending)}, {title}{ending}"
+            return
+    found.assumed.append(f"{title}: {sentence}")
 
 
 def _report_apart(group: Group) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Floats, Ints
+from truefuse.common.errors import TruefuseError
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.codes import blank_declared
 from truefuse.readings.discovery.names import unit_among
@@ -54,6 +55,8 @@ class Contents:
         fetch(log, how.time, every, self.labels + named)
         timed = read_columns(log.tables, Request(time=how.time), how.parsing)
         self.times: Floats = timed.cells[how.time].values
+        if np.isnan(self.times).all():
+            raise TruefuseError(f"{log.tables[0]}: no row has a time in {' and '.join(how.time)}")
         self.bounds = timed.origin.bounds
         self._in_order = bool((self.times[1:] >= self.times[:-1]).all())
         self.columns = self._read(runs, names)
@@ -80,7 +83,9 @@ class Contents:
             for name in own:
                 cells = read.cells[(name,)]
                 blank_declared(cells, self.how.missing, read.origin.marks[0])
-                unit = unit_among([*cells.units[:1], *titles.get(name, ())])
+                unit = unit_among(
+                    [*cells.units[:1], *(t for t in titles.get(name, ()) if t != name)]
+                )
                 usual = spelt.get(fold(name), name)
                 usual = spelt[fold(name)] = name if usual in own else usual
                 parts[usual].append((start, stop, cells, unit))
@@ -102,7 +107,9 @@ class Contents:
         cells = read_columns(self.log.tables, Request(node=column), self.how.parsing).nodes
         assert cells is not None
         picks, names = pd.factorize(np.array(cells.texts, dtype=object))
-        found = pd.Categorical.from_codes(picks[cells.codes], pd.Index(names, dtype=object))
+        # A row with no time is a remark, or the header once more.
+        codes = np.where(np.isnan(self.times), -1, picks[cells.codes])
+        found = pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
         return found.remove_unused_categories()
 
     def whole(self, name: str) -> Column:

@@ -84,7 +84,7 @@ def _are_quantities(parts: list[Group], moments: Floats) -> bool:
     within = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
     if not within.any() or len(set(which)) < 2:
         return False
-    could, plainly = likeness(np.array([one.at(moments) for _, one in sample]))
+    _, could, plainly = likeness(np.array([one.at(moments) for _, one in sample]))
     across = which[:, None] != which
     return any(like[within].mean() > 0.5 + like[across].mean() for like in (could, plainly))
 
@@ -95,7 +95,7 @@ def _by_kind(family: Group, moments: Floats) -> list[Group]:
     parts = sorted((part for part in parts if len(part) > 1), key=len, reverse=True)
     if len(parts) < 2:
         return [family]
-    could, _ = likeness(np.array([typical(part, moments) for part in parts]))
+    could = likeness(np.array([typical(part, moments) for part in parts])).could
     others = [part for part, alike in zip(parts[1:], could[0, 1:], strict=True) if not alike]
     if not others:
         return [family]
@@ -116,8 +116,13 @@ class _Joiner:
         self.names = [family[0].name for family in families]
         self.units = [family[0].unit or family[0].name.unit for family in families]
         self.telling = np.array([any(one.varies for one in family) for family in families])
-        self.could, self.plainly = likeness(np.array([typical(f, moments) for f in families]))
+        like = likeness(np.array([typical(f, moments) for f in families]))
         self.kinds = [kind_of(family, family[0].name).kind for family in families]
+        # Neither the level of a total nor its size says what it counts.
+        totals = np.array([kind == "total" for kind in self.kinds])
+        self.swings, self.could, self.plainly = (
+            np.where(totals[:, None] | totals, totals[:, None] & totals, pairs) for pairs in like
+        )
         # Whatever else they share, these are different things.
         self.sorts = [
             (n.statistic, n.measure, u) for n, u in zip(self.names, self.units, strict=True)
@@ -134,12 +139,12 @@ class _Joiner:
     def _size(self, group: list[int]) -> int:
         return sum(len(self.families[at]) for at in group)
 
-    def _coherence(self, group: list[int]) -> float:
-        """The share of pairs that could be one quantity."""
+    def _coherence(self, group: list[int], like: Bools) -> float:
+        """The share of pairs that are alike."""
         telling = [at for at in group if self.telling[at]]
         if len(telling) < 2:
             return 0.5
-        pairs = self.could[np.ix_(telling, telling)]
+        pairs = like[np.ix_(telling, telling)]
         return float(pairs[~np.eye(len(telling), dtype=bool)].mean())
 
     def _by_words(self, sort: list[int]) -> list[list[int]]:
@@ -154,7 +159,7 @@ class _Joiner:
             for word in dict.fromkeys([*words, *ends, *filter(None, [self.names[at].measure])]):
                 sharing[word].append(at)
         sharing = defaultdict(list, {w: group for w, group in sharing.items() if len(group) > 1})
-        scores = {word: self._coherence(group) for word, group in sharing.items()}
+        scores = {word: self._coherence(group, self.could) for word, group in sharing.items()}
         free = set(small)
         for word in sorted(scores, key=lambda w: (-min(scores[w], 0.6), -len(sharing[w]))):
             group = [at for at in sharing[word] if at in free]
@@ -182,20 +187,24 @@ class _Joiner:
             else:
                 small.append(group)
         alone = [group[0] for group in small if self._size(group) == 1]
-        pairs = [group for group in small if self._size(group) > 1]
-        like = self.could if named else self._plain_or_in_a_crowd(alone)
-        found = sorted(_components(alone, like), key=len, reverse=True)
+        linked = self.plainly.copy()
+        among = np.ix_(alone, alone)
+        linked[among] = (self.could if named else self._plain_or_in_a_crowd(alone))[among]
+        for group in small:
+            linked[np.ix_(group, group)] = True
+        found = _components([at for group in small for at in group], linked)
+        found.sort(key=self._size, reverse=True)
         # Sensors named only by their places: those that are like no other belong with the most.
-        strays = [group[0] for group in found if len(group) == 1]
+        strays = [group[0] for group in found if self._size(group) == 1]
         odd = sum(self.telling[strays])
         if found and len(found[0]) > max(odd, 1) and not large:
-            found = [found[0] + strays, *(group for group in found[1:] if len(group) > 1)]
-        return large + pairs + found
+            found = [found[0] + strays, *(group for group in found[1:] if self._size(group) > 1)]
+        return large + found
 
     def _plain_or_in_a_crowd(self, alone: list[int]) -> Bools:
-        """Two unrelated columns may share a level by chance. Most of a table's do not."""
-        crowd = len(alone) >= ENOUGH and self._coherence(alone) > 0.5
-        return self.could if crowd else self.plainly
+        """Two unrelated columns may swing alike by chance. Most of a table's do not."""
+        crowd = len(alone) >= ENOUGH and self._coherence(alone, self.swings) > 0.5
+        return self.swings | self.could if crowd else self.plainly
 
     def _belongs(self, group: list[int], home: list[int], named: bool) -> bool:
         if self.plainly[np.ix_(group, home)].any():

@@ -16,7 +16,8 @@ MOST_VOTERS = 25
 NEARLY_ALL = 0.95
 LEAST_STEPS = 10  # with fewer, a measurement may rise in each by chance
 FALLS_FOR_A_RISE = 0.02  # the most that a total has, but for its restarts
-UNEVEN = 3  # the factor between the long and the short pauses of a sensor that reports on change
+UNEVEN = 1.9  # the factor between the long and the short pauses of a sensor that reports on change
+UNCHANGING = "it never changes"
 
 _ANGLE = re.compile(r"(wind)?(dir(ection)?|richt[iu]ng)|wd(ir)?|heading|azimuth|yaw|vane")
 _TOTAL = re.compile(r"total|.*s[uo]m(me)?|cum.*|count(er)?|meter|odo.*|energ.*|[km]?wh|.*z.hler.*")
@@ -39,7 +40,7 @@ def kind_of(series: Sequence[Series], name: Name) -> Finding:
         if name.tells_of_status or name.tells_of_calendar:
             return Finding("status", "it is a status or a label")
         if len(series) > 1 and all(one.count for one in series):
-            return Finding("status", "it never changes")
+            return Finding("status", UNCHANGING)
         return Finding("measurement")
     votes = Counter(own_kind(one, name) for one in telling[:: len(telling) // MOST_VOTERS + 1])
     return votes.most_common(1)[0][0]
@@ -78,7 +79,7 @@ def _angle(values: Floats, steps: Floats, name: Name) -> Finding | None:
     wraps = np.sum(jumps > 300) > max(int(np.sum(np.abs(jumps - 240) < 30)), 2)
     if high - low > 335 and (wraps or named):
         return Finding("angle")
-    doubt = "is taken as an angle for its name, though it was not seen to wrap"
+    doubt = "it is taken as an angle for its name, though it was not seen to wrap"
     return Finding("angle", doubt=doubt) if named and high - low > 2 * np.pi else None
 
 
@@ -99,9 +100,15 @@ def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
         return Finding("total")
     if name.measure not in ("", "rain", "flow", "power"):
         return Finding(
-            "measurement", doubt="only rises, but is taken as a measurement for its name"
+            "measurement", doubt="it only rises, but is taken as a measurement for its name"
         )
-    return Finding("total", doubt="only rises, so it is taken as a running total")
+    return Finding("total", doubt="it only rises, so it is taken as a running total")
+
+
+def never_repeats(series: Sequence[Series]) -> bool:
+    """A restart of the recorder may log each reading once more."""
+    steps = np.concatenate([np.diff(one.known()[1]) for one in series[:MOST_VOTERS]])
+    return bool(np.count_nonzero(steps == 0) <= len(steps) / 10)
 
 
 def reports_on_change(series: Sequence[Series]) -> bool:
@@ -110,7 +117,7 @@ def reports_on_change(series: Sequence[Series]) -> bool:
     votes = []
     for one in telling[:: len(telling) // MOST_VOTERS + 1]:
         times, values = one.known()
-        short, long = np.quantile(np.diff(times), [0.1, 0.9])
+        short, long = np.quantile(np.diff(times), [0.25, 0.98])
         if long < UNEVEN * short:
             votes.append(False)
             continue

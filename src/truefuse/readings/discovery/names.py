@@ -146,7 +146,10 @@ def split_names(names: Sequence[Name]) -> tuple[str, list[str]]:
     rest = parse_name(" ".join(_runs(names[0], shared, True)[0]))
     tied = bool(rest.measure) or (bool(rest.words) and not rest.statistic and not rest.unit)
     split = [_runs(name, shared, tied) for name in names]
-    return " ".join(split[0][0]), ["".join(own[:1]) for _, own in split]
+    runs = split[0][0]
+    # The `sensor` of sensor.hall_humidity says only what sort of entry it is.
+    runs = runs[1:] if runs[1:] and names[0].text.startswith(f"{runs[0]}.") else runs
+    return " ".join(runs), ["".join(own[:1]) for _, own in split]
 
 
 def _runs(name: Name, shared: set[tuple[str, str]], tied: bool) -> tuple[list[str], list[str]]:

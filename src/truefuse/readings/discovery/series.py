@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -75,9 +76,16 @@ def typical(series: Sequence[Series], moments: Floats) -> Floats:
         return np.asarray(np.nanmedian([one.at(moments) for one in sample], axis=0))
 
 
-def likeness(values: Floats) -> tuple[Bools, Bools]:
-    """For each pair of rows: whether they could be one quantity, and whether they plainly are."""
-    could, plainly = np.zeros((2, len(values), len(values)), dtype=bool)
+class Likeness(NamedTuple):
+    """For each pair of sensors."""
+
+    swings: Bools  # their readings vary by about as much
+    could: Bools  # they could be one quantity
+    plainly: Bools
+
+
+def likeness(values: Floats) -> Likeness:
+    swings, could, plainly = np.zeros((3, len(values), len(values)), dtype=bool)
     for part in np.array_split(values, PARTS if values.shape[1] > 60 else 1, axis=1):
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             low, level, high = np.nanquantile(part, [0.03, 0.5, 0.97], axis=1)
@@ -88,7 +96,8 @@ def likeness(values: Floats) -> tuple[Bools, Bools]:
             apart = np.abs(level[:, None] - level)
             swings_alike = (more <= SIZES_APART * less) & (less > 0)
             same_level = apart < SAME_LEVEL * np.minimum.outer(np.abs(level), np.abs(level))
+            swings |= swings_alike
             could |= swings_alike & ((apart <= less) | same_level)
             could |= follows & (swings_alike | same_level) & (apart <= SIZES_APART * more)
             plainly |= follows & (more <= 2 * less) & ((apart <= less / 2) | same_level)
-    return could, plainly
+    return Likeness(swings, could, plainly)
