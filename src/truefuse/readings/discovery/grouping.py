@@ -164,10 +164,15 @@ class _Joiner:
         for word in sorted(scores, key=lambda w: (-min(scores[w], 0.6), -len(sharing[w]))):
             group = [at for at in sharing[word] if at in free]
             by_name = word == self.names[sort[0]].measure and self._size(group) >= ENOUGH
-            if len(group) > 1 and (scores[word] >= 0.5 or by_name):
+            if len(group) > 1 and (scores[word] >= 0.5 or by_name or self._most_agree(group)):
                 groups += self._of_one_kind(group)
                 free -= set(group)
         return groups + [[at] for at in small if at in free]
+
+    def _most_agree(self, group: list[int]) -> bool:
+        """One failed sensor among three spoils two pairs of the three."""
+        partners = self.plainly[np.ix_(group, group)].sum(axis=1)
+        return bool(partners.max() > max(len(group) / 2, 1))
 
     def _of_one_kind(self, group: list[int]) -> list[list[int]]:
         """One sensor that seems of another kind has failed; several are another quantity."""
