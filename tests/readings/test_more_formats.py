@@ -9,6 +9,7 @@ import pytest
 from bare_logs import TIMES, found_in, table
 
 from truefuse import TruefuseError
+from truefuse.readings.tables import text
 
 WARM, DAMP = table(warm="east|north|west"), table(damp="east|north|west")
 SECONDS = [int(time.timestamp()) for time in TIMES]
@@ -119,3 +120,30 @@ def test_netcdf_takes_nothing_from_other_files(tmp_path):
         root.create_dataset("x", (10,), "f8", external=[(str(tmp_path / "other"), 0, 80)])
     with pytest.raises(TruefuseError, match="from other files"):
         found_in(tmp_path / "log.nc")
+
+
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ".")])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "",
+        "@|||",
+        "|||",
+        "@|1|NA|2",
+        "@|1|oops|2",
+        "@|1_0|2|3",
+        "@|1",
+        "@|1|2|3|4",
+        "@|1.234|2|3",
+        "@|1,234|-|inf",
+    ],
+)
+def test_a_very_wide_table_is_read_as_a_narrow_one(saved, monkeypatch, separator, mark, row):
+    lines = WARM[:60].to_csv(sep=separator, decimal=mark).splitlines()
+    lines.insert(40, row.replace("@", "2025-03-01 00:00:00").replace("|", separator))
+    path = saved("\n".join(lines))
+    (narrow,) = found_in(path, columns="*")[1].values()
+    monkeypatch.setattr(text, "MOST_COLUMNS", 2)
+    (wide,) = found_in(path, columns="*")[1].values()
+    np.testing.assert_array_equal(wide.values, narrow.values)
+    assert (wide.ledger.counts(), wide.notes) == (narrow.ledger.counts(), narrow.notes)

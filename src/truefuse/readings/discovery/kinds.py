@@ -12,7 +12,8 @@ from truefuse.readings.discovery.names import Name
 from truefuse.readings.discovery.series import Series
 from truefuse.readings.quantity import Kind
 
-MOST_VOTERS = 25
+MOST_VOTERS = 15
+SAMPLE = 2000  # readings
 NEARLY_ALL = 0.95
 LEAST_STEPS = 10  # with fewer, a measurement may rise in each by chance
 FALLS_FOR_A_RISE = 0.02  # the most that a total has, but for its restarts
@@ -49,12 +50,18 @@ def kind_of(series: Sequence[Series], name: Name) -> Finding:
 def own_kind(series: Series, name: Name) -> Finding:
     times, values = series.known()
     with np.errstate(all="ignore"):
-        steps, whole = np.diff(values), not (values % 1).any()
-        if _counts(steps, np.diff(times), whole) or (whole and name.tells_of_calendar):
+        steps, whole = np.diff(values), not (_some(values) % 1).any()
+        if _counts(_some(steps), _some(np.diff(times)), whole) or (
+            whole and name.tells_of_calendar
+        ):
             return Finding("index", "it counts the rows or the time")
-        if (whole and name.tells_of_status) or np.isin(values, (0, 1)).all():
+        if (whole and name.tells_of_status) or (whole and np.isin(values, (0, 1)).all()):
             return Finding("status", "it is a status or a label")
         return _angle(values, steps, name) or _total(values, steps, name) or Finding("measurement")
+
+
+def _some(values: Floats) -> Floats:
+    return values[:: len(values) // SAMPLE | 1]
 
 
 def _counts(steps: Floats, pauses: Floats, whole: bool) -> bool:
@@ -70,12 +77,12 @@ def _counts(steps: Floats, pauses: Floats, whole: bool) -> bool:
 
 def _angle(values: Floats, steps: Floats, name: Name) -> Finding | None:
     """Degrees fill the circle, and jump across all of it more often than across two thirds."""
-    low, high = np.quantile(values, [0.002, 0.998])
+    low, high = np.quantile(_some(values), [0.002, 0.998])
     named = any(map(_ANGLE.fullmatch, name.words)) and name.statistic != "deviation"
     if not ((low >= 0 and high <= 360) or (low >= -180 and high <= 180)):
         inside = np.mean((values >= 0) & (values <= 360))  # the others may be codes
         return Finding("angle") if named and inside > 0.5 else None
-    jumps = np.abs(steps)
+    jumps = np.abs(steps if high - low > 335 else steps[:0])
     wraps = np.sum(jumps > 300) > max(int(np.sum(np.abs(jumps - 240) < 30)), 2)
     if high - low > 335 and (wraps or named):
         return Finding("angle")
@@ -88,9 +95,9 @@ def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
     rises, falls = steps > 0, steps < 0
     named = any(map(_TOTAL.fullmatch, name.words))
     restarts = falls & (values[1:] <= np.abs(values[:-1]) / 2)
-    if rises.sum() < (3 if named else LEAST_STEPS) or values.min() < 0 > np.median(values):
+    if np.count_nonzero(falls & ~restarts) > FALLS_FOR_A_RISE * np.count_nonzero(rises):
         return None
-    if np.sum(falls & ~restarts) > FALLS_FOR_A_RISE * rises.sum():
+    if rises.sum() < (3 if named else LEAST_STEPS) or values.min() < 0 > np.median(values):
         return None
     # Rain in each interval also drops to nothing, but at once: a total stays up until it restarts.
     stays = np.sum(rises | ((steps == 0) & (values[1:] > 0)))
@@ -117,7 +124,7 @@ def reports_on_change(series: Sequence[Series]) -> bool:
     votes = []
     for one in telling[:: len(telling) // MOST_VOTERS + 1]:
         times, values = one.known()
-        short, long = np.quantile(np.diff(times), [0.25, 0.98])
+        short, long = np.quantile(_some(np.diff(times)), [0.25, 0.98])
         if long < UNEVEN * short:
             votes.append(False)
             continue

@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from truefuse.common.arrays import Ints
-from truefuse.readings.tables.cells import Cells, Form, concatenate
+from truefuse.readings.tables.cells import Cells, concatenate
 from truefuse.readings.tables.dates import parse_times
 from truefuse.readings.tables.layout import Rows
 from truefuse.readings.tables.numbers import count_forms, parse_numbers
 from truefuse.readings.tables.table import InputTable, Piece, Place
+
+WITNESSES = 5000  # cells of each column, of the decimal mark
 
 
 @dataclass
@@ -79,8 +81,7 @@ class HeldTable(InputTable):
         for place, part in zip(columns, parts, strict=False):
             cells = concatenate(self.columns[place[0]], part)
             store.cells[place] = cells.reread(parse_times if place == self._time else parse_numbers)
-            if (cells.forms[cells.forms < Form.MISSING] != Form.NUMBER).any():
-                self._forms = self._forms + count_forms(cells.forms)
+            self._forms = self._forms + count_forms(cells.forms[:WITNESSES])
         for place, part in zip(labels, parts[len(columns) :], strict=True):
             store.labels[place] = concatenate(self.columns[place[0]], part)
         for table in alike:

@@ -159,8 +159,8 @@ def read_units(cells: Cells) -> None:
 
 
 def count_forms(forms: Forms) -> Ints:
-    if not forms.any():
-        return np.array([len(forms)] + [0] * (len(Form) - 1))
+    if len(forms) and (forms == forms[0]).all():
+        return np.where(np.arange(len(Form)) == forms[0], len(forms), 0)
     return np.bincount(forms, minlength=len(Form))
 
 

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,16 +19,18 @@ import numpy as np
 from truefuse.common.arrays import Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables import aligned, layout
-from truefuse.readings.tables.cells import label_cells
+from truefuse.readings.tables.cells import Cells, label_cells
 from truefuse.readings.tables.database import Database, connect, exact_path, literal
 from truefuse.readings.tables.dates import MIDNIGHT
 from truefuse.readings.tables.files import CHUNK, File
 from truefuse.readings.tables.headers import Titles, whole_header
 from truefuse.readings.tables.layout import HEAD_ROWS, SEPARATORS, SPACES, Rows, Wanted, cell_text
 from truefuse.readings.tables.numbers import parsed_cells, parsing_query
+from truefuse.readings.tables.plain import SAMPLED_ROWS, plain_columns, read_plain
 from truefuse.readings.tables.table import CUT_OFF, TOO_LONG, InputTable, Piece, Place
 
 MAX_LINE = 4_000_000
+MOST_SAMPLED = 40_000  # cells
 BLOCK = 24 << 20
 # DuckDB plans a query in the square of its columns, so the rest are read as one long column.
 MOST_COLUMNS = 128
@@ -88,7 +91,8 @@ class TextTable(InputTable):
         return self.dialect, tuple(self.columns)
 
     def sample(self) -> Rows:
-        lines = read_head(self.source, self.encoding, self.skip + HEAD_ROWS)[self.skip :]
+        count = max(min(HEAD_ROWS, MOST_SAMPLED // len(self.header)), layout.BODY_SAMPLE)
+        lines = read_head(self.source, self.encoding, self.skip + count)[self.skip :]
         return list(filter(any, self.dialect.rows(lines)))
 
     def read(
@@ -107,13 +111,13 @@ class TextTable(InputTable):
                 if len(ends):
                     # Leaving out only the last row copies nothing.
                     keep = slice(-1) if ends[0] == len(ending) - 1 else ending == 0
-                    found = {name: column[keep] for name, column in found.items()}
+                    found = {name: _kept(column, keep) for name, column in found.items()}
                 bare, ends = ending[ends] == 2, ends - np.arange(len(ends))
                 done += len(ends)
                 cut_off = endings.cut_off(found["short"], ends, bare)
                 yield Piece(
                     len(found["short"]),
-                    [parsed_cells(found, f"n{i}") for i in range(len(columns))],
+                    [found[f"n{i}"] for i in range(len(columns))],
                     [label_cells(found[f"label{i}"]) for i in range(len(labels))],
                     ends,
                     {CUT_OFF: cut_off, TOO_LONG: np.flatnonzero(found["long"])},
@@ -138,7 +142,7 @@ class TextTable(InputTable):
                 elif ending == _BARE_END:
                     chunk += '"\n' if self.dialect.ends_in_quotes(_last_line(chunk)) else "\n"
                 yield chunk
-        yield ending + "\n"
+        yield ending + self.separator.strip(SPACES) * (len(self.header) - 1) + "\n"
 
     def _fetch(
         self,
@@ -155,12 +159,13 @@ class TextTable(InputTable):
         last_named = max((i for i, name in enumerate(self.header) if name), default=0)
         quote = "" if self.dialect.alignment else '"'
         separator = "\t" if self.dialect.alignment else self.separator
-        # No cell can equal the null string, so a null is a cell that its line does not reach.
-        table = f"""read_csv({literal(exact_path(path))}, auto_detect = false, header = false,
+        source = f"""{literal(exact_path(path))}, auto_detect = false, header = false,
             delim = {literal(separator)}, quote = '{quote}', escape = '{quote}', new_line = '\\n',
-            columns = {dict.fromkeys(every, "VARCHAR")}, null_padding = true, nullstr = chr(1),
-            strict_mode = false, parallel = {not has_quotes}, compression = 'none',
-            max_line_size = {MAX_LINE}, buffer_size = {2 * MAX_LINE})"""
+            parallel = {not has_quotes}, compression = 'none', max_line_size = {MAX_LINE},
+            buffer_size = {2 * MAX_LINE}"""
+        # No cell can equal the null string, so a null is a cell that its line does not reach.
+        table = f"""read_csv({source}, columns = {dict.fromkeys(every, "VARCHAR")},
+            null_padding = true, nullstr = chr(1), strict_mode = false)"""
 
         def text(place: Place) -> str:
             first, *rest = (every[at] for at in place)
@@ -168,10 +173,8 @@ class TextTable(InputTable):
             return f"concat_ws(' ', {day}, {', '.join(rest)})" if rest else first
 
         whole = ", ".join(every)
-        apart, stacked = (
-            (columns, []) if len(columns) <= MOST_COLUMNS else (columns[:1], columns[1:])
-        )
-        picked = [f"{text(place)} AS n{i}" for i, place in enumerate(apart)]
+        rows = f"""FROM {table}
+            WHERE CASE WHEN c0 > ' ~' THEN true ELSE trim(concat({whole}), ' \t') <> '' END"""
         extras = {f"label{i}": f"coalesce({text(place)}, '')" for i, place in enumerate(labels)}
         extras["short"] = f"c{last_named} IS NULL"
         extras["long"] = f"coalesce(trim({every[-1]}), '') <> ''"
@@ -181,20 +184,53 @@ class TextTable(InputTable):
         if has_quotes:
             broken = f"contains(concat({whole}), chr(10))"
             extras["run_on"] = f"CASE WHEN {broken} THEN concat_ws(' ', {whole}) END"
+        found: dict[str, Any] = {}
+        wanted = {f"n{i}": place for i, place in enumerate(columns)}
+        if len(columns) > MOST_COLUMNS and (
+            plain := self._plain(db, source, columns, labels, marks)
+        ):
+            found = {name: plain[place[0]] for name, place in wanted.items() if place[0] in plain}
+            wanted = {name: place for name, place in wanted.items() if name not in found}
+            rows = "FROM (SELECT COLUMNS(*)::VARCHAR FROM block)"
+            extras |= {"short": "false", "long": "false"}
+        names = list(wanted)[: 1 if len(wanted) > MOST_COLUMNS else None]
+        picked = [f"{text(wanted.pop(name))} AS {name}" for name in names]
         picked += [f"{expression} AS {name}" for name, expression in extras.items()]
-        rows = f"""FROM {table}
-            WHERE CASE WHEN c0 > ' ~' THEN true ELSE trim(concat({whole}), ' \t') <> '' END"""
-        names = [f"n{i}" for i in range(len(apart))]
         query = parsing_query(f"(SELECT {', '.join(picked)} {rows})", names, list(extras), marks)
-        found: dict[str, Any] = db.execute(query).fetchnumpy()
-        if stacked:
-            source = f"(SELECT unnest([{', '.join(map(text, stacked))}]) AS n {rows})"
-            for name, cells in (
-                db.execute(parsing_query(source, ["n"], [], marks)).fetchnumpy().items()
-            ):
-                for i in range(len(stacked)):
-                    found[f"n{i + 1}{name[1:]}"] = cells[i :: len(stacked)]
+        parts = db.execute(query).fetchnumpy()
+        found |= {name: parts[name] for name in extras} | {n: parsed_cells(parts, n) for n in names}
+        if wanted:
+            stacked = f"(SELECT unnest([{', '.join(map(text, wanted.values()))}]) AS n {rows})"
+            parts = db.execute(parsing_query(stacked, ["n"], [], marks)).fetchnumpy()
+            for i, name in enumerate(wanted):
+                found[name] = parsed_cells({k: v[i :: len(wanted)] for k, v in parts.items()}, "n")
         return found
+
+    def _plain(
+        self,
+        db: Database,
+        source: str,
+        columns: Sequence[Place],
+        labels: Sequence[Place],
+        marks: str,
+    ) -> dict[int, Cells] | None:
+        numbers, mark = self._plain_columns
+        mark = mark if {".", ","} & {*marks} else ""
+        # DuckDB would read 1_000 as a number.
+        if mark is None or '"' in marks or "_" in marks or self.dialect.alignment:
+            return None
+        texts = {
+            at for place in columns if len(place) > 1 or place[0] not in numbers for at in place
+        }
+        texts |= {at for place in labels for at in place}
+        numbers = {place[0] for place in columns} - texts
+        others = [f"c{at}" for at in texts]
+        return read_plain(db, source, len(self.header), numbers, mark, others)
+
+    @cached_property
+    def _plain_columns(self) -> tuple[set[int], str | None]:
+        lines = read_head(self.source, self.encoding, self.skip + SAMPLED_ROWS)[self.skip :]
+        return plain_columns(list(filter(any, self.dialect.rows(lines))))
 
     def _refuse_open_quote(self, tables: Sequence[Self], ends: Any, run_on: Any) -> None:
         """A stray quotation mark would make one cell of all the rows up to the next."""
@@ -228,6 +264,10 @@ class _Endings:
                     rows.append(ends[number] - 1)
                 self.short_rows, self.last_is_short = 0, False
         return np.array(rows, dtype=np.int64)
+
+
+def _kept(column: Any, rows: Any) -> Any:
+    return column.take(rows) if isinstance(column, Cells) else column[rows]
 
 
 def without_controls(text: str) -> str:
