@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
-from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.fleet.knowledge import Knowledge
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.quantity import Quantity
@@ -64,18 +63,6 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
             len(chosen_by(own.columns, nodes)) * bool(quantity.columns) for own in self.quantities
         ]
         return self.quantities[shares.index(max(shares))] if any(shares) else None
-
-    def only(self, name: str | None) -> Quantity:
-        """For a command that follows one quantity: that of this name or column, or the sole one."""
-        checked = [own for own in self.quantities if own.kind not in ("status", "index")]
-        if named := [own for own in checked if name in (own.name, own.value) and name is not None]:
-            return named[0]
-        if len(checked) == 1:
-            return checked[0]
-        if name is not None:
-            raise unknown_name("quantity", name, [own.name for own in checked])
-        names = ", ".join(repr(own.name) for own in checked[:10])
-        raise TruefuseError(f"the site has {len(checked)} quantities; give one to --value: {names}")
 
 
 def chosen_by(patterns: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -173,41 +173,3 @@ def _decoded(content: bytes, file: Path) -> SavedBaseline:
         if past.dated and not all(YEARS[0] < t < YEARS[1] for t in past.open_faults.values()):
             raise ValueError("a fault's time is no date")
     return replace(saved, model=saved.model and checked_model(saved.model))
-
-
-class OneQuantity(NamedTuple):
-    """Of a baseline, for a command that follows one. `reading` has its columns or its value."""
-
-    quantity: Quantity
-    site: Site
-    reading: ReadOptions
-    model: Model | None
-    past: Past
-
-    @property
-    def names(self) -> list[str]:
-        return self.past.names
-
-    @property
-    def angle(self) -> bool:
-        return self.quantity.kind == "angle"
-
-    def for_nodes(self, names: list[str]) -> Baseline:
-        baseline = self.past.for_nodes(names)
-        assert baseline
-        return baseline
-
-
-def load_baseline(path: str | os.PathLike[str], quantity: str | None = None) -> OneQuantity:
-    """The quantity of that name or column, or the baseline's only one."""
-    saved = open_baseline(path)
-    how = saved.site.reading
-    if saved.model:
-        own = Quantity(name=next(iter(saved.quantities)))
-    else:
-        own = saved.site.only(quantity)
-        how = replace(how, columns=own.columns, value=own.value)
-    past = saved.quantities.get(own.name)
-    if past is None or past.numbers is None:
-        raise TruefuseError(f"{path} has learnt nothing of {own.name!r}")
-    return OneQuantity(own, saved.site, how, saved.model, past)
