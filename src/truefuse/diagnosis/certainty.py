@@ -1,5 +1,7 @@
 """Who is to blame for a difference, and whether the node's place could explain it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
@@ -10,6 +12,15 @@ from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.statistics import quantile, quantiles, spaced
 
 GLANCES = 200  # rounds that stand for a long span, and moves that stand for a node's past
+
+
+class _Measured(NamedTuple):
+    """A span, and its node's past."""
+
+    rounds: Ints  # some of the span's
+    size: float  # of its residuals
+    ranges: Floats  # of the readings before it, as in a baseline
+    duration: np.float64  # of those
 
 
 def attributed(group: Inspection, spans: list[Span]) -> list[Span]:
@@ -66,7 +77,7 @@ def _oddness(group: Inspection, node: int, span: Span) -> float:
 
 
 def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
-    """Sure only if no place explains it. A node with no peers has only gross jumps."""
+    """Sure only if no place explains it; None if it is not worth a look."""
     if span.kind in FAILURES or span.intolerable:
         return span
     # What the owner allows outside the limits, such as an open door, is allowed beside the peers.
@@ -76,38 +87,66 @@ def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
     rounds = rounds[group.usable[span.node, rounds]]
     share = 0.9 if span.kind == "drift" else 0.75
     size = quantile(np.abs(group.residuals(span.node, rounds, group.comparison)), share)
-    settings, (ranges, duration) = group.settings, _past(group, span)
-    # Until a whole cycle has been seen, a smooth difference may be the time of day.
-    # Nor can a calm signal show that nodes share a place. One that has varied far more shows both.
-    unseen = settings.early * distances.noise
-    unseen *= group.fleet.predicted is None and group.baseline.spread < unseen
-    unseen *= span.innate or duration < settings.cycle
+    seen = _Measured(rounds, size, *_past(group, span))
     if span.innate or (span.noisy and distances.in_one_place[span.node]):
-        # A place stays where it is, so it does not explain a node that has moved as well.
-        moved = any(s.node == span.node and s.sure and s.lasting for s in group.spans)
-        clear = span.noisy or moved or np.fmax(size, distances.nearest[span.node]) > unseen
-        return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
-    allowance = distances.allowance(duration)[span.node]
+        return _graded_innate(group, span, seen, distances)
+    if group.fleet.alone:
+        return _graded_alone(group, span, seen)
+    return _graded_change(group, span, seen, distances)
+
+
+def _unseen(group: Inspection, span: Span, seen: _Measured, distances: Distances) -> float:
+    """A smooth difference up to this may be the time of day, until a whole cycle has been seen.
+
+    Nor can a calm signal show that nodes share a place. One that has varied far more shows both.
+    """
+    unseen = group.settings.early * distances.noise
+    calm = group.fleet.predicted is None and group.baseline.spread < unseen
+    return float(unseen * (calm and (span.innate or seen.duration < group.settings.cycle)))
+
+
+def _graded_innate(group: Inspection, span: Span, seen: _Measured, distances: Distances) -> Span:
+    # A place stays where it is, so it does not explain a node that has moved as well.
+    moved = any(s.node == span.node and s.sure and s.lasting for s in group.spans)
+    far = np.fmax(seen.size, distances.nearest[span.node]) > _unseen(group, span, seen, distances)
+    clear = span.noisy or moved or far
+    return span._replace(sure=bool(span.sure and clear and distances.in_one_place[span.node]))
+
+
+def _graded_alone(group: Inspection, span: Span, seen: _Measured) -> Span | None:
+    """A node with no peers has only gross jumps."""
+    beyond = _beyond(group, span.node, seen.rounds, seen.ranges)
+    if span.kind == "drift":  # A battery that runs down leaves its past behind, too, in time.
+        past = group.baseline.block_length * group.given.history.shape[1] if group.given else 0
+        start, last = group.fleet.numbers[[span.start, span.stop - 1]] - group.fleet.numbers[0]
+        beyond /= max((last - start) / max(past + start, 1), 1)
+    return span._replace(sure=_is_gross(beyond, seen, group)) if beyond > 1 else None
+
+
+def _graded_change(
+    group: Inspection, span: Span, seen: _Measured, distances: Distances
+) -> Span | None:
+    settings, size, spread = group.settings, seen.size, group.baseline.spread
+    allowance = distances.allowance(seen.duration)[span.node]
+    unseen = _unseen(group, span, seen, distances)
     if unseen > allowance and not _is_sudden(group, span, size):
         allowance = unseen
     # A change needs a sound past to have changed from.
     has_past = group.baseline.known[span.node] or group.fleet.predicted is not None
     sure = has_past and span.rival is None and size > allowance
     # Among nodes that stand apart, its size makes a lasting change sure though the past was uneven.
-    gross = (
-        span.lasting
-        and size > settings.sure_distance * max(distances.usual, allowance / settings.place) > 0
-    )
-    sure &= span.sure or (gross and size > group.baseline.spread)
-    if group.fleet.alone or (span.sure and allowance >= size > settings.place * distances.usual):
-        beyond = _beyond(group, span.node, rounds, ranges)
-        # A past that is too short to have shown a whole cycle says little of the node's range.
-        sure = beyond > 1 + (settings.cycle / duration) ** 2
-        if group.fleet.alone:
-            return span._replace(sure=bool(sure)) if beyond > 1 else None
+    far = size > settings.sure_distance * max(distances.usual, allowance / settings.place) > 0
+    sure &= span.sure or (span.lasting and far and size > spread)
+    if span.sure and allowance >= size > settings.place * distances.usual:
+        sure = _is_gross(_beyond(group, span.node, seen.rounds, seen.ranges), seen, group)
     part = settings.matters if span.rival is None else settings.matters_between_two
-    matters = size > max(settings.slight * group.baseline.spread, part * allowance)
+    matters = size > max(settings.slight * spread, part * allowance)
     return span._replace(sure=bool(sure)) if sure or matters else None
+
+
+def _is_gross(beyond: float, seen: _Measured, group: Inspection) -> bool:
+    """A past that is too short to have shown a whole cycle says little of the node's range."""
+    return bool(beyond > 1 + (group.settings.cycle / seen.duration) ** 2)
 
 
 def _is_sudden(group: Inspection, span: Span, size: float) -> bool:

@@ -12,6 +12,7 @@ from truefuse.common.arrays import Bools, Ints
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.fleet import consensus
 from truefuse.diagnosis.inspection import Inspection
+from truefuse.diagnosis.routine import stand_out
 from truefuse.diagnosis.statistics import long_runs
 
 
@@ -29,26 +30,33 @@ def find_dead(group: Inspection) -> Iterator[Span]:
         return
     contradicted, credible = np.zeros((2, *zero.shape), dtype=bool)
     contradicted[:, needed], credible[:, needed] = _contradicted(group, needed)
-    for node in np.flatnonzero(contradicted.sum(axis=1) >= least).tolist():
-        present = np.flatnonzero(group.present[node])
-        against = contradicted[node, present]
-        totals = np.append(0, np.cumsum(against))
-        found = long_runs(zero[node, present], least)
-        for start, stop in found[np.diff(totals[found]).ravel() >= least]:
-            rows = np.flatnonzero(against[start:stop])
-            # A lone witness may itself be wrong, night after night. It is believed once the node
-            # has rested for longer than any ever does.
-            length = np.ptp(rows) + 1
-            unheard_of = length > settings.long_rest * group.habits.usual_rest
-            unheard_of &= len(rows) >= max(2 * least, settings.witness_share * length)
-            believed = unheard_of or credible[node, present[start:stop]].sum() >= least
-            first, last = present[[start, stop - 1]].tolist()
-            # Where nodes never rest, one that glides down to zero may only stand in a cold place.
-            values = fleet.readings[node, present[max(start - 1, 0) : stop]]
-            glides = start and abs(values[0]) < settings.busy * group.habits.high
-            believed &= not (glides and np.ptp(values[1:]) > 0 and not group.habits.usual_rest)
-            if believed and group.failed[node, first : last + 1].mean() < 0.5:
-                yield Span(node, first, last + 1, "dead")
+    spells = np.hstack([_spells(group, node, zero, contradicted) for node in range(len(zero))])
+    spells = spells[:, stand_out(spells[0], spells[3], group.heard, settings)]
+    for node, start, stop, _ in spells[:, spells[3] >= least].T.tolist():
+        rounds = start + np.flatnonzero(group.present[node, start:stop])
+        rows = np.flatnonzero(contradicted[node, rounds])
+        # A lone witness may itself be wrong, night after night. It is believed once the node has
+        # rested for longer than any ever does.
+        length = np.ptp(rows) + 1
+        unheard_of = length > settings.long_rest * group.habits.usual_rest
+        unheard_of &= len(rows) >= max(2 * least, settings.witness_share * length)
+        believed = unheard_of or credible[node, rounds].sum() >= least
+        # Where nodes never rest, one that glides down to zero may only stand in a cold place.
+        if not group.habits.usual_rest and np.ptp(fleet.readings[node, rounds]) > 0:
+            before = fleet.readings[node, :start][group.present[node, :start]][-1:]
+            believed &= not (np.abs(before) < settings.busy * group.habits.high).any()
+        if believed and group.failed[node, start:stop].mean() < 0.5:
+            yield Span(node, start, stop, "dead")
+
+
+def _spells(group: Inspection, node: int, zero: Bools, contradicted: Bools) -> Ints:
+    """The node's runs of zeros that others contradict, as node, start, stop and such rows."""
+    present = np.flatnonzero(group.present[node] & contradicted[node].any())
+    first, last = long_runs(zero[node, present], group.settings.episode_rows).T
+    totals = np.append(0, np.cumsum(contradicted[node, present]))
+    rows = totals[last] - totals[first]
+    spells = np.array([np.full(len(rows), node), present[first], present[last - 1] + 1, rows])
+    return spells[:, rows > 0]
 
 
 def _contradicted(group: Inspection, rounds: Ints) -> tuple[Bools, Bools]:

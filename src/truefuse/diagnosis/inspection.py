@@ -71,6 +71,11 @@ class Inspection:
                 vars(self).pop(outdated, None)
 
     @cached_property
+    def heard(self) -> Bools:
+        """By node: whether it has any reading."""
+        return np.asarray(self.present.any(axis=1))
+
+    @cached_property
     def held(self) -> tuple[Ints, Bools]:
         """Each long run of one value, as node, start, stop and rows; and the readings in them."""
         holds, held = [np.empty((4, 0), dtype=np.int64)], np.zeros(self.present.shape, dtype=bool)

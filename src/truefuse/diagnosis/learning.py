@@ -54,7 +54,10 @@ def learn_baseline(
     blocks -= medians(blocks)[..., None]
     if blocks.shape[1] >= settings.stretches:  # Two nodes that step at once are not twins by that.
         power = np.nan_to_num(means(blocks**2))
-        blocks *= np.sqrt(np.fmin(np.sort(power)[:, -2:-1] / power, 1))[..., None]
+        second = np.sort(power)[:, -2:-1]
+        blocks *= np.sqrt(np.divide(second, power, np.ones(power.shape), where=power > second))[
+            ..., None
+        ]
     peers = learn_peers(winsorised(blocks.reshape(len(sound), -1), 0.005), settings)
 
     predicted, doubt = peers.predict(deviations, deviations == deviations)

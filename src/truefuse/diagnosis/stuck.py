@@ -12,6 +12,7 @@ import numpy as np
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.inspection import Inspection
+from truefuse.diagnosis.routine import stand_out
 from truefuse.diagnosis.statistics import medians, quantiles, spaced
 
 WITNESSES, GLANCES, PIECE_HOLDS = 16, 24, 2000  # nodes and rounds looked at, for each hold
@@ -27,11 +28,12 @@ def find_stuck(group: Inspection) -> Iterator[Span]:
                 settings.restless_rows * habits.usual_rest, 2 * settings.mild_rows
             )
         holds = holds[:, ~resting]
-    for first in range(0, holds.shape[1], PIECE_HOLDS):
-        piece = holds[:, first : first + PIECE_HOLDS]
-        for node, start, stop, _ in piece[:, _are_stuck(group, *piece)].T.tolist():
-            if not group.failed[node, start:stop].any():
-                yield Span(node, start, stop, "stuck")
+    pieces = (holds[:, at : at + PIECE_HOLDS] for at in range(0, holds.shape[1], PIECE_HOLDS))
+    stuck = np.hstack([holds[:, :0], *(piece[:, _are_stuck(group, *piece)] for piece in pieces)])
+    stuck = stuck[:, stand_out(stuck[0], stuck[3], group.heard, settings)]
+    for node, start, stop, _ in stuck.T.tolist():
+        if not group.failed[node, start:stop].any():
+            yield Span(node, start, stop, "stuck")
 
 
 def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:

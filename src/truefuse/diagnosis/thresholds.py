@@ -60,6 +60,7 @@ class Thresholds:
     restless_rows: int = 12  # at that chance, so many repeats come once in a billion rows
     fine_steps: float = 20.0  # a node alone whose range has fewer steps may repeat for hours
     regular: float = 1.25  # nights are never this much longer than the usual one
+    routine: float = 0.75  # a failure that keeps coming back in this share of nodes is their way
     dead_share: float = 0.05  # of what the others read
     witness_share: float = 0.25  # fewer busy nodes may be a local shower, not the only sound ones
     long_rest: float = 1.5  # times the usual rest; what lasts longer is not a night

@@ -1,0 +1,42 @@
+"""What sound nodes do as a rule is no fault, though it looks like one."""
+
+import numpy as np
+import pytest
+from fleets import examine, faults, half_hours, named, wander
+
+
+def positions(seed, nodes=4, rounds=4000):
+    """They follow the wind, but each stands still now and then."""
+    rng = np.random.default_rng(seed)
+    y = 180 + 40 * wander(rng, rounds, 0.99) + rng.normal(0, 2, (nodes, rounds))
+    for own in y:
+        for start in [*range(rng.integers(60), rounds - 99, 90), rounds - 20]:
+            own[start : start + rng.integers(20, 30)] = own[start]
+    return y
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_positions_that_hold_until_they_are_moved(seed):
+    y = positions(seed)
+    assert not faults(examine(y))
+    y[:2, -400:] = y[:2, -400:-399]
+    assert faults(examine(y)) == {0: "stuck", 1: "stuck"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_showers_that_miss_some_gauges(seed):
+    rng, y = np.random.default_rng(seed), np.zeros((8, 4000))
+    for start in range(50, 3950, 100):
+        wet = rng.random(8) < 0.6
+        y[wet, start : start + 8] = rng.gamma(8, 0.25, (wet.sum(), 8)).round(1)
+    assert not faults(examine(y))
+    y[3, 2000:] = 0
+    assert faults(examine(y)) == {3: "dead"}
+
+
+def test_a_battery_runs_down_but_a_freezer_thaws():
+    at, noise = np.arange(3000), np.random.default_rng(0).normal(0, 0.05, (1, 3000))
+    battery = 80 - at / 200 + noise
+    assert not named(examine(battery, **half_hours(battery)))
+    freezer = -18 + np.clip((at - 2400) / 30, 0, None) + noise
+    assert list(faults(examine(freezer, **half_hours(freezer)))) == [0]
