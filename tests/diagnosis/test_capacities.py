@@ -71,3 +71,16 @@ def test_round_by_round():
     assert [alert[:2] for step in steps for alert in step.opened] == [(1, "dead")]
     noon = 8 * DAY + DAY // 4
     np.testing.assert_allclose(steps[noon].expected, truth[:, noon], rtol=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("in_bursts", [False, True])
+def test_meters_of_any_size_are_sound_until_one_stops(seed, in_bursts):
+    rng, day = np.random.default_rng(seed), np.sin(2 * np.pi * np.arange(2000) / DAY)
+    use = (1.3 + day) * rng.lognormal(0, 0.1, (9, 2000))
+    if in_bursts:
+        use = rng.poisson(0.4 * use) * rng.exponential(1, use.shape)
+    y = use * 10 ** rng.uniform(-1, 2, (9, 1))
+    assert not faults(examine(y, metered=True))
+    y[y.mean(axis=1).argmin(), 1400:] = 0
+    assert faults(examine(y, metered=True)) == {y.mean(axis=1).argmin(): "dead"}

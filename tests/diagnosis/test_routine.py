@@ -28,7 +28,9 @@ def test_showers_that_miss_some_gauges(seed):
     rng, y = np.random.default_rng(seed), np.zeros((8, 4000))
     for start in range(50, 3950, 100):
         wet = rng.random(8) < 0.6
-        y[wet, start : start + 8] = rng.gamma(8, 0.25, (wet.sum(), 8)).round(1)
+        y[wet, start : start + 8] = (
+            rng.gamma(8, 0.25, 8) * rng.normal(1, 0.05, (wet.sum(), 8))
+        ).round(2)
     assert not faults(examine(y))
     y[3, 2000:] = 0
     assert faults(examine(y)) == {3: "dead"}

@@ -10,7 +10,7 @@ import numpy as np
 from truefuse.common.arrays import Bools, Floats
 from truefuse.diagnosis.baseline import GroupBaseline
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.statistics import medians, quantile, quantiles
+from truefuse.diagnosis.statistics import means, medians, quantile, quantiles
 from truefuse.diagnosis.thresholds import Thresholds
 
 STRETCHES = 24  # of the log, in the best of which a machine shows its capacity
@@ -20,11 +20,27 @@ def capacities(fleet: Fleet, given: GroupBaseline | None, settings: Thresholds) 
     """Over the typical node's. The `given` ones stand, and a new one is learnt beside them."""
     if given and given.known.all():
         return given.capacity
-    learnt = _learn(fleet, settings)
+    learnt = meter_sizes(fleet, settings) if fleet.metered else _learn(fleet, settings)
     if not given or (learnt == 1).all():
         return given.capacity if given else learnt
     unit = quantile((given.capacity / learnt)[given.known], default=1.0)
     return np.where(given.known, given.capacity, unit * learnt)
+
+
+def meter_sizes(fleet: Fleet, settings: Thresholds) -> Floats:
+    """Each meter's mean increment, over the typical one's. Any size is plausible.
+
+    It is taken over the first quarter of those that are not zero, before a later fault.
+    """
+    values = np.abs(fleet.readings[:, fleet.sample(fleet.heard, settings.sampled_rounds)])
+    counted = np.cumsum(values > 0, axis=1)
+    enough = np.maximum(counted[:, -1:] // 4, settings.learning_rounds)
+    early = (counted < np.minimum(enough, counted[:, -1:])) | (values > 0) & (counted <= enough)
+    values = np.where(early, values, np.nan)
+    # One absurd increment must not set a size.
+    most = quantiles(np.where(values > 0, values, np.nan), [0.95])[0]
+    sizes = means(np.minimum(values, most[:, None]))
+    return np.where(sizes > 0, sizes / quantile(sizes), 1)
 
 
 def _learn(fleet: Fleet, settings: Thresholds) -> Floats:

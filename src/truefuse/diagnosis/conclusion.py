@@ -161,7 +161,8 @@ def _doubts(group: Inspection, rows: Ints, distances: Distances, divided: bool) 
         "few rows": ~enough,
         "alone": np.full(len(rows), enough.sum() < 2),
         "no majority": np.full(len(rows), divided),
-        "other size": of_no_class(group.capacity, settings) & ~group.installed,
+        "other size": of_no_class(group.capacity, settings)
+        & ~(group.installed | group.fleet.metered),
     }
     return [next((why for why, holds in doubts.items() if holds[n]), "") for n in range(len(rows))]
 

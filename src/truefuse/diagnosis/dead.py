@@ -66,7 +66,9 @@ def _contradicted(group: Inspection, rounds: Ints) -> tuple[Bools, Bools]:
     held = group.held[1][:, rounds] & (fleet.readings != habits.ceiling[:, None])
     heard = consensus(fleet, ~zero & ~held)
     others = np.abs(heard.typical)
-    busy = others >= max(settings.busy * habits.high, settings.outlier * habits.scatter)
+    # Meters scatter by their loads, not by noise, so no scatter makes one read zero.
+    noise = settings.outlier * habits.scatter * (not group.fleet.metered)
+    busy = others >= max(settings.busy * habits.high, noise)
     against = zero & busy & (heard.voters > 0)
     against &= np.abs(fleet.readings) <= settings.dead_share * others
     if fleet.predicted is not None:

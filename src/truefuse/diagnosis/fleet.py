@@ -21,6 +21,7 @@ class Fleet:
     readings: Floats
     predicted: Floats | None = None  # by a formula that all nodes share
     angle: bool = False  # whether readings are degrees that wrap at 360
+    metered: bool = False  # whether they are the increments of meters, each of its own size
     excused: Bools | None = None  # the node did report, but its row was left out
     impossible: Bools | None = None  # an input that no reading could bear out
     unusual: Bools | None = None  # an input far from the usual

@@ -6,6 +6,7 @@ import numpy as np
 
 from truefuse.common.arrays import Ints
 from truefuse.diagnosis.baseline import Baseline, GroupBaseline
+from truefuse.diagnosis.capacities import meter_sizes
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.groups import learn_groups
 from truefuse.diagnosis.owner import Owner
@@ -54,6 +55,7 @@ def _learnt(
     baseline = baseline or Baseline(np.full(len(fleet.readings), -1), [])
     new = []
     if (baseline.groups < 0).any():
+        fleet = fleet.per(meter_sizes(fleet, settings)) if fleet.metered else fleet
         learnt, seen = learn_groups(fleet, settings, owner.tolerance), baseline.groups >= 0
         joining = np.full(len(learnt), -1)
         for group in np.unique(learnt[seen]):

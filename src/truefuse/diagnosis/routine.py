@@ -19,9 +19,9 @@ def stand_out(nodes: Ints, lengths: Ints, heard: Bools, settings: Thresholds) ->
     routine = np.count_nonzero(counts[heard] >= settings.recurrences)
     if routine < 2 or routine < settings.routine * np.count_nonzero(heard):
         return np.ones(len(nodes), dtype=bool)
-    # Not a node's very longest, which may be its failure.
-    longest = [np.sort([0, 0, *lengths[nodes == node]])[-2] for node in np.flatnonzero(heard)]
-    bar, usual = (
-        settings.usual_runs * -quantile(-np.array(own)) for own in (longest, totals[heard])
-    )
-    return np.asarray((lengths > bar) | (totals[nodes] > usual))
+    two = [np.sort([0, 0, *lengths[nodes == node]])[-2:] for node in np.flatnonzero(heard)]
+    second, longest = np.array(two).T
+    # A node's very longest may be its failure, unless nearly all have one as long.
+    long = max(-quantile(-second), np.quantile(longest, 1 - settings.routine, method="lower"))
+    often = totals[nodes] > settings.usual_runs * -quantile(-totals[heard])
+    return np.asarray((lengths > settings.usual_runs * long) | often)

@@ -82,7 +82,13 @@ def grid_of_readings(log: Readings, quantity: Quantity, devices: Mapping[str, st
     readings = np.ascontiguousarray(log.values.T)
     readings.clip(-LARGEST, LARGEST, out=readings)
     log.values = readings.T  # so that they are held once
-    fleet = Fleet(readings, angle=quantity.kind == "angle", times=log.times, dated=log.clock.dated)
+    fleet = Fleet(
+        readings,
+        angle=quantity.kind == "angle",
+        metered=quantity.kind == "total",
+        times=log.times,
+        dated=log.clock.dated,
+    )
     grid = Grid(
         log, fleet, log.names, log.times, 1, quantity.name, devices, quantity.kind == "total"
     )
