@@ -11,6 +11,9 @@ from sites import long_table, weather, weeks, wide_table, wrong
 
 import truefuse
 from truefuse import TruefuseError
+from truefuse.common.output import write_folder
+from truefuse.report.check import check_files
+from truefuse.report.check_words import headline
 
 
 def failed_logger():
@@ -107,7 +110,20 @@ def test_a_quantity_that_cannot_be_checked_does_not_stop_the_others():
     before = truefuse.check(first)
     result = truefuse.check(second.drop(columns="pressure"), baseline=before)
     assert (list(result.left_out), sorted(result.faulty)) == (["pressure"], ["st3", "st6"])
+    assert "pressure could not be checked" in headline(result.overview)
     assert len(truefuse.check(second, baseline=result).nodes) == 24
+    with pytest.raises(TruefuseError, match="repeated node and time"):
+        truefuse.check(second.assign(station=np.nan))
+
+
+def test_another_value_beside_a_baseline_is_another_quantity_unless_it_was_renamed():
+    site = weather()
+    site["pressure"][1, 7 * DAY :] += 1
+    first, second = weeks(long_table(site))
+    before = truefuse.check(first, value="pressure")
+    assert not truefuse.check(second, baseline=before, value="humidity").faulty
+    renamed = second.rename(columns={"pressure": "hPa"})
+    assert truefuse.check(renamed, baseline=before, value="hPa").nodes.change[0] == "new"
 
 
 def test_a_column_that_the_baseline_lacks_is_not_passed_over_in_silence():
@@ -163,3 +179,38 @@ def test_groups_are_given_by_pattern():
     assert len(west) == 12 and set(west.peers.sum()) == {"st1", "st2", "st3", "st4"}
     with pytest.raises(TruefuseError, match="did you mean 'st4'"):
         truefuse.check(long_table(weather()), group="west=stt4")
+
+
+def written(result, folder):
+    write_folder(folder, check_files(result))
+    return folder
+
+
+def test_a_retired_sensor_is_forgotten(tmp_path):
+    first, second = weeks(long_table(weather()))
+    truefuse.note(written(truefuse.check(first), tmp_path), "st2", "retired")
+    for week in (
+        second.query("station != 'st2'"),
+        second.assign(humidity=second.humidity * (second.station != "st2")),
+    ):
+        result = truefuse.check(week, baseline=tmp_path)
+        assert ("st2" in result.verdicts, len(result.nodes), result.faulty) == (False, 21, [])
+
+
+def test_a_known_fault_stays_listed_and_needs_no_attention_until_it_changes(tmp_path):
+    site = weather()
+    site["humidity"][3, 4 * DAY :] += 25
+    first, second = weeks(long_table(site))
+    truefuse.note(written(truefuse.check(first), tmp_path), "st4", "known")
+    for result in (
+        truefuse.check(first, notes_in=tmp_path),
+        truefuse.check(second, baseline=tmp_path),
+    ):
+        assert (result.faulty, result.devices.known[0], result.needs_attention) == (
+            ["st4"],
+            True,
+            False,
+        )
+    dead = second.assign(humidity=second.humidity * (second.station != "st4"))
+    result = truefuse.check(dead, baseline=tmp_path)
+    assert result.needs_attention and result.to_dict()["owner_notes"][0]["lapsed"]

@@ -24,6 +24,7 @@ class Overview:
     """Nodes, episodes and devices come most serious first."""
 
     parts: Sequence[Assessment]
+    failed: Sequence[str] = ()  # the quantities that could not be checked
 
     @property
     def clock(self) -> Clock:

@@ -33,12 +33,13 @@ class CheckResult:
     """What was assumed, and other remarks."""
     model: Model | None = None
     against: SavedBaseline | None = None
+    failed: list[str] = field(default_factory=list)  # quantities that are left out for an error
     owner_notes: list[Note] = field(default_factory=list)
     faults: list[OpenFault] = field(default_factory=list)
 
     @cached_property
     def overview(self) -> Overview:
-        return Overview([own.findings for own in self.checked])
+        return Overview([own.findings for own in self.checked], self.failed)
 
     @property
     def verdicts(self) -> dict[str, str]:

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace as changed
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from msgspec.structs import replace
 
-from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.common.errors import TruefuseError
 from truefuse.fleet.grid import grid_of_log, grid_of_readings
 from truefuse.fleet.inventory import faults_of
 from truefuse.fleet.knowledge import Knowledge
@@ -22,11 +21,13 @@ from truefuse.fleet.site_options import OwnerOptions
 from truefuse.logs.baseline import SavedBaseline, open_baseline
 from truefuse.logs.check_result import CheckResult as CheckResult
 from truefuse.logs.judging import Checked, Judge, UnknownNodesError
-from truefuse.logs.planning import CheckPlan, make_plan, require_named
+from truefuse.logs.mistyped import require_named, require_nodes
+from truefuse.logs.planning import CheckPlan, make_plan
 from truefuse.readings.quantities import read_quantities
-from truefuse.readings.quantity import Quantity
+from truefuse.readings.quantity import CHECKED_KINDS, Quantity
 from truefuse.readings.reading import read_log
 from truefuse.readings.rounds import Readings
+from truefuse.readings.tables.layout import positions
 from truefuse.readings.tables.sources import Tables
 
 Place = str | os.PathLike[str]
@@ -92,7 +93,7 @@ def check(
     else:
         plan = make_plan(table, known, saved, angle, options)
         result = _every_quantity(plan, known, owner, judge, progress)
-    _require_nodes(result, known, Knowledge.of(group=group), judge)
+    require_nodes(result.checked, known, Knowledge.of(group=group), judge)
     if saved and "where" in options:  # It is for this export, and would leave later ones unchecked.
         reading = replace(result.site.reading, where=known.reading.where)
         result.site = replace(result.site, reading=reading)
@@ -121,49 +122,54 @@ def _every_quantity(
     judge: Judge,
     progress: Callable[[float], None],
 ) -> CheckResult:
-    wanted = [quantity for quantity in plan.quantities if quantity.kind not in ("status", "index")]
+    wanted = [quantity for quantity in plan.quantities if quantity.kind in CHECKED_KINDS]
     if not wanted:
         raise TruefuseError("the site has no quantity that is a measurement, an angle or a total")
     given, remarks = owner.by_quantity(wanted, site.knowledge)
     devices = {node: device for device, nodes in plan.devices.items() for node in nodes}
     checked: list[Checked] = []
-    reasons = {own.name: f"the site says it is a {own.kind}" for own in plan.quantities}
-    reasons |= {own.name: "the log has none of its sensors" for own in wanted}
+    failed = {own.name: "the log has none of its sensors" for own in wanted}
     for name, quantity, log in _read(plan, site, against=judge.saved is not None):
         try:
             if isinstance(log, Readings):
                 grid = grid_of_readings(log, quantity, devices)
                 checked.append(judge(grid, quantity, site.knows(quantity.name), given[name]))
-                del reasons[name]
+                del failed[name]
             else:
-                reasons[name] = str(log)
+                failed[name] = str(log)
         except UnknownNodesError as error:
-            reasons[name] = str(error)
+            failed[name] = str(error)
         progress(1 / len(wanted))
-    if not checked:
-        first = wanted[0].name
-        unread = reasons[first].startswith("the log has none") or wanted[1:]
-        raise TruefuseError(f"{first}: {reasons[first]}" if unread else reasons[first])
+    if failed and not any(own.findings.grid.log.ledger.counts()["used"] for own in checked):
+        name, reason = next(iter(failed.items()))
+        raise TruefuseError(f"{name}: {reason}" if wanted[1:] else reason)
 
-    how = replace(checked[0].findings.grid.log.how, columns=(), value=None)
-    quantities = {own.name: own for own in site.quantities if plan.chosen} or {
-        own.name: own for own in plan.quantities
-    }
+    left_out = {own.name: f"its kind is {own.kind}" for own in plan.quantities if own not in wanted}
+    used = _site_used(plan, site, checked, given)
+    notes = [*plan.remarks, *remarks, *_remarks(checked)]
+    left_out = failed | left_out | plan.left_out
+    return CheckResult(checked, used, left_out, notes, against=judge.saved, failed=list(failed))
+
+
+def _site_used(
+    plan: CheckPlan, site: Site, checked: list[Checked], given: dict[str, Knowledge]
+) -> Site:
+    """Quantities of the site that were not checked this time stay in it."""
+    partly = plan.chosen and bool(site.quantities)
+    quantities = {own.name: own for own in (site.quantities if partly else plan.quantities)}
     quantities |= {own.quantity.name: own.quantity for own in checked}
-    knowledge = {name: given.get(name, Knowledge()) for name in quantities}
     knowledge = {
-        name: replace(own, groups={}).over(site.knows(name)) for name, own in knowledge.items()
+        name: replace(given.get(name, Knowledge()), groups={}).over(site.knows(name))
+        for name in quantities
     }
-    used = Site(
-        reading=how.saved(),
+    return Site(
+        reading=replace(checked[0].findings.grid.log.how, columns=(), value=None).saved(),
         quantities=list(quantities.values()),
         knowledge=knowledge | {own.quantity.name: own.knowledge for own in checked},
         find_others=site.find_others if site.quantities else not plan.chosen,
         devices=plan.devices,
-        left_out=site.left_out if plan.chosen and site.quantities else plan.left_out,
+        left_out=site.left_out if partly else plan.left_out,
     )
-    notes = [*plan.remarks, *remarks, *_remarks(checked)]
-    return CheckResult(checked, used, plan.left_out | reasons, notes, against=judge.saved)
 
 
 def _read(
@@ -171,11 +177,7 @@ def _read(
 ) -> Iterator[tuple[str, Quantity, Readings | TruefuseError]]:
     """With the name that the plan has for each. One that was chosen anew, and that the site has
     already, keeps the site's name and kind."""
-    sole = (
-        site.quantities[0]
-        if against and len(site.quantities) == len(plan.quantities) == 1
-        else None
-    )
+    sole = _renamed(plan, site) if against and plan.chosen else None
     for planned, log in read_quantities(plan.tables, plan.how, plan.quantities):
         quantity = planned
         if (
@@ -189,6 +191,15 @@ def _read(
             if isinstance(log, Readings) and chosen_by(own.columns, log.names) == log.names:
                 quantity = own  # These are some of its columns, and the others stay in it.
         yield planned.name, quantity, log
+
+
+def _renamed(plan: CheckPlan, site: Site) -> Quantity | None:
+    """A baseline's only quantity, if the only one that was chosen now stands in its place."""
+    if len(site.quantities) != 1 or len(plan.quantities) != 1:
+        return None
+    value = site.quantities[0].value
+    kept = value and any(positions(value, table.columns) for table in plan.tables.tables)
+    return None if kept else site.quantities[0]
 
 
 def _with_formula(
@@ -237,31 +248,6 @@ def _remarks(checked: list[Checked]) -> list[str]:
         f"{', '.join(names)}: " * (len(names) < len(checked)) + remark
         for remark, names in about.items()
     ]
-
-
-def _require_nodes(result: CheckResult, site: Site, given: Knowledge, judge: Judge) -> None:
-    """Refuse a mistyped node. One that is retired, or not chosen this time, is none."""
-    seen = {own.quantity.name: own.findings.grid.names for own in result.checked}
-    every = list(dict.fromkeys(name for names in seen.values() for name in names))
-    given.require_matches(every)
-    if judge.narrowed:
-        return
-    noted = [note.node for note in judge.notes]
-    before = judge.saved.site if judge.saved else Site()
-    for name, names in seen.items():
-        if site.knows(name).groups != before.knows(name).groups:
-            try:
-                site.knows(name).require_matches([*names, *noted])
-            except TruefuseError as error:
-                raise TruefuseError(f"in the site, quantity {name!r}, {error}") from None
-    listed = {node: device for device, nodes in site.devices.items() for node in nodes}
-    free = [name for name in every if name not in listed]
-    strays = listed.keys() - {*every, *noted} if site.devices != before.devices else ()
-    for node in sorted(strays)[:20]:
-        if get_close_matches(node, free):
-            raise TruefuseError(
-                f"in the site, device {listed[node]!r}: {unknown_name('node', node, free)}"
-            )
 
 
 def _apply_notes(result: CheckResult, notes: Sequence[Note]) -> None:

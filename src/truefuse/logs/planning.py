@@ -1,15 +1,15 @@
 """What to check in a log: the options win over the site, and what neither says is found."""
 
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any
 
 from msgspec.structs import replace
 
-from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.common.errors import TruefuseError
 from truefuse.fleet.site import Site, chosen_by
 from truefuse.logs.baseline import SavedBaseline
 from truefuse.logs.ingest.options import ReadOptions
+from truefuse.logs.mistyped import require_named
 from truefuse.readings.discovery import Discovery, discover
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.tables.sources import Tables
@@ -110,12 +110,3 @@ def _add_others(plan: CheckPlan, saved: SavedBaseline | None) -> None:
     for device, nodes in _devices(found).items():
         if joining := [node for node in nodes if node in added and node not in listed]:
             plan.devices[device] = [*plan.devices.get(device, []), *joining]
-
-
-def require_named(site: Site, quantities: list[Quantity], strict: bool) -> None:
-    """Where only some quantities were looked for, a name is wrong only if it looks mistyped."""
-    names = dict.fromkeys(quantity.name for quantity in quantities)
-    free = [name for name in names if name not in site.knowledge]
-    for name in site.knowledge:
-        if name not in names and (strict or get_close_matches(name, free, cutoff=0.8)):
-            raise TruefuseError(f"in the site: {unknown_name('quantity', name, names)}")

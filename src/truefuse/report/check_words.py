@@ -71,6 +71,8 @@ def headline(overview: Overview) -> str:
         words += f"; {len(suspects):,} {'are' if suspects[1:] else 'is'} suspect: {names}"
     if 0 < len(judged) < len(states):
         words += f"; {len(states) - len(judged):,} cannot be judged"
+    if overview.failed:
+        words += f"; {some(overview.failed, 3)} could not be checked"
     if outage := next((o for o in outage_rows(overview) if o.end == "ongoing"), None):
         words = f"{outage_sentence(outage)} {words}"
     count = len(overview.episodes) + sum(part.diagnosis.unlisted for part in overview.parts)
