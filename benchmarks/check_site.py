@@ -44,6 +44,7 @@ def quantity_frame(number: int, rows: int) -> pd.DataFrame:
 
 def write_site(path: Path, rows: int) -> None:
     frames = [quantity_frame(number, rows) for number in range(len(QUANTITIES))]
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.from_df(pd.concat(frames, axis=1).reset_index()).write_csv(str(path))
 
 

@@ -46,6 +46,11 @@ def test_a_log_needs_no_option_and_is_cleaned_in_its_own_layout(shape):
     assert errors.max() < 0.5
 
 
+def test_repeated_rows_are_cleaned_and_counted_too():
+    log = long(wide(BROKEN))
+    assert truefuse.check(pd.concat([log, log[log.degrees == 0][:20]])).cleaned_cells == 320
+
+
 def test_only_what_adds_up_has_a_cost():
     log = long(wide(BROKEN))
     result = truefuse.check(log, node="probe", value="degrees")

@@ -15,7 +15,9 @@ from truefuse.diagnosis.whole import Diagnosis
 from truefuse.fleet import evidence
 from truefuse.fleet.costs import adds_up
 from truefuse.fleet.grid import Grid
+from truefuse.readings.cleaned import by_row
 from truefuse.readings.clock import Clock
+from truefuse.readings.ledger import Cause
 from truefuse.readings.reading import Log
 
 MOST_CLOCKS = 10  # that are named
@@ -172,6 +174,22 @@ class Assessment:
         wrong = found.wrong & (not grid.increments)  # a total cannot take an increment's place
         replaced = np.where(wrong, found.expected, np.nan)[: len(grid.log.names)].T
         return replaced.repeat(grid.pooled, axis=0)[: len(grid.log.times)]
+
+    @property
+    def replaced(self) -> int:
+        """How many of the log's rows have a replacement."""
+        grid, wrong, ledger = self.grid, self.diagnosis.wrong, self.grid.log.ledger
+        if grid.increments or not wrong.any():
+            return 0
+        readings = np.count_nonzero(grid.fleet.readings == grid.fleet.readings)
+        # Where each reading is one row, finding every row's round would be wasted.
+        if (
+            readings == ledger.counts()["used"]
+            and not ledger.marks
+            and Cause.LOST not in ledger.causes
+        ):
+            return int(np.isfinite(self.diagnosis.expected[wrong]).sum())
+        return int(np.isfinite(by_row(grid.log, self.replacements)).sum())
 
     def flags(self, start: int = 0, stop: int | None = None, written: bool = False) -> pd.DataFrame:
         """Every row read (or those from `start` to `stop`), in the files' order, with its flag."""

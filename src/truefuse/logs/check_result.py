@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from msgspec import to_builtins
 
@@ -15,7 +14,7 @@ from truefuse.fleet.site import Site
 from truefuse.logs.baseline import YEARS, SavedBaseline
 from truefuse.logs.judging import Checked
 from truefuse.logs.model import Model
-from truefuse.readings.cleaned import by_row, cleaned_csv_of
+from truefuse.readings.cleaned import cleaned_csv_of
 from truefuse.readings.reading import Log
 
 FORMAT = 1
@@ -137,11 +136,7 @@ class CheckResult:
     @cached_property
     def cleaned_cells(self) -> int:
         """How many readings `cleaned` replaces."""
-        return sum(
-            int(np.isfinite(by_row(part.grid.log, part.replacements)).sum())
-            for part in self.overview.parts
-            if self.can_be_cleaned and part.diagnosis.wrong.any()
-        )
+        return sum(part.replaced for part in self.overview.parts) if self.can_be_cleaned else 0
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
