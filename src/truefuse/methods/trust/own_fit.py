@@ -22,6 +22,7 @@ ESTABLISHED = 10.0  # a z-score that chance does not give, even where the noise 
 ENOUGH_SAMPLES = 12  # of the noise, before which no z-score is taken at its word
 COLLINEAR = 1e16  # a variance inflation factor beyond which rounding may decide a coefficient
 CLEAR = 0.3  # of a coefficient's usual size: with a larger standard error, a fit may be wild
+DISTINCT = 10.0  # the variance inflation factor from which a regressor is usually called collinear
 
 REACTIVE_MEMORY = 2  # readings for each coefficient: its errors are a quarter above the noise
 SURPRISE = 4.0**2  # variances; the reactive fit forgets all that a larger residual contradicts
@@ -54,6 +55,9 @@ class Alone(NamedTuple):
     seen: Value  # for each coefficient, whether its regressor has ever been other than zero
     whole_view: Value  # whether it sees every coefficient clearly
     largest: Value  # the square of its largest established coefficient
+    shares: Value  # each regressor's mean square, over the mean of them all
+    intercept: Value  # for each regressor, whether it has always been 1
+    swings: Value  # whether it takes both signs, and the others do not explain it
 
 
 class _Residual(NamedTuple):
@@ -88,6 +92,10 @@ def learn(own: OwnState, reading: Reading, last_y: Value) -> Alone:
     _absorb(own.reactive, u, y, heard, keep * left, keep.min() * left)
     for fit, residual in (own.stable, stable), (own.lasting, lasting):
         _absorb(fit, u, y, heard * minimum(OUTLIER * residual.noise / residual.square, 1))
+
+    earlier = ((own.least.value != 0) | (own.most.value != 0)).any()
+    own.least.set(where(earlier, minimum(own.least.value, u), u), when=heard)
+    own.most.set(where(earlier, maximum(own.most.value, u), u), when=heard)
 
     # What costs dim³ is done once in dim/2 readings.
     count, period = own.readings.set(own.readings.value + heard), max(dim // 2, 1)
@@ -203,9 +211,20 @@ def _conclude(
     clear = established | (current & (variances < CLEAR**2 * maximum(usual, largest)))
 
     lasting = own.lasting.factor.value
-    spread = own.lasting_inverse.set(_inverse_diagonal(lasting), when=due) * lasting_noise
+    lasting_inverse = own.lasting_inverse.set(_inverse_diagonal(lasting), when=due)
+    spread = lasting_inverse * lasting_noise
     long_run = _interval(own.lasting, lasting.restore(own.lasting.projected.value), spread, clear)
-    return Alone(_interval(stable, fit, variances, clear), long_run, seen, clear.all(), largest)
+    powers, least, most = lasting.diagonal(), own.least.value, own.most.value
+    return Alone(
+        _interval(stable, fit, variances, clear),
+        long_run,
+        seen,
+        clear.all(),
+        largest,
+        powers * (powers.size / maximum(powers.sum(), NEGLIGIBLE**2)),
+        (least == 1) & (most == 1),
+        (least < 0) & (most > 0) & (lasting_inverse * powers < DISTINCT),
+    )
 
 
 def _interval(own: OwnFit, fit: Value, variances: Value, clear: Value) -> Intervals:

@@ -6,12 +6,14 @@ going wild, and says in which directions to follow the neighbours instead.
 """
 
 from truefuse.maths import Value, lower_median, maximum, minimum, sqrt, total, where
-from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
+from truefuse.methods.trust.attendance import LARGEST, NEGLIGIBLE, Attendance
 from truefuse.methods.trust.own_fit import Alone
 from truefuse.methods.trust.state import Level, TrustState
 from truefuse.methods.trust.subspace import RESOLUTION, decided
 
 LIKE_SIZE = 10.0  # a coefficient so many times the usual size shows that the units differ
+UNLIKE = 4.0  # and so does a regressor with a quarter of the mean square, if it is no local one
+ALIKE = 1.5  # two links' mean squares of 20 readings differ by less, more often than not
 WEAK = 0.05  # of the mean information; more would slow directions that are weak everywhere
 UNKNOWN = 10.0**2  # times the prior's information: a standard error of a tenth of the usual size
 RETURN = 3.0  # over the fit's memory: the rate at which a weak direction returns to the fit
@@ -23,7 +25,8 @@ def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value
     mass = total(link_weight * state.link.slow.mass.value)
     squares = information.square_length(state.fit.value) + noise * mass + NEGLIGIBLE
     precision = information.diagonal().sum() / squares  # of a coefficient of the usual size
-    precision /= 1 + (lower_median(alone.largest, roll.known) * precision / LIKE_SIZE**2) ** 2
+    established = lower_median(alone.largest, roll.known) * precision / LIKE_SIZE**2
+    precision /= 1 + established**2 + _unit_spread(roll, alone) ** 2
 
     ridge = where(state.variance.value > 0, state.variance.value, 1) * noise * precision
     pivots = state.regularised.set(information.ridged(ridge + NEGLIGIBLE**2), due).pivots
@@ -39,6 +42,17 @@ def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value
     for level, wanted in (state.weak, weak), (state.unknown, UNKNOWN * ridge):
         size = level.size.set(where(whole, 0, wanted + NEGLIGIBLE**2), due)
         level.factor.set(information.ridged(size), due & ~whole)
+
+
+def _unit_spread(roll: Attendance, alone: Alone) -> Value:
+    """Above 1 if a regressor is far smaller than the rest, and cannot be a local basis's tail.
+
+    That is an intercept, or one that swings about zero by itself, as widely at most links.
+    """
+    typical = lower_median(alone.shares, roll.known)
+    alike = (alone.shares < ALIKE * typical) & (typical < ALIKE * alone.shares)
+    in_units = total(where(alone.intercept | (alone.swings & alike), 1, -1), roll.known) > 0
+    return 1 / (UNLIKE * where(in_units, maximum(typical, 1 / LARGEST), 1).min())
 
 
 def deferred(state: TrustState, change: Value) -> Value:

@@ -58,6 +58,8 @@ class OwnState:
     trace: Memory  # of the stable fit's R
     inverse: Memory  # the diagonal of its R⁻¹; zero for a coefficient not yet seen
     lasting_inverse: Memory
+    least: Memory  # these two are the range of each regressor
+    most: Memory
     outdated: Memory  # whether a new direction has been seen since those were worked out
 
 
@@ -194,6 +196,8 @@ def recall(node: View, runners: int) -> TrustState:
         excess=each("excess noise", dim),
         trace=each("stable trace"),
         inverse=each("stable inverse", dim),
+        least=each("least input", dim),
+        most=each("most input", dim),
         outdated=each("outdated"),
         lasting_inverse=each("lasting inverse", dim),
     )
