@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Floats
-from truefuse.maths import Operand, Value, clip, exp, log, maximum, median, stack, total
+from truefuse.maths import Operand, Value, clip, exp, log, maximum, median, minimum, stack, total
 from truefuse.methods.base import running_rate
 from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance, review_period
 from truefuse.methods.trust.noise import OUTLIER, QUICK_RATE
@@ -63,7 +63,9 @@ def handicaps(state: TrustState, roll: Attendance, weight: Value, rates: Floats)
     spell = SPELL * (1 - closeness(maximum(state.slow_inputs.value, 0), SLOW_INPUTS))
     spell = spell * (1 - closeness(state.slow_errors.value, SLOW_ERRORS))
     red = state.redness.value * (RED_GAIN * np.minimum(RED_ROUNDS * rates, 1))
-    whitened = EXCESS_WEIGHT * _whitened_excess(state, roll, weight)
+    # A lag is autocorrelated too, but it does not make the links disagree, as their own noise does.
+    most = -log(maximum(1 - state.slow_errors.value, NEGLIGIBLE))
+    whitened = EXCESS_WEIGHT * minimum(_whitened_excess(state, roll, weight), most)
     return Handicaps(spell * rates + red + whitened, 1 / (1 + ECHO * spell))
 
 
@@ -77,7 +79,9 @@ def _whitened_excess(state: TrustState, roll: Attendance, weight: Value) -> Valu
     products = total(weight * stack(now * now, now * before, before * before))
     sample = products / maximum(products[0, -1] + products[2, -1], NEGLIGIBLE)
     moments = state.runners.moments.average(sample, MOMENT_RATE, roll.review)
-    left = maximum(moments[0] - moments[1] ** 2 / maximum(moments[2], NEGLIGIBLE), NEGLIGIBLE)
+    # Residuals that grow from one reading to the next are a lag, since no noise does that.
+    carried = clip(moments[1] / maximum(moments[2], NEGLIGIBLE), -1, 1)
+    left = maximum(moments[0] - carried * (2 * moments[1] - carried * moments[2]), NEGLIGIBLE)
     return state.runners.excess.set(log(maximum(left / (WHITE_EXCESS * left[-1]), 1)), roll.review)
 
 

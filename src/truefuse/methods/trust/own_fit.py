@@ -29,7 +29,7 @@ SURPRISE = 4.0**2  # variances; the reactive fit forgets all that a larger resid
 REPLACED = 8.0  # the lead in log loss at which it takes over: two readings after a large jump
 DRIFT = 0.05  # taken off that lead at each reading, so that chance seldom gets there
 GROSS = 7.0**2  # variances; a residual beyond it is an impulse or a change
-THIN = 0.05  # the leverage of a reading in a direction that fewer than twenty others have shown
+RARE = 4.0  # times the mean leverage: a reading in a direction that few others have shown
 IMPULSE_MEMORY = 500  # readings
 
 UNPREDICTED = 1e6  # a reading with more leverage is in a new direction, and does not show the noise
@@ -178,7 +178,8 @@ def _replace_if_beaten(
     # change there, unless the link is known for impulses: gross outliers between ordinary readings.
     gross, ordinary = stable.square > GROSS * stable.noise, stable.square < OUTLIER * stable.noise
     counted = own.impulses.value * (1 - 1 / IMPULSE_MEMORY) + (own.lone_outlier.value & ordinary)
-    changed = gross & (stable.leverage > THIN) & (own.impulses.set(counted, when=heard) < 0.5)
+    rare = stable.leverage * own.stable.mass.value > RARE * own.excess.value.size
+    changed = gross & rare & (own.impulses.set(counted, when=heard) < 0.5)
     lead = where(changed, 2 * REPLACED, clip(own.lead.value + gain - DRIFT, 0, 2 * REPLACED))
     replaced = due & (lead > REPLACED)
     own.lead.set(where(replaced, 0, lead), when=heard)
