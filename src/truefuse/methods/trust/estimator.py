@@ -103,6 +103,7 @@ def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> 
     # R is made anew from the links' own, so a liar's part in it goes when its weight does.
     share = votes.fair_share(link.slow, roll.voters, state.weak.size.value)
     link_weight = agreement * link.share.set(share, roll.review)
+    link_weight *= closeness(errors.noisiness, noise.USELESS)
     state.information.set(link.slow.factor.value.merged(link_weight), roll.review)
     prior.review(state, roll, alone, link_weight)
     autocorrelation.observe(state, roll, link_weight, quick, slow)

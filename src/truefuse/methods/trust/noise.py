@@ -13,6 +13,7 @@ SCALE_RATE = 0.15  # follows a jump within ten rounds, but not one blip at every
 QUICK_RATE = 0.05  # twenty readings show a link's variance, or a lie of one deviation
 MOST_TYPICAL = 6.0  # Gaussian noise has 2 to 4 times the scale; more means that the scale lags
 NOISIEST = 1000.0  # times the scale: so a link that mends is forgiven, however wild it was
+USELESS = 100.0  # times the typical variance: such a link adds little, and may be a lie that flips
 ROUNDING = 1e-14  # an error below this share of its terms is only rounding
 
 
