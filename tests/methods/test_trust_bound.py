@@ -127,6 +127,30 @@ def test_an_attack_costs_little_beside_the_worst_sound_link(attack):
     assert score(Trial(Ring(dim, hood, rounds=900, seed=8), world, lie=lie)).score < 5
 
 
+FOUND_BY_THE_SEARCH = {
+    "impulses, which a link with few readings could take for jumps": Trial(
+        Ring(3, 7, rounds=900, seed=35),
+        Conditions(intercept=True, noise_spread=8.7, impulses=0.052, report_every=6),
+        lie=Lie(size=1800, forgery=490),
+    ),
+    "a lag between seldom reports, which could pass for autocorrelated noise": Trial(
+        Ring(1, 7, 2, rounds=900, seed=33),
+        Conditions(ramp=0.26, report_every=9, bumps=2),
+        lie=Lie(size=0.98, focus=0.91, zeros=True),
+    ),
+    "large regressors, and a lie that flips": Trial(
+        Ring(3, 7, rounds=900, seed=47),
+        Conditions(walk=0.6, intercept=True, input_mean=0.97),
+        lie=Lie(size=49, leverage=180, flip_every=4.3),
+    ),
+}
+
+
+@pytest.mark.parametrize("attack", FOUND_BY_THE_SEARCH)
+def test_what_the_search_has_found_stays_mended(attack):
+    assert score(FOUND_BY_THE_SEARCH[attack]).score < 5
+
+
 def test_coarse_sensors_do_not_pin_the_estimate_to_a_step():
     world = Conditions(distance=66, intercept=True)
     assert score(Trial(Ring(1, 7, rounds=900, seed=3), world, Flaws(coarse=2.7))).error < 0.2

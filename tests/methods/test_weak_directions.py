@@ -96,3 +96,38 @@ def test_bumps_that_are_lost_in_the_rounding_of_a_large_mean_establish_nothing()
 def test_a_first_reading_that_shows_every_bump_faintly_is_not_fitted():
     outcome = score(Trial(Ring(20, 5, rounds=300, seed=21), Conditions(report_every=20, bumps=0.3)))
     assert outcome.error < 10 * outcome.start
+
+
+def raw_units(kind, rng, shape=(600, 7)):
+    """Regressors as a logger gives them, their coefficients, and the noise's deviation."""
+    one, site = np.ones(shape), np.linspace(-1, 1, shape[1])
+    if kind == "a power curve":
+        speed = rng.normal(8 + site, 1.5, shape)
+        return np.dstack([one, speed, speed**3]), [-100, 30, 1], 50
+    if kind == "kelvin and each site's height":
+        return np.dstack([one, rng.normal(290, 5, shape), one * 400 * site]), [-230, 0.8, -0.01], 5
+    return rng.normal(size=(*shape, 3)) * [1e-3, 1, 1e3], [100, 0.1, 1e-3], 1
+
+
+@pytest.mark.parametrize("kind", ["a power curve", "kelvin and each site's height", "no intercept"])
+def test_regressors_in_raw_units_are_fitted_as_well_as_by_least_squares(kind):
+    errors = []
+    for rng in map(np.random.default_rng, range(6)):
+        u, truth, noise = raw_units(kind, rng)
+        y, rows = u @ truth + noise * rng.normal(size=u.shape[:2]), u.reshape(-1, 3)
+        fits = (
+            truefuse.replay(u, y, nx.complete_graph(7))[-1, 0],
+            np.linalg.lstsq(rows, y.ravel())[0],
+        )
+        errors.append([np.mean((rows @ (x - truth)) ** 2) for x in fits])
+    ours, pooled = np.mean(errors, axis=0)
+    assert ours < 2 * pooled
+
+
+@pytest.mark.parametrize("width", [0.05, 0.2])
+def test_a_bump_that_a_whole_cluster_sees_faintly_is_not_taken_for_one_in_small_units(width):
+    rng = np.random.default_rng(4)
+    places = np.repeat([-0.7, 0, 0.7], 8) + rng.uniform(-width, width, (300, 24))
+    u = np.exp(-((places[..., None] - np.linspace(-1, 1, DIM)) ** 2) / width)
+    y = u.sum(axis=2) + NOISE * rng.normal(size=places.shape)
+    assert np.abs(truefuse.replay(u, y, nx.circulant_graph(24, [1, 2])) - 1).max() < 10

@@ -10,7 +10,7 @@ LARGEST = 1e50  # beyond this or below its inverse, squares and their ratios cou
 NEGLIGIBLE = LARGEST**-2  # a square that stands for zero
 PATIENCE = 10  # of its usual silences: lost messages hardly ever keep a link silent so long
 OUTVOTED = 0.99  # the dissent of a link three times as far out as the bar
-REVIEW_EVERY = 4  # rounds, at least; the links' fits move little in that time
+REVIEW_EVERY = 8  # rounds, at least; the links' fits move little in that time
 EARLY_REVIEWS = 32  # over the dimension: how many there are in each e-fold of a node's youth
 
 

@@ -28,14 +28,16 @@ def update(state: TrustState, roll: Attendance, alone: Alone, drifting: Value) -
     voters = known & alone.seen
     some_absent = total(known & ~roll.present) > 0
     some_unseen = total(known & ~alone.seen.all()) > 0
+    # Sums that wait for these two conditions can be skipped in the usual round, where both fail.
+    speaking, polled = voters & roll.present & some_absent, known & some_unseen
 
     def bound(ends: Value) -> Value:
         end = where(total(voters) > 0, upper_median(ends, voters), math.inf)
         # Silent links cannot hold the estimate against all that still speak.
-        end = where(some_absent, maximum(end, lowest(ends, voters & roll.present)), end)
+        end = where(some_absent, maximum(end, lowest(ends, speaking)), end)
         # Nor can links that are already outside force on it what most links have never seen.
-        for_zero = 2 * total(~alone.seen | (ends >= 0), known) >= total(known)
-        suspect = 2 * total(link.outside.value, voters) >= total(voters)
+        for_zero = 2 * total(~alone.seen | (ends >= 0), polled) >= total(known)
+        suspect = 2 * total(link.outside.value, voters & polled) >= total(voters)
         return where(some_unseen, where(for_zero & suspect, maximum(end, 0), end), end)
 
     most, least = state.highest.set(bound(high)), state.lowest.set(-bound(-low))
