@@ -1,7 +1,7 @@
 """One column of a log, gathered in pieces, and what its cells turn out to be."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -14,6 +14,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.readings.tables.layout import cell_text
 
 MAX_TEXTS = 5_000_000
+STRIP = 4096  # rows that are interleaved at a time, to stay in the processor's cache
 
 Forms = NDArray[np.int8]
 Codes = NDArray[np.int32]
@@ -159,9 +160,13 @@ def concatenate(name: str, pieces: list[Cells]) -> Cells:
 
 def interleave(name: str, columns: list[Cells]) -> Cells:
     """The cells of several columns, row by row."""
-    width = len(columns)
-    cells = concatenate(name, columns)
-    cells.values = cells.values.reshape(width, -1).T.ravel()
+    width, values = len(columns), np.empty((len(columns[0].forms), len(columns)))
+    for start in range(0, len(values), STRIP):
+        for at, column in enumerate(columns):
+            values[start : start + STRIP, at] = column.values[start : start + STRIP]
+    cells = concatenate(name, [replace(column, values=np.empty(0)) for column in columns])
+    columns.clear()
+    cells.values = values.ravel()
     cells.forms = cells.forms.reshape(width, -1).T.ravel()
     if cells.codes is not None:
         cells.codes = cells.codes.reshape(width, -1).T.ravel()

@@ -10,10 +10,10 @@ import pandas as pd
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.database import Database, literal
 from truefuse.readings.tables.layout import Rows
-from truefuse.readings.tables.numbers import MISSING, count_forms, decimal_mark, parse_number
+from truefuse.readings.tables.numbers import count_forms, decimal_mark, parse_number
 
 SAMPLED_ROWS = 10
-_EMPTY = sorted({*MISSING, *map(str.upper, MISSING), "NaN", "None"})
+_EMPTY = ["", "NA"]  # each more takes time in every cell
 _FORMS = {".": Form.POINT, ",": Form.COMMA, "": Form.NUMBER}
 
 
