@@ -57,6 +57,10 @@ def test_tags_in_one_column_are_grouped_as_columns_are(names):
     assert groups_in(stacked(table(**names))) == groups(*names.values())
 
 
+def test_tags_that_name_their_quantities_are_grouped_under_any_column():
+    assert groups_in(stacked(table(**NAMINGS[0]), value="x")) == groups(*NAMINGS[0].values())
+
+
 def test_nodes_with_unlike_names_are_one_quantity():
     log = table(warm="pump1|pump2|pump3|fan1|fan2|spare")
     assert len(groups_in(stacked(log))) == len(groups_in(stacked(log, value="degrees"))) == 1
@@ -146,6 +150,7 @@ def test_every_value_of_a_long_log_or_those_that_are_named():
 @pytest.mark.parametrize("field", ["what", "parameter"])
 def test_a_column_that_names_the_field(order, field):
     log = long_log().melt(["time", "box"], var_name="what", value_name="x").sort_values(order)
+    log["time"] += pd.to_timedelta(np.arange(len(log)) % 997 * (order == ["time"]), "ms")
     found, read = found_in(log[["time", "what", "box", "x"]].rename(columns={"what": field}))
     assert (found.how.node, found.how.field, set(read)) == ("box", field, {"warm", "damp"})
     np.testing.assert_array_equal(read["warm"].values, table(warm="a|b|c"))
@@ -220,3 +225,16 @@ def test_a_time_column_for_each_sensor_is_refused_unless_they_agree():
     assert groups_in(pd.DataFrame(columns)) == groups("t0|t1|t2")
     with pytest.raises(TruefuseError, match="more than one column could be the time"):
         found_in(pd.DataFrame(columns | {"time 2": TIMES + pd.Timedelta("3h")}))
+
+
+def test_readings_are_not_left_out_for_a_word_in_their_name():
+    log = table(damp="state of charge 1|state of charge 2", warm="SP1|SP2|SP3").round()
+    assert groups_in(log.assign(SP3=signal("warm", 0), SP2=signal("warm", 1))) == groups(
+        "state of charge 1|state of charge 2", "SP1|SP2|SP3"
+    )
+    assert list(found_in(stacked(table(warm="a|b|c").round(), value="state"))[1]) == ["state"]
+
+
+def test_an_empty_column_stays_with_those_whose_cells_have_a_unit():
+    log = table(warm="den|hall|loft").astype(str) + " °C"
+    assert groups_in(log.assign(shed=np.nan)) == groups("den|hall|loft|shed")

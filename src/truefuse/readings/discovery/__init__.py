@@ -16,7 +16,7 @@ from truefuse.common.order_statistics import rows_by_group
 from truefuse.common.text import counted
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.assembly import file_nodes
-from truefuse.readings.discovery.contents import Column, Contents
+from truefuse.readings.discovery.contents import Contents, LogColumn
 from truefuse.readings.discovery.grouping import Group, group_series
 from truefuse.readings.discovery.kinds import UNCHANGING, kind_of, never_repeats, reports_on_change
 from truefuse.readings.discovery.names import parse_name, split_names
@@ -62,7 +62,7 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
     named = list(dict.fromkeys([*filter(None, [how.value]), *values]))
     if how.columns and values:
         raise TruefuseError("give --columns for a wide table or --value for a long one, not both")
-    with one_database():
+    with one_database(), np.errstate(all="ignore"):
         log, how = hold(tables, how, [] if how.columns else named)
         found = Discovery(log, replace(how, columns=(), value=None))
         if how.columns:
@@ -153,7 +153,7 @@ def _long(found: Discovery, contents: Contents, named: list[str]) -> None:
         column = contents.whole(name)
         for part, group in _by_field(contents, column, nodes, fields):
             title = name if part is None else part if len(names) == 1 else f"{part} {name}"
-            groups = _tag_groups(group) if how.node and is_plain_value(name) else [group]
+            groups = _tag_groups(group, name) if how.node else [group]
             groups.sort(key=lambda own: not reports_on_change(own))
             for own in groups if len(groups) > 1 else []:
                 tags = tuple(one.label for one in own)
@@ -165,7 +165,7 @@ def _long(found: Discovery, contents: Contents, named: list[str]) -> None:
 
 def _by_field(
     contents: Contents,
-    column: Column,
+    column: LogColumn,
     nodes: "pd.Categorical[Any]",
     fields: "pd.Categorical[Any] | None",
 ) -> Iterator[tuple[str | None, Group]]:
@@ -179,9 +179,11 @@ def _rows_by_name(names: "pd.Categorical[Any]") -> list[tuple[str, Ints]]:
     return [(n, own) for n, own in zip(names.categories, rows, strict=True) if n and len(own)]
 
 
-def _tag_groups(series: Group) -> list[Group]:
+def _tag_groups(series: Group, column: str) -> list[Group]:
     """Nodes are split only where their names show that they measure different things."""
-    if not series:
+    measures = {one.name.measure for one in series} - {""}
+    mixed = len(measures) > 1 and not parse_name(column).measure
+    if not series or not (mixed or is_plain_value(column)):
         return [series]
     groups = group_series(series)
     sorts = {
@@ -210,6 +212,8 @@ def _add(found: Discovery, group: Group, title: str | None, named: bool, **where
     shared, devices = split_names([one.name for one in group]) if group else ("", [])
     by_name = title is None or "columns" in where
     name = parse_name(shared if by_name and shared else title or "")
+    if not by_name and is_plain_value(name.text) and len(name.form) == 1:
+        name = parse_name("")  # `state` is no status here
     if by_name and group and group[0].name.statistic:
         name = group[0].name
     kind, reason, doubt = kind_of(group, name)

@@ -26,7 +26,7 @@ MOST_LABELS = 12  # columns of text that may name the nodes or the fields
 
 
 @dataclass
-class Column:
+class LogColumn:
     name: str
     rows: Ints | slice  # of the log; not every file need have it
     cells: Cells
@@ -71,7 +71,7 @@ class Contents:
                 else:
                     yield name
 
-    def _read(self, runs: list[list[InputTable]], names: list[list[str]]) -> dict[str, Column]:
+    def _read(self, runs: list[list[InputTable]], names: list[list[str]]) -> dict[str, LogColumn]:
         parts, spelt, first = defaultdict(list), dict[str, str](), 0
         for run, own in zip(runs, names, strict=True):
             start, stop = self.bounds[[first, first + len(run)]]
@@ -93,7 +93,7 @@ class Contents:
         for name, found in parts.items():
             whole = sum(stop - start for start, stop, *_ in found) == len(self.times)
             rows = slice(None) if whole else np.concatenate([np.arange(*p[:2]) for p in found])
-            columns[name] = Column(
+            columns[name] = LogColumn(
                 name, rows, concatenate(name, [p[2] for p in found]), found[0][3]
             )
         return columns
@@ -112,7 +112,7 @@ class Contents:
         found = pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))
         return found.remove_unused_categories()
 
-    def whole(self, name: str) -> Column:
+    def whole(self, name: str) -> LogColumn:
         """With an empty cell in each row of the files that lack it."""
         column = self.columns[name]
         if isinstance(column.rows, slice):
@@ -121,9 +121,9 @@ class Contents:
         picks[column.rows] = np.arange(len(column.rows))
         cells = column.cells.take(picks)
         cells.blank(picks < 0)
-        return Column(name, slice(None), cells, column.unit)
+        return LogColumn(name, slice(None), cells, column.unit)
 
-    def series(self, column: Column, label: str, rows: Ints | None = None) -> Series:
+    def series(self, column: LogColumn, label: str, rows: Ints | None = None) -> Series:
         """`rows` are among the column's own."""
         times, cells = self.times[column.rows], column.cells
         if rows is not None:

@@ -29,6 +29,7 @@ ENDS = 3  # letters
 def group_series(series: Sequence[Series]) -> list[Group]:
     """In the order of the log."""
     moments = moments_of(series)
+    _lend_units(series)
     namesakes = _by(series, lambda one: (one.name.form, one.unit))
     families = [part for family in namesakes for part in _split(family, moments)]
     kinds = [kind_of(family, family[0].name).kind for family in families]
@@ -40,6 +41,18 @@ def group_series(series: Sequence[Series]) -> list[Group]:
     order = {id(one): at for at, one in enumerate(series)}
     groups = [sorted(group, key=lambda one: order[id(one)]) for group in groups]
     return sorted(groups, key=lambda group: order[id(group[0])])
+
+
+def _lend_units(series: Sequence[Series]) -> None:
+    """A column with no readings has no unit written beside them."""
+    units: dict[Hashable, str] = {}
+    for one in series:
+        if one.unit:
+            units.setdefault(one.name.form, one.unit)
+            units.setdefault(one.name.measure, one.unit)
+    for one in series:
+        if not one.unit and not one.varies:
+            one.unit = units.get(one.name.form) or units.get(one.name.measure, "")
 
 
 def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

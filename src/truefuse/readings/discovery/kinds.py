@@ -14,6 +14,7 @@ from truefuse.readings.quantity import Kind
 
 MOST_VOTERS = 15
 SAMPLE = 2000  # readings
+MOST_STATES = 20  # a state of charge or an air quality takes more values
 NEARLY_ALL = 0.95
 LEAST_STEPS = 10  # with fewer, a measurement may rise in each by chance
 FALLS_FOR_A_RISE = 0.02  # the most that a total has, but for its restarts
@@ -30,12 +31,15 @@ class Finding(NamedTuple):
     doubt: str = ""  # what was assumed
 
 
+SETTING = Finding("status", "it is a setting")
+
+
 def kind_of(series: Sequence[Series], name: Name) -> Finding:
     """What most of the sensors show. Those that never change have no say."""
     telling = [one for one in series if one.varies]
-    if name.statistic == "setting":
-        return Finding("status", "it is a setting")
     if not telling:
+        if name.statistic == "setting":
+            return SETTING
         if 2 * sum(one.is_text for one in series) > len(series):
             return Finding("status", "it holds text")
         if name.tells_of_status or name.tells_of_calendar:
@@ -43,21 +47,22 @@ def kind_of(series: Sequence[Series], name: Name) -> Finding:
         if len(series) > 1 and all(one.count for one in series):
             return Finding("status", UNCHANGING)
         return Finding("measurement")
-    votes = Counter(own_kind(one, name) for one in telling[:: len(telling) // MOST_VOTERS + 1])
-    return votes.most_common(1)[0][0]
+    votes = [own_kind(one, name) for one in telling[:: len(telling) // MOST_VOTERS + 1]]
+    kinds = Counter(vote.kind for vote in votes)
+    return max(votes, key=lambda vote: (kinds[vote.kind], not vote.doubt))
 
 
 def own_kind(series: Series, name: Name) -> Finding:
     times, values = series.known()
-    with np.errstate(all="ignore"):
-        steps, whole = np.diff(values), not (_some(values) % 1).any()
-        if _counts(_some(steps), _some(np.diff(times)), whole) or (
-            whole and name.tells_of_calendar
-        ):
-            return Finding("index", "it counts the rows or the time")
-        if (whole and name.tells_of_status) or (whole and np.isin(values, (0, 1)).all()):
-            return Finding("status", "it is a status or a label")
-        return _angle(values, steps, name) or _total(values, steps, name) or Finding("measurement")
+    steps, whole = np.diff(values), not (_some(values) % 1).any()
+    if _counts(_some(steps), _some(np.diff(times)), whole) or (whole and name.tells_of_calendar):
+        return Finding("index", "it counts the rows or the time")
+    if name.statistic == "setting" and np.mean(steps == 0) > 0.8:
+        return SETTING
+    coded = whole and name.tells_of_status and len(np.unique(values)) <= MOST_STATES
+    if coded or (whole and np.isin(values, (0, 1)).all()):
+        return Finding("status", "it is a status or a label")
+    return _angle(values, steps, name) or _total(values, steps, name) or Finding("measurement")
 
 
 def _some(values: Floats) -> Floats:

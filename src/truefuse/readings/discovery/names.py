@@ -19,7 +19,7 @@ _UNIT = re.compile(
     r"|pp[mb]|[µμum]g/m[3³]|m/s|km/h|mph|[mc]?m|m[3³](/h)?|l(/min|/s|/h)?|w/m[2²]|hz|rpm|lu?x|db\w?"
 )
 _STATISTICS = {
-    "deviation": "std stdev stddev sd sdev sigma dev var",
+    "deviation": "std stdev stddev sd sdev sigma",
     "most": "max maximum peak gust",
     "least": "min minimum",
     "setting": "setpoint sp target limit",

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.logs.ingest.options import ReadOptions
+from truefuse.readings.clock import own_steps
 from truefuse.readings.discovery.contents import Contents
 from truefuse.readings.discovery.names import parse_name, unit_among
 from truefuse.readings.tables.layout import JOINT, node_parts, positions
@@ -23,7 +24,7 @@ _NODE = re.compile(
 )
 _FIELD = re.compile(r"field|param(eter)?|variable|metric|quantity|property")
 _PERHAPS_FIELD = re.compile(r"measure(ment)?|units?")
-_VALUE = re.compile(r"val(ue)?|state|reading|result|mean|wert|valeur|data|numeric")
+_VALUE = re.compile(r"val(ue)?|state|reading|result|mean|payload|(mess)?wert|valeur|data|numeric")
 
 
 def is_plain_value(column: str) -> bool:
@@ -47,11 +48,14 @@ def find_shape(contents: Contents, how: ReadOptions, values: list[str]) -> ReadO
         else:
             return how
     parts = node_parts(how.node, list(contents.columns)) if how.node else []
-    if not field and len(parts) == 2 and how.node != contents.how.node:
-        for node, other in parts, parts[::-1]:
+    if field:
+        return replace(how, field=field)
+    field = shape.needed_field(how, parts)
+    if how.node != contents.how.node and len(both := [*parts, *filter(None, [field])]) == 2:
+        for node, other in both, both[::-1]:
             if shape.sets_values_apart(other, node):
                 return replace(how, node=node, field=other)
-    return replace(how, field=field or shape.needed_field(how, parts))
+    return replace(how, field=field)
 
 
 def _says(words: re.Pattern[str], column: str) -> bool:
@@ -107,11 +111,17 @@ class _Shape:
     def needed_field(self, how: ReadOptions, parts: list[str]) -> str | None:
         """A column of names without which each node's rows would repeat their times."""
         nodes = self.contents.names_in(how.node).codes if how.node else self.contents.files
-        repeats = _repeats(self.times, np.asarray(nodes, dtype=np.int64))
-        for name, codes in self.codes.items() if repeats > REPEATED_TIMES else ():
-            free = name in self.contents.labels and not positions(name, parts)
-            if free and _repeats(self.times, np.asarray(nodes, np.int64), codes) <= repeats / 5:
-                return name
+        nodes = np.asarray(nodes, dtype=np.int64)
+        for name, codes in self.codes.items():
+            if name not in self.contents.labels or positions(name, parts):
+                continue
+            # Each field may be stamped a moment after the other.
+            steps = own_steps(self.contents.times, nodes * (codes.max() + 2) + codes)
+            rounds = np.round(self.contents.times / (np.median(steps) if len(steps) else 1))
+            for times in self.times, pd.factorize(rounds)[0]:
+                repeats = _repeats(times, nodes)
+                if repeats > REPEATED_TIMES and _repeats(times, nodes, codes) <= repeats / 5:
+                    return name
         return None
 
     def sets_values_apart(self, field: str, node: str) -> bool:

@@ -136,8 +136,9 @@ def find_header(parts: dict[str, Rows], wanted: Wanted) -> tuple[str, int] | Non
         part = max(shaped, key=lambda part: _values_in(parts[part]) / (2 if part == SPACES else 1))
         best = part, _most_like_names(parts[part])
         most = wanted.found_in(parts[part][best[1]])
-    for part, rows in parts.items():
-        for number, row in enumerate(rows):
+    # Cut by another separator, a whole line may fit a pattern.
+    for part in sorted(parts, key=lambda part: best is None or part != best[0]):
+        for number, row in enumerate(parts[part]):
             if most == len(wanted.names) + len(wanted.patterns):
                 return best
             if (found := wanted.found_in(row)) > most:
