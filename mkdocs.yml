@@ -57,7 +57,7 @@ nav:
       - paper.md
       - benchmarks.md
   - Reference:
-      - Logs: [check.md, site.md, faults.md, files.md, formulas.md]
+      - Logs: [check.md, site.md, notes.md, faults.md, files.md, formulas.md]
       - Experiments: [simulate.md, attacks.md, worlds.md, measures.md, theory.md]
       - Methods: [methods.md, arithmetic.md, messages.md]
       - Devices: [live.md, mqtt.md, alerts.md]

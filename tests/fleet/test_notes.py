@@ -1,10 +1,12 @@
 """Notes in a folder, and what the owner types."""
 
+import json
 import math
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -193,6 +195,13 @@ def test_a_strangers_file_is_checked(folder, harm):
     for words in [], ["T1", "known"]:
         with pytest.raises(TruefuseError, match=r"is damaged|newer"):
             note(folder, *words)
+
+
+def test_a_folder_of_the_last_release_takes_notes(tmp_path):
+    old = (Path(__file__).parents[1] / "logs" / "baseline_v1.json").read_text()
+    (tmp_path / "baseline.json").write_text(old)
+    name = json.loads(old)["names"][0]
+    assert note(tmp_path, name, "recalibrated", start="2026-07-14 12:00")[0].start == NOON
 
 
 def test_the_file_leads_nowhere_else(folder):

@@ -12,10 +12,14 @@ def note(
     ],
     node: Annotated[
         str | None,
-        Argument(help="A node, a device, a pattern, or '*'. Without it, list the notes."),
+        Argument(
+            metavar="[NODE]",
+            help="A node, a device, a pattern, or '*'. Without it, list the notes.",
+        ),
     ] = None,
     kind: Annotated[
-        str | None, Argument(help="known, normal, recalibrated, maintenance or retired.")
+        str | None,
+        Argument(metavar="[KIND]", help="known, normal, recalibrated, maintenance or retired."),
     ] = None,
     start: Annotated[
         str | None,

@@ -49,7 +49,8 @@ class Conclusion(NamedTuple):
 
 def conclude(group: Inspection, divided: bool) -> Conclusion:
     fleet, settings = group.fleet, group.settings
-    distances = Distances(group.baseline, fleet.angle, settings)
+    vouched = np.fmax(group.baseline.renewed, group.renewals)
+    distances = Distances(replace(group.baseline, renewed=vouched), fleet.angle, settings)
     spans = _final_spans(group, distances, divided)
     group.take(spans)
     expected = _expected(group, spans)

@@ -85,7 +85,9 @@ class Distances:
 
     def allowance(self, past: float) -> Floats:
         """The largest change that each node's place could explain, after so many seconds."""
-        own = np.fmax(np.fmax(self.nearest, self.wander), self.usual)
+        # Where the owner has vouched for a node's level, that says nothing of its place.
+        vouched = np.isfinite(self._baseline.renewed)
+        own = np.fmax(np.fmax(self.nearest * ~vouched, self.wander), self.usual)
         close = self.in_one_place & (own <= self._settings.suspect_distance * self.closeness)
         # Constant offsets are calibrations, once a whole cycle has shown that they are constant.
         baseline, settings = self._baseline, self._settings
@@ -97,7 +99,6 @@ class Distances:
             close |= (wander <= steady) & (np.abs(np.log(baseline.gain)) < np.log(settings.larger))
         # A node that has always read far from most others stands elsewhere.
         usual = max(quantile(self.to_majority, default=0.0), self.closeness)
-        elsewhere = self.to_majority > settings.suspect_distance * usual
-        elsewhere &= np.isnan(baseline.renewed)  # The owner has vouched for that level.
+        elsewhere = (self.to_majority > settings.suspect_distance * usual) & ~vouched
         own[elsewhere], close[elsewhere] = np.fmax(own, self.to_majority)[elsewhere], False
         return np.where(close, 0, self._settings.place * own)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from truefuse.common.errors import TruefuseError
-from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
+from truefuse.common.formats import Versioned, refuse_newer
 from truefuse.common.text import printable
 from truefuse.diagnosis.alerts import finding_of
 from truefuse.diagnosis.fleet import Fleet
@@ -57,20 +57,45 @@ def faults_of(
     ] + [OpenFault(quantity, EVERY_NODE, o.kind, o.start) for o in found.outages if o.ongoing]
 
 
+class _Reading(Struct):
+    timezone: Name | None = None
+    date_order: Name | None = None
+
+
+class _Format1Baseline(Struct):
+    """Its folder has no list of sensors."""
+
+    names: list[Name]
+    dated: bool
+    reading: _Reading
+
+    def inventory(self) -> Inventory:
+        return Inventory(
+            dated=self.dated,
+            zone=self.reading.timezone or "",
+            date_order=self.reading.date_order,
+            sensors=[Sensor("", name) for name in self.names],
+        )
+
+
 def read_inventory(folder: Path) -> Inventory:
-    path = folder / FILE_NAME
-    if path.is_symlink() or not path.is_file():
+    paths = [folder / name for name in (FILE_NAME, "baseline.json")]
+    path = next((path for path in paths if path.is_file() and not path.is_symlink()), None)
+    if path is None:
         raise TruefuseError(
-            f"{folder} has no {FILE_NAME}; notes go in the --out of a check or the --state of a "
-            "watch. If an earlier release wrote it, run that command once more"
+            f"{folder} has no {FILE_NAME}; notes go in the --out of a check, or in the --state of "
+            "a watch once that has started"
         )
     if path.stat().st_size > MOST_BYTES:
         raise TruefuseError(f"{path} is too large to be a list of sensors")
     try:
         content = path.read_bytes()
-        refuse_newer(msgspec.json.decode(content, type=Versioned).number, FORMAT, path)
-        return msgspec.json.decode(content, type=Inventory)
-    except NewerFormatError:
-        raise
+        version = msgspec.json.decode(content, type=Versioned).number
+        if path.name == FILE_NAME:
+            refuse_newer(version, FORMAT, path)
+            return msgspec.json.decode(content, type=Inventory)
+        if version != 1:
+            raise TruefuseError(f"{folder} has no {FILE_NAME}; run that check again")
+        return msgspec.json.decode(content, type=_Format1Baseline).inventory()
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise TruefuseError(f"{path} is damaged: {printable(str(error))}") from None
