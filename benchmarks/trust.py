@@ -124,7 +124,9 @@ def power_curve(prepare):
 
 PREPARATIONS = {
     "Default, round 1,500, seven nodes fit 1, v and v³ in raw units": lambda u: u,
-    "The same, with v and v³ standardised": lambda u: (u - u.mean(axis=(0, 1))) / u.std(axis=(0, 1)),
+    "The same, with v and v³ standardised": lambda u: (
+        (u - u.mean(axis=(0, 1))) / u.std(axis=(0, 1))
+    ),
 }
 
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.notes import EVERY_NODE
 from truefuse.fleet.watch.process import Watcher
-from truefuse.readings.streams.quantities import channel
+from truefuse.readings.streams.channels import channel
 from truefuse.report.terminal import plain
 
 _REFRESH_SECONDS = 0.25

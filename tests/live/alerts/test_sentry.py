@@ -1,6 +1,8 @@
 """A node's alerts, with its neighbours' messages made up."""
 
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import msgspec
@@ -96,3 +98,8 @@ def test_an_open_alert_outlasts_a_restart(tmp_path):
     readings = spoil(thermometers(200), "silence", 3, 100, 200)
     before, after = play(tmp_path, readings[:150]), play(tmp_path, readings[150:])
     assert all(line["alerts"] == before[-1]["alerts"] != [] for line in after)
+
+
+def test_a_node_starts_without_the_readers_of_tables():
+    code = "import sys, truefuse.live.node.process; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

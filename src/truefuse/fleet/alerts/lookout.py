@@ -19,7 +19,7 @@ from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
 from truefuse.fleet.notes import EVERY_NODE, OpenFault
-from truefuse.readings.streams.quantities import channel
+from truefuse.readings.streams.channels import channel
 
 if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker

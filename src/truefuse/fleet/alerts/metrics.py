@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 from truefuse.fleet.alerts.lookout import Lookout
-from truefuse.readings.streams.quantities import channel
+from truefuse.readings.streams.channels import channel
 
 
 def alert_metrics(*lookouts: Lookout) -> Iterator[Metric]:

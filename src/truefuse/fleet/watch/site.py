@@ -14,8 +14,8 @@ from truefuse.fleet.inventory import Inventory, Sensor
 from truefuse.fleet.knowledge import Knowledge
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import QuantityWatch
+from truefuse.readings.streams.channels import channel
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
-from truefuse.readings.streams.quantities import channel
 from truefuse.readings.streams.rounds import Gathered
 
 LONGEST_NAME = 256

@@ -5,15 +5,11 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
+from truefuse.readings.streams.channels import channel
 from truefuse.readings.streams.numbers import DoubtError
 from truefuse.readings.streams.payloads import Leaves
 from truefuse.readings.streams.records import Picker, Record
 from truefuse.readings.streams.selection import Selection
-
-
-def channel(sensor: str, quantity: str) -> str:
-    """A sensor's name among those of all quantities. A sole quantity is called `""`."""
-    return f"{sensor}/{quantity}" if quantity else sensor
 
 
 class QuantitiesPicker(Picker):
