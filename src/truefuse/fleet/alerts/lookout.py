@@ -137,7 +137,8 @@ class Lookout:
             np.array([name in excused or name in retired or not judged for name in names], bool),
         )
         if learning and not self.monitor.learning:
-            self._notices.tell("enough rounds are learnt; alerts are on")
+            which = f"{self.label}: " * bool(self.label)
+            self._notices.tell(f"{which}enough rounds are learnt; alerts are on")
             if predicted is None and len(self.sensors) < 3:
                 text = "with under three sensors, only failures and sudden jumps raise alerts"
                 self._notices.warn("few", text)
