@@ -87,7 +87,7 @@ class Overview:
         table = part.flags(start, stop, written)
         if self.parts[1:]:
             names = pd.Index([own.grid.quantity for own in self.parts])
-            codes = np.full(len(table), self.parts.index(part))
+            codes = np.full(len(table), names.get_loc(part.grid.quantity))
             table.insert(3, "quantity", pd.Series(pd.Categorical.from_codes(codes, names)))
         return table
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -37,13 +38,13 @@ def check_files(result: CheckResult) -> dict[str, bytes]:
     groups = {part.grid.quantity: _learnt_groups(part) for part in overview.parts}
     files = {
         "index.html": page,
+        # Before the table of rows, so that the two do not take their memory at once.
+        **({"cleaned.csv": result.cleaned()} if result.can_be_cleaned else {}),
         **findings_files(overview, result.to_dict()),
         "devices.csv": csv_bytes(overview.written("devices")),
         site_file.FILE_NAME: site_toml(result.site, groups),
         inventory.FILE_NAME: _inventory(result).to_json(),
     }
-    if result.can_be_cleaned:
-        files["cleaned.csv"] = result.cleaned()
     if baseline := result.baseline:
         files[FILE_NAME] = baseline.to_json()
     return files
@@ -83,11 +84,11 @@ def _inventory(result: CheckResult) -> inventory.Inventory:
 
 
 def _flags(overview: Overview) -> dict[str, bytes]:
-    pieces = [
+    pieces = (
         (part, start)
-        for part in overview.parts
+        for part in map(replace, overview.parts)  # copies, so that what they cache is let go
         for start in range(0, len(part.grid.log.ledger.reason), PIECE_ROWS)
-    ]
+    )
     texts = (
         long_csv(
             overview.flags_of(part, start, start + PIECE_ROWS, written=True).round(_digits(part)),
