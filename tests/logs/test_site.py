@@ -121,3 +121,13 @@ def test_a_short_one_adds_to_what_is_found_and_options_win(with_site):
     result = with_site(text)
     assert ({q for q, _ in wrong(result)}, list(result.left_out)) == ({"humidity"}, ["pressure"])
     assert not with_site(text, limits={"humidity": ":500"}).faulty
+
+
+def test_it_holds_under_a_header_of_two_rows(with_site):
+    table = wide_table(weather(5, 4)).set_index("time")
+    table.columns = table.columns.str.split("_", expand=True)
+    first = truefuse.check(table)
+    assert with_site(site_text(first), table).nodes.equals(first.nodes)
+    result = truefuse.check(table.drop(columns=("st2", "humidity")), baseline=first)
+    assert wrong(result) == {("humidity", "st2")}
+    assert not truefuse.check(table, baseline=first, columns="*humidity").notes

@@ -54,13 +54,13 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def amended(self, quantity: Quantity) -> Quantity:
         return replace(quantity, **self.amendments.get(quantity.name, {}))
 
-    def like(self, quantity: Quantity, nodes: Sequence[str]) -> Quantity | None:
-        """Its own quantity that is the same as one which was chosen anew, with these nodes."""
+    def like(self, quantity: Quantity, columns: Sequence[str]) -> Quantity | None:
+        """Its own quantity that is the same as one which was chosen anew, with these columns."""
         for own in self.quantities:
             if own.name == quantity.name or replace(own, **_described(quantity)) == quantity:
                 return own
         shares = [
-            len(chosen_by(own.columns, nodes)) * bool(quantity.columns) for own in self.quantities
+            len(chosen_by(own.columns, columns)) * bool(quantity.columns) for own in self.quantities
         ]
         return self.quantities[shares.index(max(shares))] if any(shares) else None
 

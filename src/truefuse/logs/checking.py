@@ -162,12 +162,16 @@ def _site_used(
         name: replace(given.get(name, Knowledge()), groups={}).over(site.knows(name))
         for name in quantities
     }
+    real = {name for own in checked for name in own.findings.grid.names}.union(
+        *site.devices.values()
+    )
+    devices = {device: [n for n in nodes if n in real] for device, nodes in plan.devices.items()}
     return Site(
         reading=replace(checked[0].findings.grid.log.how, columns=(), value=None).saved(),
         quantities=list(quantities.values()),
         knowledge=knowledge | {own.quantity.name: own.knowledge for own in checked},
         find_others=site.find_others if site.quantities else not plan.chosen,
-        devices=plan.devices,
+        devices={device: nodes for device, nodes in devices.items() if nodes},
         left_out=site.left_out if partly else plan.left_out,
     )
 
@@ -180,15 +184,12 @@ def _read(
     sole = _renamed(plan, site) if against and plan.chosen else None
     for planned, log in read_quantities(plan.tables, plan.how, plan.quantities):
         quantity = planned
-        if (
-            plan.chosen
-            and isinstance(log, Readings)
-            and (own := site.like(planned, log.names) or sole)
-        ):
+        columns = chosen_by(planned.columns, _header(plan)) if plan.chosen else []
+        if plan.chosen and (own := site.like(planned, columns) or sole):
             quantity = replace(planned, name=own.name, kind=own.kind, on_change=own.on_change)
             if (own.kind, own.on_change) != (planned.kind, planned.on_change):
                 _, log = next(read_quantities(plan.tables, plan.how, [quantity]), (None, log))
-            if isinstance(log, Readings) and chosen_by(own.columns, log.names) == log.names:
+            if columns and chosen_by(own.columns, columns) == columns:
                 quantity = own  # These are some of its columns, and the others stay in it.
         yield planned.name, quantity, log
 
@@ -198,8 +199,11 @@ def _renamed(plan: CheckPlan, site: Site) -> Quantity | None:
     if len(site.quantities) != 1 or len(plan.quantities) != 1:
         return None
     value = site.quantities[0].value
-    kept = value and any(positions(value, table.columns) for table in plan.tables.tables)
-    return None if kept else site.quantities[0]
+    return None if value and positions(value, _header(plan)) else site.quantities[0]
+
+
+def _header(plan: CheckPlan) -> list[str]:
+    return list(dict.fromkeys(name for table in plan.tables.tables for name in table.columns))
 
 
 def _with_formula(

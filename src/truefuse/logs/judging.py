@@ -99,7 +99,11 @@ def _still_asked(absent: list[str], quantity: Quantity, grid: Grid) -> list[str]
     """A node that the owner has taken out of the site, by name or by `where`, is not silent."""
     ledger, patterns = grid.log.ledger, quantity.columns or quantity.nodes
     excluded = set(ledger.nodes[ledger.excluded].unique()) if absent else set()
-    return [n for n in (chosen_by(patterns, absent) if patterns else absent) if n not in excluded]
+    if patterns and chosen_by(patterns, grid.names):
+        absent = chosen_by(patterns, absent)
+    elif patterns:  # Under a header of several rows, a node has only a part of its column's name.
+        absent = [name for name in absent if any(name in p or "*" in p for p in patterns)]
+    return [name for name in absent if name not in excluded]
 
 
 def _about(given: Knowledge, names: list[str]) -> Knowledge:
