@@ -45,6 +45,15 @@ def test_ok_is_never_printed_without_the_nodes_episodes(capsys):
     assert line.startswith("[red]\\x1b") and "1 episode over" in line
 
 
+def test_the_terminal_opens_with_the_devices_of_one_quantity(capsys, tmp_path):
+    y = thermometers(6, 400)
+    y[:2, 300:] = np.nan
+    (tmp_path / "site.toml").write_text('[devices]\npit = ["T1", "T2"]')
+    print_check(truefuse.check(wide(y), site=tmp_path))
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].startswith("1 of 5 devices is faulty: pit") and "both channels" in lines[3]
+
+
 @pytest.mark.parametrize("nodes", [3, 500])
 def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     y = thermometers(nodes, 400)

@@ -56,11 +56,11 @@ def print_findings(screen: Screen, overview: Overview) -> None:
     screen.say(words.headline(overview), "bold")
     for change, names in words.changes(overview).items():
         screen.say(f"{change}: {names or 'none'}")
-    if overview.parts[1:]:
+    if overview.parts[1:] or any(device.channels > 1 for device in overview.devices):
         devices = [words.device_row(overview, device) for device in overview.devices[:MOST_NODES]]
         header = ["device", "verdict", "kind", f"since{zone}", "state", "reason"]
         screen.table(header, devices, len(overview.devices) - MOST_NODES)
-    else:
+    if not overview.parts[1:]:
         nodes = [words.node_row(overview, channel) for channel in overview.channels[:MOST_NODES]]
         header = ["node", "verdict", "kind", f"since{zone}", "shortfall", "evidence"]
         screen.table(header, nodes, len(overview.channels) - MOST_NODES)
