@@ -238,3 +238,11 @@ def test_readings_are_not_left_out_for_a_word_in_their_name():
 def test_an_empty_column_stays_with_those_whose_cells_have_a_unit():
     log = table(warm="den|hall|loft").astype(str) + " °C"
     assert groups_in(log.assign(shed=np.nan)) == groups("den|hall|loft|shed")
+
+
+def test_a_field_that_one_row_spells_otherwise_is_still_that_field():
+    log = long_log().melt(["time", "box"], var_name="field")
+    log.loc[[1, 2], "field"] = "WARM", "warm."
+    read = found_in(log)[1]
+    assert set(read) == {"warm", "damp"}
+    np.testing.assert_array_equal(read["warm"].values, table(warm="a|b|c"))

@@ -1,13 +1,12 @@
 """One node under several spellings, as when `North` is typed `north` in some rows."""
 
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Floats
-from truefuse.readings.tables.layout import fold
+from truefuse.readings.tables.layout import likeness_of_name
 
 # Two nodes that report side by side are at most half a step apart; one node's rows, a whole step.
 LEAST_STEPS_APART = 0.75
@@ -21,7 +20,7 @@ def merge_lookalikes(
     spelling, if the rows of each fill the gaps of the other."""
     groups: dict[str, list[int]] = {}
     for number, name in enumerate(nodes.categories):
-        groups.setdefault(fold(normalize("NFKC", name)).rstrip(".,"), []).append(number)
+        groups.setdefault(likeness_of_name(name), []).append(number)
     alike = [group for group in groups.values() if len(group) > 1]
     if not alike:
         return nodes

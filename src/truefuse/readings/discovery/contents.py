@@ -15,7 +15,7 @@ from truefuse.readings.codes import blank_declared
 from truefuse.readings.discovery.names import unit_among
 from truefuse.readings.discovery.series import Series
 from truefuse.readings.holding import fetch
-from truefuse.readings.tables.cells import Cells, concatenate
+from truefuse.readings.tables.cells import Cells, concatenate, usual_spellings
 from truefuse.readings.tables.large import Request, alike_runs, read_columns
 from truefuse.readings.tables.layout import fold, is_value, looks_like_date, positions
 from truefuse.readings.tables.numbers import MISSING
@@ -106,7 +106,7 @@ class Contents:
     def names_in(self, column: str) -> "pd.Categorical[Any]":
         cells = read_columns(self.log.tables, Request(node=column), self.how.parsing).nodes
         assert cells is not None
-        picks, names = pd.factorize(np.array(cells.texts, dtype=object))
+        picks, names = pd.factorize(np.array(usual_spellings(cells), dtype=object))
         # A row with no time is a remark, or the header once more.
         codes = np.where(np.isnan(self.times), -1, picks[cells.codes])
         found = pd.Categorical.from_codes(codes, pd.Index(names, dtype=object))

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.readings.tables.layout import cell_text
+from truefuse.readings.tables.layout import cell_text, likeness_of_name
 
 MAX_TEXTS = 5_000_000
+RARE_SPELLING = 0.1  # of the usual one's rows; T and t in as many rows are two names
 STRIP = 4096  # rows that are interleaved at a time, to stay in the processor's cache
 
 Forms = NDArray[np.int8]
@@ -131,6 +132,16 @@ def label_cells(column: Any) -> Cells:
 def labels(texts: Sequence[str], picks: Any) -> Cells:
     forms = np.array([Form.TEXT if text else Form.MISSING for text in texts], dtype=np.int8)
     return Cells(np.empty(0), forms[picks], picks.astype(np.int32), list(texts))
+
+
+def usual_spellings(names: Cells) -> list[str]:
+    """The texts of a column of names, with each slip of the pen as the name that it stands for."""
+    assert names.codes is not None
+    counts = np.bincount(names.codes, minlength=len(names.texts))
+    rows = pd.Series(counts, dtype=int).groupby(np.array(names.texts, dtype=object)).sum().to_dict()
+    usual = {likeness_of_name(text): text for text in sorted(names.texts, key=rows.__getitem__)}
+    pairs = ((text, usual[likeness_of_name(text)]) for text in names.texts)
+    return [other if rows[text] < RARE_SPELLING * rows[other] else text for text, other in pairs]
 
 
 def joined_labels(first: Cells, second: Cells) -> Cells:

@@ -18,6 +18,7 @@ from truefuse.readings.tables.cells import (
     interleave,
     joined_labels,
     labels,
+    usual_spellings,
 )
 from truefuse.readings.tables.headers import sensor_names
 from truefuse.readings.tables.layout import match_column, node_parts
@@ -210,9 +211,10 @@ def _select(table: Columns, only: Selection) -> None:
     for name, choose in only.items():
         names = _gather(origin.tables, Request(node=name)).nodes
         assert names is not None and names.codes is not None
-        distinct = list(dict.fromkeys(names.texts))
+        texts = usual_spellings(names)
+        distinct = list(dict.fromkeys(texts))
         chosen = {distinct[at] for at in choose(distinct)}
-        keep &= np.array([text in chosen for text in names.texts])[names.codes]
+        keep &= np.array([text in chosen for text in texts])[names.codes]
     rows = np.flatnonzero(keep)
     if not len(rows):
         raise NoRowsChosenError(f"no row of {origin.names[0]} has the chosen {' and '.join(only)}")

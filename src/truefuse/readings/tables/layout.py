@@ -47,6 +47,11 @@ def fold(name: str) -> str:
     return " ".join(normalize("NFC", name).split()).casefold().removeprefix("'")
 
 
+def likeness_of_name(name: str) -> str:
+    """The same for names that differ only in letter case, width or a final stop."""
+    return fold(normalize("NFKC", name)).rstrip(".,")
+
+
 def uncommented(line: str) -> str:
     return _COMMENT.sub("", line)
 
