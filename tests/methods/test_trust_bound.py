@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import truefuse
-from truefuse.maths import as_value
-from truefuse.methods.trust import autocorrelation, bounds
+from truefuse.methods.trust import bounds
 from truefuse.simulation.arena.search import Conditions, Flaws, Lie, Ring, Trial, score
 
 ROUNDS, SOUND, LINKS, DIM, NOISE = 160, 4, 7, 2, 0.1
@@ -54,9 +53,7 @@ def attacked():
 def widest():
     """The hull of the sound links' intervals, from nodes that hear nobody else at all."""
     u, y = (np.hstack([hostile(seed)[part][:, :SOUND] for seed in SEEDS]) for part in (0, 1))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(autocorrelation, "drifting", lambda state: as_value(True))
-        seen = truefuse.watch_replay(u, y, nx.empty_graph(y.shape[1]), memory=20)
+    seen = truefuse.watch_replay(u, y, nx.empty_graph(y.shape[1]), memory=20)
     low, high = (
         seen[end].reshape(ROUNDS, -1, SOUND, DIM).swapaxes(0, 1) for end in ("lowest", "highest")
     )
@@ -90,6 +87,16 @@ def test_those_intervals_are_a_few_standard_errors_of_least_squares(widest):
     assert len(ratios) > 5
     assert 3 < np.median(ratios) < 7
     assert np.max(ratios) < 15
+
+
+def test_liars_that_speak_more_often_do_not_make_punctual_links_overdue():
+    rng, turn, now = np.random.default_rng(0), 1000, np.arange(1050)
+    u = rng.normal(size=(len(now), LINKS, DIM))
+    y = u.sum(axis=2) + NOISE * rng.normal(size=u.shape[:2])
+    y[now % 25 > 0, :SOUND] = y[(now % 25 > 0) & (now < turn), SOUND:] = np.nan
+    y[turn + 12 :, SOUND:] += 100 * u[turn + 12 :, SOUND:, 0]
+    estimates = truefuse.replay(u, y, nx.complete_graph(LINKS))
+    assert np.abs(estimates[turn:, :SOUND] - 1).max() < 2 * NOISE
 
 
 ATTACKS = {

@@ -68,8 +68,10 @@ def test_the_prior_keeps_the_rivals_from_overflowing(method, forgetting):
     )
 
 
-def test_fit_takes_each_node_s_own_range_of_inputs():
+@pytest.mark.parametrize("sharpness", [1, 4])
+def test_fit_takes_each_node_s_own_range_of_inputs(sharpness):
     u, y, truth = world("bumps")
+    y, u = y + (u**sharpness - u) @ truth, u**sharpness
     names = [f"b{k}" for k in range(DIM)]
     rounds, nodes = np.indices(y.shape).reshape(2, -1)
     log = pd.DataFrame(u.reshape(-1, DIM), columns=names).assign(y=y.ravel(), t=rounds, n=nodes)

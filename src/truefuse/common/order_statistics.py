@@ -23,22 +23,12 @@ def compact(indices: Ints) -> Ints:
     return cast(Ints, indices.astype(np.int32))
 
 
-def sort_within(values: Singles, groups: Ints) -> Singles:
-    """The values in order of group, and within each in order of size: one sort of packed keys."""
-    bits = values.view(np.int32)
-    keys = (groups.astype(np.int64) << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    keys.sort()
-    bits = keys.astype(np.int32)
-    return np.asarray(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
-
-
 def group_quantiles(values: NDArray[Any], groups: Ints, shares: Sequence[float]) -> Floats:
     """An array (shares × groups) of the nearest order statistics; 0 for an empty group."""
     counts = np.bincount(groups)
     ranks = np.round(np.outer(shares, counts - 1)).astype(int) + np.cumsum(counts) - counts
-    size = float(np.median(np.abs(values[:: len(values) // 1000 + 1]))) or 1.0
-    ordered = sort_within(singles(values / size), groups)
-    return np.where(counts > 0, size * ordered[np.maximum(ranks, 0)].astype(float), 0)
+    ordered = values[np.lexsort((values, groups))]
+    return np.where(counts > 0, ordered[np.maximum(ranks, 0)], 0.0)
 
 
 def rows_by_group(groups: Ints, count: int) -> list[Ints]:

@@ -107,7 +107,7 @@ class Traits:
     """What a method says of itself, for callers that must treat some methods apart."""
 
     unit_free: bool = False
-    """No option is in the data's units, so `fit` need not scale the data or let it settle."""
+    """No option is in the data's units, so `fit` need not shorten its rows or let it settle."""
     stable: bool = False
     """It has no step that could be too large, so a live node does not watch for divergence."""
     one_truth: bool = False

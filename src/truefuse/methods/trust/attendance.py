@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from truefuse.maths import Value, lower_median, maximum, minimum, total, where
+from truefuse.methods.base import Memory
 from truefuse.methods.messages import Reading
 from truefuse.methods.trust.state import LinkState, TrustState
 
@@ -21,6 +22,7 @@ class Attendance(NamedTuple):
     y: Value
     heard: Value
     known: Value  # it has ever been heard
+    overdue: Value  # for how many of its usual silences it has not
     present: Value  # it has been heard about as lately as it usually is
     voters: Value
     anyone: Value  # whether any link is heard
@@ -54,9 +56,12 @@ def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
     early = (calls - waited) * min(u.size / EARLY_REVIEWS, 1)
     due = waited >= minimum(early, review_period(u.size))
     state.unreviewed.set(where(due, 0, waited))
-    link.habit.set(maximum(silence, link.habit.value * (1 - 1 / PATIENCE)), when=heard)
-    patience = PATIENCE * maximum(link.habit.value, 1 / budget)
-    present = known & (link.silence.set(where(heard, 0, silence)) < patience)
+    # Liars can add to those rounds, so a link must also be overdue by the rounds of the clock.
+    overdue = minimum(
+        _overdue(link.silence, link.habit, silence, heard, budget),
+        _overdue(link.own.silence, link.own.habit, link.own.silence.value + 1, heard, budget),
+    )
+    present = known & (overdue < PATIENCE)
 
     # Absence must not hand the vote to links that the whole neighbourhood outvotes.
     believed = link.dissent.value < OUTVOTED
@@ -69,7 +74,15 @@ def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
     usual_habit = maximum(state.usual_habit.set(lower_median(link.habit.value, voters), review), 1)
     turns = heard * minimum(link.habit.value * (1 / usual_habit), 1) ** 2
     tick = minimum(total((1 - link.dissent.value) * heard), 1)
-    return Attendance(u, y, heard, known, present, voters, anyone, turns, packed, tick, review)
+    return Attendance(
+        u, y, heard, known, overdue, present, voters, anyone, turns, packed, tick, review
+    )
+
+
+def _overdue(silence: Memory, habit: Memory, rounds: Value, heard: Value, budget: float) -> Value:
+    """A link's silence of so many `rounds`, over the longest of its recent ones."""
+    usual = habit.set(maximum(rounds, habit.value * (1 - 1 / PATIENCE)), when=heard)
+    return silence.set(where(heard, 0, rounds)) / maximum(usual, 1 / budget)
 
 
 def record_dissent(link: LinkState, roll: Attendance, dissent: Value) -> None:

@@ -24,7 +24,7 @@ def update(state: TrustState, roll: Attendance, alone: Alone, drifting: Value) -
     link, (low, high) = state.link, alone.recent
     low = where(drifting, minimum(low, alone.long_run.low), low)
     high = where(drifting, maximum(high, alone.long_run.high), high)
-    known = roll.known & (link.silence.value < LAPSE * maximum(link.habit.value, 1))
+    known = roll.known & (roll.overdue < LAPSE)
     voters = known & alone.seen
     some_absent = total(known & ~roll.present) > 0
     some_unseen = total(known & ~alone.seen.all()) > 0

@@ -1,6 +1,6 @@
 """The `trust` estimator."""
 
-from truefuse.maths import Value, where
+from truefuse.maths import Value, maximum, where
 from truefuse.methods.base import Estimates, Method, Traits, View, running_rate
 from truefuse.methods.checks import memory_in_rounds, number
 from truefuse.methods.messages import Message, Shared
@@ -58,7 +58,9 @@ def trust(memory: float | str = "auto", traffic: float = 1.0) -> Method:
     def standard_errors(node: View) -> Value:
         state = state_of(node)
         variance = state.variance.value * state.noise.value
-        return subspace.standard_errors(state.information.value, variance)
+        by_chance = subspace.standard_errors(state.information.value, variance)
+        # The readings do not vouch for what the estimate takes from the neighbours.
+        return maximum(abs(prior.deferred(state, node.x - state.fit.value)), by_chance)
 
     return Method(
         adapt,

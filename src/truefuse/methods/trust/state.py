@@ -47,6 +47,8 @@ class OwnState:
     reactive: OwnFit  # of the last few readings
     lasting: OwnFit  # of them all
     readings: Memory  # how many the fits have had
+    silence: Memory  # rounds since the last
+    habit: Memory  # the longest of its recent silences
     samples: Memory  # how many showed the noise
     lead: Memory  # of the reactive fit, in log loss
     last_residual: Memory  # of the stable fit
@@ -68,8 +70,8 @@ class LinkState:
     """What is kept of each link, the node's link to itself included."""
 
     readings: Memory  # how many it has sent
-    silence: Memory  # rounds since the last
-    habit: Memory  # the longest of its recent silences
+    silence: Memory  # as in `own`, but these two count only the rounds in which a link is heard
+    habit: Memory
     inputs: Memory  # the mean of its recent regressors
     usual_inputs: Memory  # and of them all
     last_u: Memory
@@ -186,6 +188,8 @@ def recall(node: View, runners: int) -> TrustState:
         reactive=own_fit("reactive"),
         lasting=own_fit("lasting"),
         readings=each("own readings"),
+        silence=each("own silence"),
+        habit=each("own habit"),
         samples=each("noise samples"),
         lead=each("lead"),
         last_residual=each("last residual"),
