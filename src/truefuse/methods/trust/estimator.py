@@ -91,8 +91,8 @@ def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> 
     # In its quick fit, a link that has grown noisy is not drowned out by its own better past.
     votes.learn(link.quick, roll, errors, quick_rate, roll.heard, errors.noisiness)
     votes.learn(link.slow, roll, errors, slow_rate, roll.tick)
-    basis = state.regularised.value
-    quick, slow = (votes.judge(fit, roll.voters, basis) for fit in (link.quick, link.slow))
+    basis, weak = state.regularised.value, state.weak.size.value
+    quick, slow = (votes.judge(fit, roll.voters, basis, weak) for fit in (link.quick, link.slow))
     before = link.slow_agreement.value
     settling = running_rate(state.calls.value, votes.SETTLING)
     lasting = inside * link.slow_agreement.average(slow.agreement, settling, roll.review)
@@ -103,7 +103,7 @@ def learn(node: View, state: TrustState, runners: race.Field, budget: float) -> 
     belief.track(state, roll, errors, lasting * quick.agreement, quick.misfit)
 
     # R is made anew from the links' own, so a liar's part in it goes when its weight does.
-    share = votes.fair_share(link.slow, roll.voters, state.weak.size.value)
+    share = votes.fair_share(link.slow, roll.voters, weak)
     link_weight = agreement * link.share.set(share, roll.review)
     link_weight *= closeness(errors.noisiness, noise.USELESS)
     state.information.set(link.slow.factor.value.merged(link_weight), roll.review)

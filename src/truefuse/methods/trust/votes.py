@@ -79,12 +79,14 @@ def convert(fit: LinkFit, fall: Value, rate: Operand) -> None:
     fit.spread.set(fit.spread.value * factor)
 
 
-def judge(fit: LinkFit, voters: Value, basis: Factor) -> Judgement:
+def judge(fit: LinkFit, voters: Value, basis: Factor, weak: Value) -> Judgement:
     factor, projected = fit.factor.value, fit.projected.value
     dim = projected.size
     # Medians are taken where the regressors are uncorrelated. A link abstains on the unseen.
     seen = voters & decided(factor)
-    centre = basis.restore(median(basis.project(factor.restore(projected)), seen))
+    # What it sees only weakly is mostly noise, which must not outvote a link that sees it well.
+    clear = projected * factor.pivots / (factor.pivots + weak + NEGLIGIBLE**2)
+    centre = basis.restore(median(basis.project(factor.restore(clear)), seen))
 
     # Each link measures with its own regressors, so that none can bend another's yardstick.
     by_chance = maximum(dim * fit.spread.value, NEGLIGIBLE)
