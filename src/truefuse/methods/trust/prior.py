@@ -14,7 +14,7 @@ from truefuse.methods.trust.subspace import RESOLUTION, decided
 LIKE_SIZE = 10.0  # a coefficient so many times the usual size shows that the units differ
 UNLIKE = 4.0  # and so does a regressor with a quarter of the mean square, if it is no local one
 ALIKE = 1.5  # two links' mean squares of 20 readings differ by less, more often than not
-WEAK = 0.05  # of the mean information; more would slow directions that are weak everywhere
+WEAK = 0.15  # of the mean information; more would slow directions that are weak everywhere
 UNKNOWN = 4.0**2  # times the prior's information: a standard error of a quarter of the usual size
 RETURN = 3.0  # over the fit's memory: the rate at which a weak direction returns to the fit
 
