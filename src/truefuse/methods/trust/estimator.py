@@ -60,7 +60,8 @@ def trust(memory: float | str = "auto", traffic: float = 1.0) -> Method:
         variance = state.variance.value * state.noise.value
         by_chance = subspace.standard_errors(state.information.value, variance)
         # The readings do not vouch for what the estimate takes from the neighbours.
-        return maximum(abs(prior.deferred(state, node.x - state.fit.value)), by_chance)
+        taken = abs(prior.deferred(state, node.x - state.fit.value))
+        return maximum(where(state.weak.size.value > 0, taken, 0), by_chance)
 
     return Method(
         adapt,
