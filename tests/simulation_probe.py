@@ -18,7 +18,7 @@ def record(**scenario):
     experiment.begin(machine, runs)
     rows = {name: [] for name in tables}
     for number in range(experiment.scenario.rounds):
-        world.feed(machine, range(number, number + 1), runs)
+        world.feeder(machine, runs)(range(number, number + 1))
         machine.run(number, 1, stages=experiment.each_round)
         for name, table in tables.items():
             rows[name].append(machine[table].copy())

@@ -22,9 +22,10 @@ def watch(
     experiment = Experiment(load_scenario(given | {"runs": 1, "trace": None}), watching=True)
     machine = Machine(experiment.program)
     experiment.begin(machine, runs := range(run, run + 1))
+    feed = experiment.world.feeder(machine, runs)
 
     def one_round(number: int) -> None:
-        experiment.world.feed(machine, range(number, number + 1), runs)
+        feed(range(number, number + 1))
         machine.run(number, 1, stages=experiment.each_round)
 
     found = record_rounds(

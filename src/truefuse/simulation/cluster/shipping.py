@@ -30,7 +30,9 @@ def pack(value: object) -> bytes:
     try:
         return bytes(cloudpickle.dumps(value))
     except (pickle.PicklingError, TypeError, ValueError, AttributeError) as error:
-        raise TruefuseError(f"a method or an attack cannot be sent to workers: {error}") from None
+        raise TruefuseError(
+            f"a method, attack or world cannot be sent to workers: {error}"
+        ) from None
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)

@@ -77,6 +77,8 @@ def central_bound(result: Result) -> Floats | None:
 
 def _is_plain(result: Result) -> bool:
     truth = result.scenario.truth
+    if result.scenario.world:
+        return False
     return truth.jump is None and not truth.drift and result.scenario.noise.kind == "gaussian"
 
 

@@ -16,6 +16,7 @@ def theory_applies(scenario: Scenario) -> bool:
     coloured = regressors.correlation or regressors.persistence or regressors.kind != "gaussian"
     return not (
         coloured
+        or scenario.world
         or regressors.mean
         or regressors.file is not None
         or any((faults.lost, faults.late, faults.sleep, faults.missing, faults.down, faults.bits))
@@ -32,7 +33,9 @@ def is_too_large(round: Round, scenario: Scenario, setting: Setting, failed: boo
     A method with a bounded gain never overflows, but has `failed` to beat standing still.
     """
     step = _step(method := round.method)
-    if step is None or step <= min(_safe_step(setting), 1 / setting.regressor_variance.max()):
+    if scenario.world or step is None:  # the bounds are those of Gaussian regressors
+        return False
+    if step <= min(_safe_step(setting), 1 / setting.regressor_variance.max()):
         return False
     exact = _mean_square_bound(method, setting) if theory_applies(scenario) else None
     if exact is not None:
@@ -48,6 +51,8 @@ def advice(round: Round, scenario: Scenario, setting: Setting) -> str:
         return f"the error grows without limit; lower the largest steps, or suspect {cause}"
     if step is None:
         return f"the error grows without limit, driven by {cause}"
+    if scenario.world:
+        return f"the error grows without limit at step = {step:g}; lower it, or suspect {cause}"
     largest = _bound_27(round, setting)
     bounds = f"bound (27) is {largest:.3g} in expectation"
     if (exact := _mean_square_bound(method, setting)) is not None:

@@ -54,6 +54,9 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
     useless = tally.arrival[number, 1] / (scenario.runs * experiment.scored.sum())
     useless += setting.truth @ setting.truth if scenario.start else 0  # a good start is a gift
     useless += len(setting.truth) * (setting.noise_variance / setting.regressor_variance).max()
+    own = setting.own_world
+    useless += own.largest_truth if own else 0  # its truth may end near the start
+    reach = own.reach if own else 1
     failed = overflowed or curve[-scenario.steady_rounds :].mean() > useless
     if overflowed or _explodes(curve, scenario, useless):
         return "diverged", stability.advice(round, scenario, setting)
@@ -70,13 +73,13 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
                 "suspect the method's arithmetic, its options, or noise with heavy tails"
             )
     arrival = tally.arrival[number]
-    far = _falls_short(arrival) or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
+    far = _falls_short(arrival, reach) or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
     if far and not _under_way(curve, scenario, distance):
         # Liars and other groups hold a method back too: a defeat, unless it stalls without them.
         alone = _unhindered(experiment, number) if hindered else (arrival, curve)
-        if _falls_short(alone[0]) and not _under_way(alone[1], scenario, distance):
+        if _falls_short(alone[0], reach) and not _under_way(alone[1], scenario, distance):
             return "stalled", _stalled_advice(method, scenario, setting, alone[0], distance)
-    elif _falls_short(arrival):
+    elif _falls_short(arrival, reach):
         return "ok", "not yet steady: it is still on its way to x°; give it more rounds"
     return "ok", _unsettled(curve[-scenario.steady_rounds :])
 
@@ -122,11 +125,15 @@ def _explodes(curve: Floats, scenario: Scenario, useless: float) -> bool:
     return bool(last > 1e4 * useless and last > 10 * third > 100 * second)
 
 
-def _falls_short(arrival: Floats) -> bool:
-    """Most of the final error lies along x°, on the side of the start."""
+def _falls_short(arrival: Floats, reach: float) -> bool:
+    """Most of the final error lies along x°, on the side of the start.
+
+    `reach` is the share of x° that the readings show. To end there is a bias, not a stall.
+    """
     along, square_truth, square_error = arrival
     shortfall = 1 - along / square_truth if square_truth else 0
-    return bool(shortfall > SHORTFALL and shortfall**2 * square_truth > 0.5 * square_error)
+    short = 1 - shortfall < (1 - SHORTFALL) * reach
+    return bool(short and shortfall**2 * square_truth > 0.5 * square_error)
 
 
 def _under_way(curve: Floats, scenario: Scenario, distance: float) -> bool:
@@ -146,10 +153,14 @@ def _unhindered(experiment: Experiment, number: int) -> tuple[Floats, Floats]:
     control = replace(scenario, attack=[], method=[entry], runs=min(scenario.runs, LANES))
     control = replace(control, radio=None, detection=None, trace=None)
     control = replace(control, faults=replace(scenario.faults, noise=0))
-    setting: Setting | None = dataclasses.replace(experiment.setting, group=None, group_truths=None)
+    own = experiment.setting.own_world
+    own = own and dataclasses.replace(own, one_truth=True)
+    setting: Setting | None = dataclasses.replace(
+        experiment.setting, group=None, group_truths=None, own_world=own
+    )
     by_node = [scenario.regressors.variances, scenario.noise.variances, *entry.options.values()]
     by_node += [scenario.start]
-    simple = experiment.setting.group is None and not experiment.setting.playlist
+    simple = experiment.setting.group is None and not (experiment.setting.playlist or own)
     if experiment.setting.nodes > 1000 and simple and not any(isinstance(n, list) for n in by_node):
         control, setting = replace(control, network=Network()), None  # as telling, and far cheaper
     tally = merge(run_packs(Experiment(control, setting), threads=1))

@@ -21,7 +21,7 @@ from truefuse.simulation.attacks import ATTACKS, attack_options
 from truefuse.simulation.results.result import METRICS, Figures, MethodResult, Result, Status
 from truefuse.simulation.scenario.loading import as_dict, load_scenario
 from truefuse.simulation.scenario.networks import Wiring, with_defaults
-from truefuse.simulation.scenario.schema import MethodEntry
+from truefuse.simulation.scenario.schema import WORLD_TABLES, MethodEntry
 from truefuse.simulation.scenario.setting import Setting
 
 RESULT_VERSION = 1
@@ -53,6 +53,8 @@ def resolved_toml(result: Result) -> bytes:
     scenario["truth"] |= {"dim": len(setting.truth)}
     if not {"value", "values"} & scenario["truth"].keys():
         scenario["truth"].setdefault("norm", 1.0)
+    if result.scenario.world:
+        scenario = {key: value for key, value in scenario.items() if key not in WORLD_TABLES}
     if any(hasattr(links, "is_directed") for links in network.sequence or [network.links]):
         layout, names = setting.layout, _plain_names(setting)
         # A node linked to itself has no link, but keeps its place in the order.

@@ -64,8 +64,8 @@ class Adversary:
                 self.forging = self.forging | on_link
                 forgers.append(nodes)
                 forged[links] = True
-        self._gaps = bool(scenario.faults.missing)
-        if self._gaps:
+        self._gaps = bool(scenario.faults.missing) or not world.complete
+        if scenario.faults.missing:
             self.stages.append(self._withhold(scenario.faults))
         self.is_forger: Bools = setting.among(forgers)
         self._forged = Table.fixed("link", forged | self.is_forger[setting.topology.neighbours])

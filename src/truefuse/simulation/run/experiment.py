@@ -22,7 +22,7 @@ from truefuse.simulation.run.measures.energy import Energy
 from truefuse.simulation.run.measures.trace import Tracer
 from truefuse.simulation.run.measures.traffic import Traffic
 from truefuse.simulation.run.medium import HostileChannel, Medium
-from truefuse.simulation.run.world import World, datum
+from truefuse.simulation.run.world import FedWorld, StandardWorld, datum
 from truefuse.simulation.scenario.entrants import enter_methods
 from truefuse.simulation.scenario.schema import Scenario
 from truefuse.simulation.scenario.setting import Setting, draw_setting
@@ -64,7 +64,9 @@ class Experiment:
         self.scenario = scenario
         self.setting = setting = setting or draw_setting(scenario)
         self.entrants = enter_methods(scenario, setting)
-        self.world = world = World(scenario, setting)
+        own = setting.own_world
+        world = FedWorld(scenario, setting, own) if own else StandardWorld(scenario, setting)
+        self.world = world
         self.adversary = adversary = Adversary(scenario, setting, world)
         self.scored: Bools = ~adversary.is_forger
         if not self.scored.any():
@@ -133,6 +135,9 @@ class Experiment:
         self.program = Program(setting.topology, stages + closing, lanes, slots)
         size = f"{setting.nodes:,} nodes in {world.dim} dimensions"
         require_memory(self.program.bytes_per_machine, f"the methods on {size}")
+        # One run more, for the arrays that are being drawn.
+        self.bytes_per_worker = self.program.bytes_per_machine + (lanes + 1) * world.bytes_per_run
+        require_memory(self.bytes_per_worker, f"{scenario.rounds:,} rounds of a world of {size}")
 
     def begin(self, machine: Machine, runs: range) -> None:
         """Make a machine ready for the first round of these runs."""

@@ -25,6 +25,8 @@ def stamp_of(experiment: Experiment) -> Stamp:
     for plan in program.plans:
         digest.update(plan.fingerprint().encode())
         digest.update(np.array(plan.constants, dtype=np.float64).tobytes())
+    if world := experiment.setting.own_world:
+        digest.update(world.fingerprint().encode())
     fixed = [table.contents for table in program.tables if table.contents is not None]
     if playlist := experiment.setting.playlist:
         fixed += [playlist.rows, playlist.count.astype(float)]

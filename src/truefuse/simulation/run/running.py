@@ -76,7 +76,7 @@ def run_packs(
     threads, program = thread_count(threads), experiment.program
     links = len(program.topology.neighbours)
     per_round = (300 if experiment.scenario.detection else 100) * len(experiment.entrants)
-    per_worker = program.bytes_per_machine + per_round * experiment.scenario.rounds
+    per_worker = experiment.bytes_per_worker + per_round * experiment.scenario.rounds
     workers = min(threads, len(packs), int(memory_budget() / 2 / per_worker))
     if links >= _LARGE or workers < 1:
         workers = 1
@@ -123,12 +123,13 @@ def _run_lanes(
     meters = [meter for pair in experiment.meters for meter in pair]
     used, methods = len(runs), len(experiment.meters)
     experiment.begin(machine, runs)
+    feed = experiment.world.feeder(machine, runs)
     measures = [(f"{n}/", one) for n, each in enumerate(experiment.measures) for one in each]
     pieces: dict[str, list[Floats]] = {}
     curves, scored = np.empty((len(meters), 2, scenario.rounds)), experiment.scored.sum()
     for rounds in experiment.chunks(runs):
         first, count = rounds.start, len(rounds)
-        experiment.world.feed(machine, rounds, runs)
+        feed(rounds)
         machine.run(first, count, threads, experiment.each_round)
         for curve, meter in zip(curves, meters, strict=True):
             sums = machine[meter.by_round]

@@ -70,7 +70,7 @@ class Desk:
 
     def _is_large(self, experiment: Experiment) -> bool:
         program, scenario = experiment.program, experiment.scenario
-        size = program.bytes_per_machine + 250 * len(scenario.method) * scenario.rounds
+        size = experiment.bytes_per_worker + 250 * len(scenario.method) * scenario.rounds
         links = len(program.topology.neighbours)
         return links >= _LARGE or 2 * size * self.threads > memory_budget()
 

@@ -1,6 +1,8 @@
 """The truth and the honest readings, which all the methods of a scenario share."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,8 +11,11 @@ from truefuse.engine.machine import Machine
 from truefuse.engine.round import starting_estimates
 from truefuse.engine.tables import Stage, Table, Write, index
 from truefuse.maths import Operand, Value, as_value, cos_sin, exp, log, maximum, sqrt, stack, where
+from truefuse.simulation.scenario.own_world import OwnWorld
 from truefuse.simulation.scenario.schema import Noise, Scenario
 from truefuse.simulation.scenario.setting import Setting
+
+_IN_CACHE = 400_000  # bytes
 
 
 def datum(number: float) -> Value:
@@ -18,14 +23,63 @@ def datum(number: float) -> Value:
     return as_value(np.array([number], dtype=np.float64))[0]
 
 
-class World:
-    """Equation (1), y = uᵀx° + n, as `stages` that fill the tables `u` and `y`."""
+class World(ABC):
+    """`stages` that fill the tables `u` and `y`, and what the `truth` then is."""
+
+    truth: Value
+    complete = True  # whether every node has a reading in every round
+    bytes_per_run = 0  # that its feeder holds
 
     def __init__(self, scenario: Scenario, setting: Setting) -> None:
         self.seed, self.dim = scenario.seed, len(setting.truth)
         self.run = Table("network")  # each lane's run number
         self.u, self.y = Table("node", (self.dim,)), Table("node")
         self.stages: list[Stage] = []
+        self.start = starting_estimates(scenario.start, setting.nodes, self.dim)
+
+    @abstractmethod
+    def feeder(self, machine: Machine, runs: range) -> Callable[[range], None]:
+        """A function that puts in what these runs need for the rounds that are to run next."""
+
+    def draws(self, place: Operand, round_: Operand | None = None) -> Draws:
+        return Draws(self.seed, self.run.here(), place, round_)
+
+
+class FedWorld(World):
+    """A world of the user's own: the runs of a pack are drawn whole, and copied in by stretches."""
+
+    complete = False
+
+    def __init__(self, scenario: Scenario, setting: Setting, own: OwnWorld) -> None:
+        super().__init__(scenario, setting)
+        self._own, truth = own, Table("node", (self.dim,))
+        kept = self.u, self.y, truth
+        self._fed = [Table("node", table.shape, per_round=True) for table in kept]
+        self.stages.append([Write(t, fed.here()) for t, fed in zip(kept, self._fed, strict=True)])
+        self.truth = truth.here()
+        self.bytes_per_run = 8 * scenario.rounds * setting.nodes * (2 * self.dim + 1)
+
+    def feeder(self, machine: Machine, runs: range) -> Callable[[range], None]:
+        drawn = [self._own.draw(run) for run in runs]
+
+        def feed(rounds: range) -> None:
+            # A few rounds at a time, so that they stay in the cache from one lane to the next.
+            step = max(1, _IN_CACHE // machine[self._fed[0]][0].nbytes)
+            for table, arrays in zip(self._fed, zip(*drawn, strict=True), strict=True):
+                for slot in range(0, len(rounds), step):
+                    part = rounds[slot : slot + step]
+                    slots = machine[table][slot : slot + len(part)]
+                    for lane, array in enumerate(arrays):
+                        slots[..., lane] = array[part.start : part.stop]
+
+        return feed
+
+
+class StandardWorld(World):
+    """Equation (1), y = uᵀx° + n."""
+
+    def __init__(self, scenario: Scenario, setting: Setting) -> None:
+        super().__init__(scenario, setting)
         self.truth = self._truth(scenario, setting)
 
         draws = self.draws(index("node"))
@@ -36,17 +90,15 @@ class World:
         deviation = Table.fixed("node", np.sqrt(setting.noise_variance)).here()
         noise = _unit_noise(scenario.noise, normals[self.dim], draws) * deviation
         self.stages.append([Write(self.u, u), Write(self.y, u @ self.truth + noise), *remembering])
-        self.start = starting_estimates(scenario.start, setting.nodes, self.dim)
 
-    def feed(self, machine: Machine, rounds: range, runs: range) -> None:
-        """Put in the recorded regressors of the rounds that are to run next."""
-        if self._playlist:
-            for lane, run in enumerate(runs):
-                rows = self._playlist.play(self.seed, run, np.array(rounds))
-                machine[self._recorded][: len(rounds), ..., lane] = rows
+    def feeder(self, machine: Machine, runs: range) -> Callable[[range], None]:
+        def feed(rounds: range) -> None:
+            if self._playlist:
+                for lane, run in enumerate(runs):
+                    rows = self._playlist.play(self.seed, run, np.array(rounds))
+                    machine[self._recorded][: len(rounds), ..., lane] = rows
 
-    def draws(self, place: Operand, round_: Operand | None = None) -> Draws:
-        return Draws(self.seed, self.run.here(), place, round_)
+        return feed
 
     def _truth(self, scenario: Scenario, setting: Setting) -> Value:
         given, truth = scenario.truth, as_value(setting.truth)

@@ -16,7 +16,14 @@ from truefuse.common.formats import refuse_newer
 from truefuse.common.plugins import names_a_file
 from truefuse.methods import METHODS
 from truefuse.simulation.scenario.hints import homes, unknown_key
-from truefuse.simulation.scenario.schema import FORMAT_VERSION, AttackEntry, MethodEntry, Scenario
+from truefuse.simulation.scenario.schema import (
+    FORMAT_VERSION,
+    WORLD_TABLES,
+    AttackEntry,
+    MethodEntry,
+    Scenario,
+    WorldEntry,
+)
 
 ScenarioSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario
 
@@ -63,12 +70,15 @@ def as_dict(scenario: Scenario) -> dict[str, Any]:
     return plain
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, keep_arrays: bool = False) -> Any:
+    """A world's options stay arrays, since it computes with them."""
     if isinstance(value, Struct):
         value = {key: item for key, item in structs.asdict(value).items() if item is not None}
         value |= value.pop("options", {})
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain(item, keep_arrays or key == "world") for key, item in value.items()}
+    if keep_arrays and not isinstance(value, np.generic | os.PathLike):
+        return value
     if hasattr(value, "toarray"):  # a sparse matrix
         value = value.toarray()
     if isinstance(value, np.ndarray | np.generic):
@@ -86,6 +96,8 @@ def _convert(given: dict[str, Any], folder: Path) -> Scenario:
         if key in given:
             entries = given[key] if isinstance(given[key], list) else [given[key]]
             given[key] = [_entry(entry, kind, folder) for entry in entries]
+    if given.get("world") is not None:
+        given["world"] = _entry(given["world"], WorldEntry, folder)
     if hasattr(given.get("network"), "is_directed"):
         given["network"] = {"links": given["network"]}
     for table, key in _FILES:
@@ -100,6 +112,7 @@ def _convert(given: dict[str, Any], folder: Path) -> Scenario:
     except msgspec.ValidationError as error:
         raise TruefuseError(_explain(str(error), given)) from None
     _check_rounds(scenario)
+    _check_world(scenario)
     return scenario
 
 
@@ -110,7 +123,7 @@ def _anchored(given: Any, folder: Path, several: bool = False) -> Any:
 
 
 def _entry(given: Any, kind: type[Struct], folder: Path) -> dict[str, Any]:
-    """An attack or a method with its options set apart. A bare name stands for an entry."""
+    """An attack, method or world with its options set apart. A bare name stands for an entry."""
     main, *others = (key for key in kind.__struct_fields__ if key != "options")
     options = dict(given) if isinstance(given, dict) else {main: given}
     entry = {key: options.pop(key) for key in (main, *others) if key in options}
@@ -177,6 +190,24 @@ def _explain(message: str, given: Any) -> str:
     wanted = problem.replace("Expected", "must be").replace("|", "or")
     hint = _elsewhere(place, given) if ", got" in message else ""  # of another type, not just size
     return f"{place.strip() or 'the scenario'} {wanted}, not {given!r:.60}{hint}"
+
+
+def _check_world(scenario: Scenario) -> None:
+    if scenario.world is None:
+        return
+    name = scenario.world.name
+    # The last is what a saved result has for a function that was in no file.
+    if not (callable(name) or names_a_file(str(name)) or str(name).endswith("python>")):
+        raise TruefuseError(
+            f'a world\'s name is "file.py:function" or, from Python, a function, not {name!r:.60}'
+        )
+    for table in WORLD_TABLES:
+        given, usual = (_plain(getattr(one, table)) for one in (scenario, Scenario()))
+        if changed := [key for key, value in given.items() if value != usual.get(key)]:
+            raise TruefuseError(
+                f"{table}.{changed[0]} has no effect beside a world, which draws the truth, the "
+                "regressors and the noise itself; leave it out, or make it an option of the world"
+            )
 
 
 def _check_rounds(scenario: Scenario) -> None:

@@ -140,6 +140,13 @@ class MethodEntry(Section, frozen=True):
     options: dict[str, Any] = {}
 
 
+class WorldEntry(Section, frozen=True):
+    """In a file or a dict, the function's `options` stand beside its name."""
+
+    name: Any = None  # "file.py:function", or a function
+    options: dict[str, Any] = {}
+
+
 class Scenario(Section, frozen=True):
     version: Annotated[int, Meta(ge=1)] = FORMAT_VERSION
     title: str = ""
@@ -149,6 +156,7 @@ class Scenario(Section, frozen=True):
     steady: Rounds | None = None  # the last rounds, over which steady figures are means
     start: Annotated[list[Number | Vector], Meta(min_length=1)] | None = None  # x, or each node's
     network: Network = field(default_factory=Network)
+    world: WorldEntry | None = None  # in place of the next three
     truth: Truth = field(default_factory=Truth)
     regressors: Regressors = field(default_factory=Regressors)
     noise: Noise = field(default_factory=Noise)
@@ -166,6 +174,7 @@ class Scenario(Section, frozen=True):
         return self.steady or max(1, min(500, self.rounds // 3))
 
 
+WORLD_TABLES = ("truth", "regressors", "noise")  # what a world of the user's own replaces
 TABLES: dict[str, type[Section]] = {
     "network": Network,
     "truth": Truth,

@@ -15,6 +15,7 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.topology import Topology
 from truefuse.simulation.scenario.networks import Wiring, build_network
+from truefuse.simulation.scenario.own_world import OwnWorld, look_at
 from truefuse.simulation.scenario.placement import NoPlacement, capture, capture_links
 from truefuse.simulation.scenario.recordings import Playlist, arrange, read_recording
 from truefuse.simulation.scenario.schema import Noise, Regressors, Scenario, Truth
@@ -22,13 +23,16 @@ from truefuse.simulation.scenario.schema import Noise, Regressors, Scenario, Tru
 if TYPE_CHECKING:
     import networkx as nx
 
+_LEAST_POWER = 1e-100  # of a node whose regressors are all zero, since others divide by it
+
 
 @dataclass(frozen=True, eq=False)
 class Setting:
     """What all runs share. Arrays with an entry for each node are in the order of `names`.
 
     It has each node's `regressor_variance` and `noise_variance`, the `truth`, the liars'
-    `direction`, and with several truths each node's `group` and the `group_truths`.
+    `direction`, and with several truths each node's `group` and the `group_truths`. With a
+    world of the user's own, the variances, truths and groups are those of its first run.
     """
 
     layout: Wiring
@@ -41,6 +45,7 @@ class Setting:
     group: Ints | None = None  # each node's, if their truths differ; `truth` is then group 0's
     group_truths: Floats | None = None
     playlist: Playlist | None = None  # recorded regressors
+    own_world: OwnWorld | None = None
 
     @property
     def nodes(self) -> int:
@@ -165,7 +170,31 @@ def draw_setting(scenario: Scenario) -> Setting:
     attacked = capture_links(scenario.attack, layout, setting.is_liar, stream("links"))
     group = _groups(given, layout)
     truths = None if group is None else _group_truths(given, truth, group, stream("groups"))
-    return replace(setting, attacked=attacked, group=group, group_truths=truths)
+    setting = replace(setting, attacked=attacked, group=group, group_truths=truths)
+    return _in_own_world(setting, scenario, stream("direction"))
+
+
+def _in_own_world(setting: Setting, scenario: Scenario, for_direction: Generator) -> Setting:
+    if scenario.world is None:
+        return setting
+    world, first = look_at(scenario.world, scenario.seed, scenario.rounds, setting.nodes)
+    paths: dict[bytes, int] = {}
+    group = np.array(
+        [paths.setdefault(x.tobytes(), len(paths)) for x in first.truth.swapaxes(0, 1)]
+    )
+    noise = np.ma.masked_invalid(first.y - first.noiseless)
+    return replace(
+        setting,
+        regressor_variance=np.maximum((first.u**2).mean(axis=(0, 2)), _LEAST_POWER),
+        noise_variance=(noise**2).mean(axis=0).filled(0),
+        truth=first.truth[0, 0].copy(),
+        direction=_unit_vector(world.dim, for_direction),
+        group=group if group.any() else None,
+        group_truths=first.truth[0, np.unique(group, return_index=True)[1]]
+        if group.any()
+        else None,
+        own_world=world,
+    )
 
 
 def _length(value: float | list[float] | None) -> int | None:

@@ -32,6 +32,7 @@ class Snapshot:
         return replace(
             scenario,
             network=network,
+            world=scenario.world and replace(scenario.world, name=self.recipe(scenario.world.name)),
             regressors=regressors,
             attack=[replace(entry, kind=self.recipe(entry.kind)) for entry in scenario.attack],
             method=[replace(entry, name=self.recipe(entry.name)) for entry in scenario.method],
@@ -59,8 +60,8 @@ def _renamed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """A method is labelled with the name of its function, which must stay `file.py:function`."""
 
     @wraps(function)
-    def recipe(**options: Any) -> Any:
-        return function(**options)
+    def recipe(*arguments: Any, **options: Any) -> Any:
+        return function(*arguments, **options)
 
     recipe.__name__ = name
     return recipe

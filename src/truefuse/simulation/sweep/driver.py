@@ -113,7 +113,7 @@ class Driver:
             raise other_build()
         if any(stamp.arithmetic != outcome.stamp.arithmetic for stamp in self._stamps[point]):
             raise self.grid.blame(
-                point, "a method or an attack computes differently each time that it is built"
+                point, "a method, attack or world computes differently each time that it is built"
             )
         if isinstance(outcome, Finished):
             self.store.save_finished(key, outcome)

@@ -99,6 +99,8 @@ class SweepGrid:
         elif section in _ENTRIES:
             if not self._set_in_entries(given, name, value):
                 return
+        elif section == "world" and not isinstance(given.get(section, {}), Mapping):
+            given[section] = {"name": given[section], ".".join(path): value}
         elif section not in Scenario.__struct_fields__:
             raise unknown_name("table", section, Scenario.__struct_fields__)
         elif isinstance(table := given.get(section, {}), Mapping):
