@@ -3,7 +3,8 @@
 The log is a CSV file of 50 devices with 20 quantities each, and 50,000 rows. One device freezes in
 the last tenth. The command gets only the file's name, and is timed as a whole process. Against it
 stands the sum of 20 calls of `truefuse.check`, each on a data frame of one quantity that is already
-in memory. Each side runs once. Memory is the peak of the command's process.
+in memory. Each side runs once, after a run on a small log, which also leaves Python's modules
+compiled, as an installation does. Memory is the peak of the command's process.
 """
 
 import json
@@ -25,6 +26,7 @@ from benchmarks.table import Row
 from benchmarks.turns import seconds
 
 DEVICES, FROZEN = 50, "unit07"
+SMALL = 500  # rows
 QUANTITIES = [
     f"{place}_{what}"
     for place in ("inlet", "outlet", "motor", "casing", "tank")
@@ -53,12 +55,17 @@ def measure(rows: int = 50_000) -> Iterator[Row]:
         # In a process of its own, as a child's peak of memory starts from its parent's.
         write = f"from {__spec__.name} import *; write_site(Path({folder!r}, 'site.csv'), {rows})"
         subprocess.run([sys.executable, "-c", write], check=True)
-        command = [sys.executable, "-m", "truefuse", "check", "site.csv", "--json"]
+        quantity_frame(0, SMALL).to_csv(Path(folder, "small.csv"))
+        compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/compiled"}
+        where = {"stdout": subprocess.PIPE, "cwd": folder, "env": os.environ | compiled}
+        command = [sys.executable, "-m", "truefuse", "check", "--json"]
+        subprocess.run([*command, "small.csv"], check=False, **where)
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=folder) as process:
+        with subprocess.Popen([*command, "site.csv"], **where) as process:
             found = json.load(process.stdout)
             peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
         whole = time.perf_counter() - start
+    truefuse.check(quantity_frame(0, SMALL).reset_index(), columns="unit*")
     apart = sum(
         seconds(truefuse.check, quantity_frame(number, rows).reset_index(), columns="unit*")
         for number in range(len(QUANTITIES))

@@ -218,13 +218,80 @@ def test_a_header_that_comes_again_among_the_rows(saved):
     )
 
 
-def test_a_time_column_for_each_sensor_is_refused_unless_they_agree():
+@pytest.mark.parametrize("time", ["Timestamp", "{} time"])
+@pytest.mark.parametrize(("count", "order"), [(2, 1), (4, 1), (4, -1)])
+def test_each_sensor_takes_the_times_beside_it(tmp_path, time, count, order):
+    log = table(warm="|".join(f"t{at}" for at in range(count)))
+    log.iloc[:50, 0] = log.iloc[600:, 1] = np.nan
+    pairs = [log[name].dropna().rename_axis(time.format(name)).reset_index() for name in log]
+    export = pd.concat([pair.iloc[:, ::order] for pair in pairs], axis=1)
+    export.to_csv(tmp_path / "trend.csv", index=False, sep=";", decimal=",")
+    found, read = found_in(tmp_path / "trend.csv")
+    np.testing.assert_array_equal(read["t"].values, log)
+    again = found_in(tmp_path / "trend.csv", time=found.how.time)[1]
+    np.testing.assert_array_equal(again["t"].values, log)
+
+
+def test_a_sensor_with_neither_times_nor_readings_stays_among_the_others():
     columns = {}
-    for at in range(3):
-        columns |= {f"time {at}": TIMES, f"t{at}": signal("warm", at)}
-    assert groups_in(pd.DataFrame(columns)) == groups("t0|t1|t2")
-    with pytest.raises(TruefuseError, match="more than one column could be the time"):
-        found_in(pd.DataFrame(columns | {"time 2": TIMES + pd.Timedelta("3h")}))
+    for at in range(4):
+        columns |= {f"time {at}": TIMES + pd.Timedelta(seconds=at), f"t{at}": signal("warm", at)}
+    log = pd.DataFrame(columns | {"time 1": np.nan, "t1": np.nan})
+    assert groups_in(log) == groups("t0|t1|t2|t3")
+
+
+def test_the_times_of_sending_and_of_arrival_do_not_split_a_table():
+    log = stacked(table(warm="1|2|3"), "sensor", "temp").rename(columns={"time": "sent"})
+    log.insert(2, "received", log["sent"] + pd.Timedelta("2s"))
+    assert groups_in(log) == groups("1|2|3")
+
+
+@pytest.mark.parametrize(("spelling", "order"), [("%d.%m.%Y", "dmy"), ("%m/%d/%Y", "mdy")])
+def test_days_that_follow_on_show_their_order(spelling, order):
+    log = table(warm="t1|t2|t3").set_axis(TIMES.strftime(f"{spelling} %H:%M").rename("time"))
+    found, read = found_in(log)
+    assert found.how.date_order == order
+    assert order in read["t"].notes[0]
+    np.testing.assert_array_equal(read["t"].times, (TIMES - pd.Timestamp(0)).total_seconds())
+    with pytest.raises(TruefuseError, match="day-first or month-first"):
+        found_in(log.iloc[::72])
+
+
+def test_a_column_of_any_one_text_stays_with_its_namesakes():
+    log = table(warm="north temp|south temp|west temp")
+    log = log.assign(**{"east temp": "OPEN", "north door": "OPEN", "operator": "Kim"})
+    assert groups_in(log) == groups("north temp|south temp|west temp|east temp")
+
+
+def test_an_empty_column_keeps_the_only_sensor_company():
+    assert groups_in(table(warm="supply").assign(back=np.nan)) == groups("supply|back")
+
+
+def radio_log():
+    """Four senders on two channels, each by its own clock, with some messages lost."""
+    rng = np.random.default_rng(0)
+    senders = [
+        pd.DataFrame(
+            {
+                "time": TIMES + pd.to_timedelta(60 * at + rng.integers(0, 20, ROWS), "s"),
+                "id": 57 + at,
+                "channel": "AB"[at % 2],
+                "sent": 1000 * at + np.arange(ROWS),
+                "temp": signal("warm", at),
+            }
+        )[rng.random(ROWS) > 0.07]
+        for at in range(4)
+    ]
+    return pd.concat(senders).sort_values("time")
+
+
+def test_senders_that_share_a_channel_are_told_apart():
+    assert groups_in(radio_log()) == groups("57|58|59|60")
+
+
+def test_a_count_of_messages_is_an_index_though_some_are_lost():
+    found, _ = found_in(radio_log().drop(columns="channel"))
+    assert [(own.name, own.on_change) for own in found.quantities] == [("temp", False)]
 
 
 def test_readings_are_not_left_out_for_a_word_in_their_name():

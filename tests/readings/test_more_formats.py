@@ -147,3 +147,19 @@ def test_a_very_wide_table_is_read_as_a_narrow_one(saved, monkeypatch, separator
     (wide,) = found_in(path, columns="*")[1].values()
     np.testing.assert_array_equal(wide.values, narrow.values)
     assert (wide.ledger.counts(), wide.notes) == (narrow.ledger.counts(), narrow.notes)
+
+
+def test_netcdf_variables_by_site_and_by_site_and_depth(tmp_path):
+    xarray = pytest.importorskip("xarray")
+    soil, air = table(warm="a|b|c|d|e|f").to_numpy(), table(damp="a|b|c").to_numpy()
+    xarray.Dataset(
+        {
+            "soil": (("time", "site", "depth"), soil.reshape(-1, 3, 2)),
+            "air": (("time", "site"), air),
+        },
+        {"time": TIMES.to_numpy(), "site": [11, 12, 13], "depth": [0.1, 0.5]},
+    ).to_netcdf(tmp_path / "pits.nc", engine="scipy")
+    read = found_in(tmp_path / "pits.nc")[1]
+    assert read["soil"].names[:3] == ["11 0.1", "11 0.5", "12 0.1"]
+    np.testing.assert_array_equal(read["soil"].values, soil)
+    np.testing.assert_array_equal(read["air"].values, air)

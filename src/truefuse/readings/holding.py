@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from truefuse.logs.ingest.options import ReadOptions
+from truefuse.readings.own_times import OWN_TIME, split_by_time
 from truefuse.readings.tables.held import HeldTable
 from truefuse.readings.tables.large import Key, alike_runs
 from truefuse.readings.tables.layout import Wanted, match_column, positions
@@ -23,6 +24,10 @@ def hold(given: Tables, how: ReadOptions, names: Sequence[str] = ()) -> tuple[Op
     notes: list[str] = []
     wanted = Wanted([*how.time, *how.naming_columns([]), *names], how.columns)
     tables = open_tables(given, how.encoding, wanted, notes=notes)
+    if not how.node and how.time[:1] in ((), (OWN_TIME,)):
+        parts = [part for table in tables for part in split_by_time(table)]
+        notes += ["Each sensor's readings take the times beside them."] * (len(parts) > len(tables))
+        tables = parts
     main = max(tables, key=lambda table: (wanted.found_in(table.columns), *_size(table)))
     how = replace(how, time=how.time or choose_time(main, notes))
     timed = []

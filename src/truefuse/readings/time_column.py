@@ -61,14 +61,7 @@ def choose_time(table: InputTable, notes: list[str]) -> Key:
         at = table.columns.index(key[0])
         return [row[at] for row in sample if len(row) > at]
 
-    # Times that stand between the readings may each belong to one sensor.
-    places = [table.columns.index(key[0]) for key in keys]
-    own = (
-        len(keys) > 2
-        and (np.diff(places) > 1).all()
-        and any(cells(k) != cells(keys[0]) for k in keys)
-    )
-    if len(keys) > 1 and not own and all(len(key) == 1 for key in keys):
+    if len(keys) > 1 and all(len(key) == 1 for key in keys):
         # The one that tells the most rows apart; UTC has no hour that comes twice.
         key = max(keys, key=lambda key: (len(set(cells(key))), "utc" in fold(key[0])))
         notes.append(f"Of {len(keys)} columns of times, {key[0]} is used. --time sets another.")
@@ -78,6 +71,12 @@ def choose_time(table: InputTable, notes: list[str]) -> Key:
         notes.append(f"No column holds dates, so the count in {counts[0][0]} is the time.")
         return counts[0]
     return find_time(table, wide=True)
+
+
+def dated_columns(width: int, sample: Rows) -> list[int]:
+    """The positions of the columns that hold dates, whatever they are called."""
+    found = _candidates(list(map(str, range(width))), sample)
+    return [int(column.name) for column in found if column.form == Form.DATE and column.varies]
 
 
 def _counts(cells: list[str]) -> bool:

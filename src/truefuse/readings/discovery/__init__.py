@@ -17,6 +17,7 @@ from truefuse.common.text import counted
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.assembly import file_nodes
 from truefuse.readings.discovery.contents import Contents, LogColumn
+from truefuse.readings.discovery.day_order import unbroken_order
 from truefuse.readings.discovery.grouping import Group, group_series
 from truefuse.readings.discovery.kinds import UNCHANGING, kind_of, never_repeats, reports_on_change
 from truefuse.readings.discovery.names import parse_name, split_names
@@ -26,9 +27,11 @@ from truefuse.readings.quantity import CHECKED_KINDS, Quantity
 from truefuse.readings.tables.database import one_database
 from truefuse.readings.tables.layout import match_column, matching, no_match, positions
 from truefuse.readings.tables.sources import Opened, Tables, share_names
+from truefuse.readings.tables.times import DayOrderError
 
 __all__ = ["Discovery", "discover"]
 
+_DAY_ORDER = "Dates are read as {}, as only then do the days follow on. --date-order sets another."
 _ON_CHANGE = (
     "no reading repeats the last, so the sensors are taken to report only on change. "
     "`on_change = false` in site.toml changes that."
@@ -68,7 +71,14 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
         if how.columns:
             _named_columns(found, how)
         else:
-            _find_all(found, named)
+            try:
+                _find_all(found, named)
+            except DayOrderError:
+                if named or not (order := unbroken_order(log, how)):
+                    raise
+                log = Opened(log.tables, [*log.notes, _DAY_ORDER.format(order)])
+                how = replace(how, date_order=order)
+                _find_all(found := Discovery(log, how), named)
         if not found.quantities and UNCHANGING in found.left_out.values():
             # Every sensor may have stuck.
             found = Discovery(log, how, unchanging=True)
@@ -228,7 +238,7 @@ def _add(found: Discovery, group: Group, title: str | None, named: bool, **where
     if any(quantity.name == title for quantity in found.quantities):
         title = f"{title} ({group[0].label})"
     # A battery's level changes too seldom to show it, but is logged as the other tags are.
-    beside = "value" in where and any(quantity.on_change for quantity in found.quantities)
+    beside = any(q.on_change and q.value == where.get("value", "") for q in found.quantities)
     on_change = (
         never_repeats(group) if beside else reports_on_change(group) and _report_apart(group)
     )

@@ -19,6 +19,7 @@ from truefuse.readings.tables.cells import Cells, concatenate, usual_spellings
 from truefuse.readings.tables.large import Request, alike_runs, read_columns
 from truefuse.readings.tables.layout import fold, is_value, looks_like_date, positions
 from truefuse.readings.tables.numbers import MISSING
+from truefuse.readings.tables.series_lists import SERIES
 from truefuse.readings.tables.sources import Opened
 from truefuse.readings.tables.table import InputTable
 
@@ -140,5 +141,5 @@ def _text_columns(table: InputTable) -> Iterator[str]:
     for at, name in enumerate(table.columns):
         cells = {row[at] for row in sample if len(row) > at and row[at].casefold() not in MISSING}
         words = sum(not is_value(cell) and not looks_like_date(cell) for cell in cells)
-        if name and 2 * words > len(cells):
+        if name == SERIES or (name and 2 * words > len(cells)):
             yield name

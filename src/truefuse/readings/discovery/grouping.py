@@ -14,8 +14,9 @@ import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.readings.discovery.kinds import kind_of, own_kind
+from truefuse.readings.discovery.names import parse_name
 from truefuse.readings.discovery.series import Series, likeness, moments_of, typical
-from truefuse.readings.quantity import CHECKED_KINDS
+from truefuse.readings.quantity import CHECKED_KINDS, Kind
 
 Group = list[Series]
 Item = TypeVar("Item")
@@ -32,12 +33,14 @@ def group_series(series: Sequence[Series]) -> list[Group]:
     _lend_units(series)
     namesakes = _by(series, lambda one: (one.name.form, one.unit))
     families = [part for family in namesakes for part in _split(family, moments)]
+    _recognise_failed(families)
     kinds = [kind_of(family, family[0].name).kind for family in families]
     readings = [f for f, kind in zip(families, kinds, strict=True) if kind in CHECKED_KINDS]
+    checked = [kind for kind in kinds if kind in CHECKED_KINDS][:MOST_COMPARED]
     groups = [f for f, kind in zip(families, kinds, strict=True) if kind not in CHECKED_KINDS]
     groups += readings[MOST_COMPARED:]
     if readings:
-        groups += _Joiner(readings[:MOST_COMPARED], moments).groups()
+        groups += _Joiner(readings[:MOST_COMPARED], checked, moments).groups()
     order = {id(one): at for at, one in enumerate(series)}
     groups = [sorted(group, key=lambda one: order[id(one)]) for group in groups]
     return sorted(groups, key=lambda group: order[id(group[0])])
@@ -53,6 +56,26 @@ def _lend_units(series: Sequence[Series]) -> None:
     for one in series:
         if not one.unit and not one.varies:
             one.unit = units.get(one.name.form) or units.get(one.name.measure, "")
+
+
+def _recognise_failed(families: list[Group]) -> None:
+    """Whatever a column of text says, it is a sensor if most that are named like it have numbers.
+
+    Names are alike if they differ in one word, as `east temp` and `west temp` do.
+    """
+    patterns = defaultdict[tuple[tuple[str, ...], tuple[str, ...]], Group](list)
+    for family in families:
+        form = family[0].name.form
+        for at in range(len(form)) if len(family[0].name.words) > 1 else ():
+            patterns[form[:at], form[at + 1 :]] += family
+    for (before, after), alike in patterns.items():
+        shared = parse_name(" ".join(before + after)).measure
+        if 2 * sum(one.varies for one in alike) > len(alike):
+            # The channels of one device also differ in one word, which says what each measures.
+            measures = {one.name.measure for one in alike}
+            for one in alike if measures == {shared} else ():
+                if not one.count and len(one.texts) == 1 and not one.name.tells_of_status:
+                    one.texts = ()
 
 
 def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -124,13 +147,12 @@ def _by_kind(family: Group, moments: Floats) -> list[Group]:
 class _Joiner:
     """Joins families of namesakes, each known by its number."""
 
-    def __init__(self, families: list[Group], moments: Floats) -> None:
-        self.families = families
+    def __init__(self, families: list[Group], kinds: Sequence[Kind], moments: Floats) -> None:
+        self.families, self.kinds = families, kinds
         self.names = [family[0].name for family in families]
         self.units = [family[0].unit or family[0].name.unit for family in families]
         self.telling = np.array([any(one.varies for one in family) for family in families])
         like = likeness(np.array([typical(f, moments) for f in families]))
-        self.kinds = [kind_of(family, family[0].name).kind for family in families]
         # Neither the level of a total nor its size says what it counts.
         totals = np.array([kind == "total" for kind in self.kinds])
         self.swings, self.could, self.plainly = (
@@ -215,7 +237,11 @@ class _Joiner:
         # Sensors named only by their places: those that are like no other belong with the most.
         strays = [group[0] for group in found if self._size(group) == 1]
         odd = sum(self.telling[strays])
-        if found and len(found[0]) > max(odd, 1) and not large:
+        # One sensor is enough for company to those that are empty.
+        sole = sum(any(one.count for one in self.families[at]) for at in strays) == 1
+        if sole and len(strays) == len(found) and not large:
+            found = [strays]
+        elif found and len(found[0]) > max(odd, 1) and not large:
             found = [found[0] + strays, *(group for group in found[1:] if self._size(group) > 1)]
         return large + found
 

@@ -77,6 +77,9 @@ def _counts(steps: Floats, pauses: Floats, whole: bool) -> bool:
         return True
     rates = (steps / pauses)[pauses > 0]
     usual = np.median(rates) if len(rates) else 0
+    # A count of messages also goes up for those that are lost.
+    if whole and np.median(steps) == 1 and np.mean(np.round(pauses * usual) == steps) > NEARLY_ALL:
+        return True
     return bool(usual > 0 and np.mean(np.abs(rates - usual) < 1e-4 * usual) > NEARLY_ALL)
 
 
@@ -130,7 +133,7 @@ def reports_on_change(series: Sequence[Series]) -> bool:
     for one in telling[:: len(telling) // MOST_VOTERS + 1]:
         times, values = one.known()
         short, long = np.quantile(_some(np.diff(times)), [0.25, 0.98])
-        if long < UNEVEN * short:
+        if long < UNEVEN * short or not short:
             votes.append(False)
             continue
         steps = np.abs(np.diff(values))

@@ -144,7 +144,8 @@ def split_names(names: Sequence[Name]) -> tuple[str, list[str]]:
     shared = set.intersection(*(set(name.parts) for name in names))
     # The word before a sensor's number is its device's, unless it is all that names the quantity.
     rest = parse_name(" ".join(_runs(names[0], shared, True)[0]))
-    tied = bool(rest.measure) or (bool(rest.words) and not rest.statistic and not rest.unit)
+    words = [word for word in rest.words if word not in parse_name(names[0].unit).words]
+    tied = bool(rest.measure) or (len(words) > bool(names[0].unit) and not rest.statistic)
     split = [_runs(name, shared, tied) for name in names]
     runs = split[0][0]
     # The `sensor` of sensor.hall_humidity says only what sort of entry it is.
@@ -168,6 +169,7 @@ def _runs(name: Name, shared: set[tuple[str, str]], tied: bool) -> tuple[list[st
     for (is_common, _), run in groupby(range(len(keys)), key=keys.__getitem__):
         places = list(run)
         text = name.text[name.spans[places[0]][0] : name.spans[places[-1]][1]]
+        text = re.sub(r"(?<=\w)\s*\{[^}]*$", "", text)  # labels, as in temp{host="pi-1"}
         text += "".join(
             end
             for start, end in zip("([", ")]", strict=True)

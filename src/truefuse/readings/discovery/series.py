@@ -21,6 +21,7 @@ SAME_LEVEL = 0.15  # as a share of the level
 
 _FAILURE = re.compile(
     r"(?i)err|fail|fault|bad|time.?out|unavail|unknown|offline|invalid|no.?data|disconn|over.?r|#"
+    r"|circuit|broken|burn.?out|no.?(sensor|probe|signal|comm)|not.?conn|under.?r|out.of|^[-*+?]+$"
 )
 
 
@@ -37,12 +38,12 @@ class Series:
         return parse_name(self.label)
 
     def known(self) -> tuple[Floats, Floats]:
-        known = np.isfinite(self.values)
-        return (self.times, self.values) if known.all() else (self.times[known], self.values[known])
+        known = slice(None) if self.count == len(self.values) else np.isfinite(self.values)
+        return self.times[known], self.values[known]
 
     @cached_property
     def count(self) -> int:
-        return int(np.isfinite(self.values).sum())
+        return int(np.count_nonzero(np.isfinite(self.values)))
 
     @cached_property
     def varies(self) -> bool:

@@ -13,6 +13,7 @@ from truefuse.readings.clock import own_steps
 from truefuse.readings.discovery.contents import Contents
 from truefuse.readings.discovery.names import parse_name, unit_among
 from truefuse.readings.tables.layout import JOINT, node_parts, positions
+from truefuse.readings.tables.series_lists import SERIES
 from truefuse.readings.tables.sources import shared_names
 
 REPEATED_TIMES = 0.3  # a table with more holds several nodes' rows
@@ -81,7 +82,7 @@ class _Shape:
                 if named or (codes.max() + 1) * (1 - repeated) < 2:
                     found[name] = codes
         names = [n for n, c in found.items() if 2 <= c.max() + 1 <= len(self.times) / LEAST_ROWS]
-        names.sort(key=lambda n: (n != "series", not _says(_NODE, n), n not in contents.labels))
+        names.sort(key=lambda n: (n != SERIES, not _says(_NODE, n), n not in contents.labels))
         self.codes = {name: found[name] for name in names}
 
     def named_field(self, how: ReadOptions) -> str | None:
@@ -100,7 +101,22 @@ class _Shape:
 
     def named_node(self, field: str | None) -> str | None:
         named = (n for n in self.codes if n in self.contents.labels or _says(_NODE, n))
-        return next((name for name in named if self._tell_apart([name], field)), None)
+        node = None
+        for name in named:
+            finer = node is None or (_says(_NODE, name) and self._divides(name, node, field))
+            node = name if finer and self._tell_apart([name], field) else node
+        return node
+
+    def _divides(self, name: str, node: str, field: str | None) -> bool:
+        """Whether some of these nodes are several that report side by side, as on one channel."""
+        fine, coarse = self.codes[name], self.codes[node]
+        if _repeats(fine, coarse) < _repeats(fine):
+            return False
+        fields = [self.contents.names_in(field).codes] if field else []
+        times = pd.Series(self.contents.times)
+        groups = (times.groupby([codes, *fields]) for codes in (fine, coarse))
+        parts, wholes = ((own.max() - own.min()).to_numpy() for own in groups)
+        return bool(np.nansum(parts) > np.nansum(wholes) + np.nanmedian(wholes) / 2)
 
     def any_node(self, field: str | None) -> str | None:
         names = [name for name in self.codes if name != field][:MOST_COMBINED]

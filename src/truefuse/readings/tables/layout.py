@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from unicodedata import normalize
 
 from truefuse.common.errors import TruefuseError, unknown_name
@@ -42,6 +43,7 @@ class Wanted:
         return names + sum(bool(matching(pattern, row)) for pattern in self.patterns)
 
 
+@lru_cache(maxsize=1 << 14)  # a wide table's names are folded for each one that is looked for
 def fold(name: str) -> str:
     """Names of columns match whatever their letter case and the spaces around and in them."""
     return " ".join(normalize("NFC", name).split()).casefold().removeprefix("'")
@@ -87,6 +89,8 @@ def are_protected(names: Iterable[str]) -> bool:
 
 
 def positions(name: str, columns: Sequence[str]) -> list[int]:
+    if columns.count(name) == 1:
+        return [columns.index(name)]
     found = [i for i, column in enumerate(columns) if column == name]
     for spelling in (name, uncommented(name)):
         found = found or [i for i, column in enumerate(columns) if fold(column) == fold(spelling)]

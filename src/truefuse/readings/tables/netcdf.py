@@ -70,22 +70,39 @@ def _table(file: File, data: Any) -> FrameTable:
         shapes[frozenset(variable.dims)] += variable.size * (variable.dtype.kind in "fiu")
     if not +shapes:
         raise TruefuseError(f"{file} has no variable of numbers that changes with {time}")
-    ((usual, cells),) = shapes.most_common(1)
-    if cells > MAX_CELLS:
+    ((usual, _),) = shapes.most_common(1)
+    # A variable by station belongs with one by station and depth.
+    kept = {
+        shape: [name for name, variable in timed.items() if frozenset(variable.dims) == shape]
+        for shape in +shapes
+        if shape == usual or (shape < usual and any(data.sizes[d] > 1 for d in shape - {along}))
+    }
+    if sum(shapes[shape] for shape in kept) > MAX_CELLS:
         raise TruefuseError(f"{file} has more than {MAX_CELLS:,} values")
-    others = [name for name in data.dims if name in usual - {along}]
+    frames = [_frame(data, time, names) for names in kept.values()]
+    if frames[1:]:
+        frames = [
+            frame.rename(columns={frame.columns[1]: SERIES}).melt([str(time), SERIES])
+            for frame in frames
+        ]
+    table = FrameTable(pd.concat(frames, ignore_index=True) if frames[1:] else frames[0], file)
+    if left := [str(name) for name in timed if frozenset(timed[name].dims) not in kept]:
+        table.notes = [f"Left out, as they have other dimensions: {', '.join(left[:10])}."]
+    return table
+
+
+def _frame(data: Any, time: Any, variables: list[Any]) -> pd.DataFrame:
+    """Of variables with the same dimensions: the time, the sensor, and a column for each."""
+    (along,) = data[time].dims
+    others = [name for name in data.dims if name in data[variables[0]].dims and name != along]
     sensors, steps = math.prod(data.sizes[name] for name in others), data.sizes[along]
     columns: dict[str, Any] = {str(time): np.repeat(data[time].to_numpy(), sensors)}
     if sensors > 1:
         names = pd.MultiIndex.from_product([_names(data, d) for d in others if data.sizes[d] > 1])
         label = str(others[0]) if len(others) == 1 else SERIES
         columns[label] = pd.Categorical(list(map(" ".join, names)))[np.tile(range(sensors), steps)]
-    kept = [name for name, variable in timed.items() if frozenset(variable.dims) == usual]
-    columns |= {str(n): timed[n].transpose(along, *others).to_numpy().ravel() for n in kept}
-    table = FrameTable(pd.DataFrame(columns, copy=False), file)
-    if left := [str(name) for name in timed if name not in kept]:
-        table.notes = [f"Left out, as they have other dimensions: {', '.join(left[:10])}."]
-    return table
+    columns |= {str(n): data[n].transpose(along, *others).to_numpy().ravel() for n in variables}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _names(data: Any, dimension: str) -> list[str]:

@@ -31,7 +31,8 @@ from truefuse.readings.tables.table import CUT_OFF, TOO_LONG, InputTable, Piece,
 
 MAX_LINE = 4_000_000
 MOST_SAMPLED = 40_000  # cells
-BLOCK = 24 << 20
+LONG_LINE, MOST_LONG_LINES = 2000, 40  # the header of a very wide table is among its first such
+BLOCK = 30 << 20  # four of DuckDB's buffers, which two or four cores share evenly
 # DuckDB plans a query in the square of its columns, so the rest are read as one long column.
 MOST_COLUMNS = 128
 # Lines of our own that end a file within a block: one that ended in a line break, or did not.
@@ -328,6 +329,8 @@ def _write_blocks(tables: Sequence[TextTable], path: Path) -> Iterator[str]:
 
 def find_dialect(file: object, head: list[str], wanted: Wanted) -> tuple[Dialect, int]:
     """How the lines are cut, and the number of the first under the header."""
+    long = [number for number, line in enumerate(head) if len(line) > LONG_LINE]
+    head = head[: long[MOST_LONG_LINES]] if long[MOST_LONG_LINES:] else head
     lines = list(map(layout.uncommented, head))
     parts = {
         mark: _with_spaced_header(split_lines(lines, mark), lines)
