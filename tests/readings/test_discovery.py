@@ -267,6 +267,27 @@ def test_an_empty_column_keeps_the_only_sensor_company():
     assert groups_in(table(warm="supply").assign(back=np.nan)) == groups("supply|back")
 
 
+def test_a_state_that_comes_and_goes_names_no_nodes():
+    door = np.random.default_rng(0).choice(["open", "shut"], ROWS)
+    assert groups_in(table(warm="t1|t2|t3").assign(door=door)) == groups("t1|t2|t3")
+    polled = table(warm="temp").assign(room=np.resize(["den", "hall", "loft"], ROWS))
+    assert groups_in(polled) == groups("den|hall|loft")
+
+
+def test_a_device_s_channel_of_text_is_no_failed_sensor():
+    assert (
+        "AHU fan" in found_in(table(warm="AHU SAT|AHU RAT").assign(**{"AHU fan": "On"}))[0].left_out
+    )
+
+
+def test_a_number_that_all_tags_share_is_no_device():
+    found, read = found_in(
+        table(warm="21TI1.PV|21TI2.PV|21TI3.PV", air="21PI4.PV|21PI5.PV|21PI6.PV")
+    )
+    assert list(read) == ["21TI PV", "21PI PV"]
+    assert not any(found.devices.values())
+
+
 def radio_log():
     """Four senders on two channels, each by its own clock, with some messages lost."""
     rng = np.random.default_rng(0)

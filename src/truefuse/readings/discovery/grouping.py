@@ -14,7 +14,7 @@ import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats
 from truefuse.readings.discovery.kinds import kind_of, own_kind
-from truefuse.readings.discovery.names import parse_name
+from truefuse.readings.discovery.names import measure_of
 from truefuse.readings.discovery.series import Series, likeness, moments_of, typical
 from truefuse.readings.quantity import CHECKED_KINDS, Kind
 
@@ -61,21 +61,19 @@ def _lend_units(series: Sequence[Series]) -> None:
 def _recognise_failed(families: list[Group]) -> None:
     """Whatever a column of text says, it is a sensor if most that are named like it have numbers.
 
-    Names are alike if they differ in one word, as `east temp` and `west temp` do.
+    Such names differ in one word, as `east T` and `west T`. A last word may be what a device
+    measures, as in `pump speed` and `pump running`, unless the others have said that.
     """
-    patterns = defaultdict[tuple[tuple[str, ...], tuple[str, ...]], Group](list)
-    for family in families:
-        form = family[0].name.form
-        for at in range(len(form)) if len(family[0].name.words) > 1 else ():
-            patterns[form[:at], form[at + 1 :]] += family
-    for (before, after), alike in patterns.items():
-        shared = parse_name(" ".join(before + after)).measure
+    patterns = defaultdict[Hashable, Group](list)
+    for one in (family[0] for family in families if len(family) == 1):
+        form = one.name.form
+        for at, word in enumerate(form):
+            if not measure_of(word) and (form[at + 1 :] or one.name.measure):
+                patterns[form[:at], form[at + 1 :]].append(one)
+    for alike in patterns.values():
         if 2 * sum(one.varies for one in alike) > len(alike):
-            # The channels of one device also differ in one word, which says what each measures.
-            measures = {one.name.measure for one in alike}
-            for one in alike if measures == {shared} else ():
-                if not one.count and len(one.texts) == 1 and not one.name.tells_of_status:
-                    one.texts = ()
+            for one in alike:
+                one.texts = one.texts if one.count or one.name.tells_of_status else ()
 
 
 def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

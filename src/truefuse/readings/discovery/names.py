@@ -9,7 +9,7 @@ from itertools import groupby
 NUMBER = "#"  # stands in a name's form for what numbers the sensors
 
 _TOKEN = re.compile(
-    r"(?P<hex>(?i:(?<![a-z])(?=[a-f]*\d+[a-f]+\d)[\da-f]{8,}))"
+    r"(?P<hex>(?i:0x[\da-f]{4,}|(?<![a-z])(?=[a-f]*\d+[a-f]+\d)[\da-f]{8,}))"
     r"|\d+(\.\d+)?|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|°\w|%"
 )
 # In these, the number is part of what is measured.
@@ -53,6 +53,7 @@ _STATUS = re.compile(
     r"|valid|enabled?|comments?|notes?|remarks?|events?|version|firmware|serial|id"
     r"|lat(itude)?|lon(gitude)?|lng"
 )
+_ANY_READING = "pv", "value", "y"  # these say nothing of what is measured
 _CALENDAR = re.compile(r"year|month|week(day)?|day|doy|hour|minute|second|record|index|row|seq")
 
 
@@ -144,7 +145,7 @@ def split_names(names: Sequence[Name]) -> tuple[str, list[str]]:
     shared = set.intersection(*(set(name.parts) for name in names))
     # The word before a sensor's number is its device's, unless it is all that names the quantity.
     rest = parse_name(" ".join(_runs(names[0], shared, True)[0]))
-    words = [word for word in rest.words if word not in parse_name(names[0].unit).words]
+    words = set(rest.words) - {*parse_name(names[0].unit).words, *_ANY_READING}
     tied = bool(rest.measure) or (len(words) > bool(names[0].unit) and not rest.statistic)
     split = [_runs(name, shared, tied) for name in names]
     runs = split[0][0]
@@ -154,17 +155,17 @@ def split_names(names: Sequence[Name]) -> tuple[str, list[str]]:
 
 
 def _runs(name: Name, shared: set[tuple[str, str]], tied: bool) -> tuple[list[str], list[str]]:
-    """The stretches of a name that are shared, and the others, which end with each number."""
+    """The stretches of a name that are shared, and the others, which end with each own number."""
     common = [part in shared for part in name.parts]
     first = common.index(False) if False in common else 0
     for at in reversed(range(first) if tied else ()):
         numbered = name.form[at + 1] == NUMBER and name.parts[at + 1] not in shared
         joined = name.spans[at][1] == name.spans[at + 1][0] and not common[at + 1]
         common[at] &= not (numbered or joined) or bool(measure_of(name.form[at]))
-    keys = [
-        (is_common, 0 if is_common else name.form[:at].count(NUMBER))
-        for at, is_common in enumerate(common)
+    own = [
+        w == NUMBER and part not in shared for w, part in zip(name.form, name.parts, strict=True)
     ]
+    keys = [(is_common, 0 if is_common else sum(own[:at])) for at, is_common in enumerate(common)]
     found: tuple[list[str], list[str]] = [], []
     for (is_common, _), run in groupby(range(len(keys)), key=keys.__getitem__):
         places = list(run)

@@ -18,6 +18,7 @@ from truefuse.readings.tables.sources import shared_names
 
 REPEATED_TIMES = 0.3  # a table with more holds several nodes' rows
 LEAST_ROWS = 5  # of the average node
+EVEN_STEPS = 0.8  # the share that are of the usual length, for a clock to have set them
 MOST_COMBINED = 6  # columns, among which two or three may name a node together
 
 _NODE = re.compile(
@@ -170,7 +171,10 @@ class _Shape:
         changes = np.count_nonzero(codes[1:] != codes[:-1])
         in_order = not 2 * (codes.max() + 1) <= changes <= len(codes) / 3
         status = parse_name(names[0]).tells_of_status
-        plain = _says(_NODE, names[0]) or (in_order and not status)
+        # Under one clock, nodes take turns. A state comes and goes as it likes.
+        times = self.contents.times
+        turns = _is_even(own_steps(times, codes)) or not _is_even(np.diff(np.unique(times)))
+        plain = _says(_NODE, names[0]) or (in_order and turns and not status)
         return bool(plain and _overlap(self.contents.times, codes))
 
 
@@ -180,6 +184,14 @@ def _repeats(*codes: Ints) -> float:
     for more in codes[1:]:
         key = pd.factorize(key * (int(more.max()) + 2) + more)[0]
     return 1 - len(pd.unique(key)) / len(key)
+
+
+def _is_even(steps: Floats) -> bool:
+    """Rows that come in bursts are not, as their usual step makes up little of the time."""
+    usual = np.isclose(steps, np.nanmedian(steps) if len(steps) else 0, rtol=0.1)
+    return bool(
+        usual.sum() > EVEN_STEPS * len(steps) and 10 * steps[usual].sum() > np.nansum(steps)
+    )
 
 
 def _overlap(times: Floats, codes: Ints) -> bool:
