@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fleets import examine, faults, half_hours, named, wander
+from fleets import examine, faults, half_hours, named, thermometers, wander
 
 
 def positions(seed, nodes=4, rounds=4000):
@@ -42,3 +42,22 @@ def test_a_battery_runs_down_but_a_freezer_thaws():
     assert not named(examine(battery, **half_hours(battery)))
     freezer = -18 + np.clip((at - 2400) / 30, 0, None) + noise
     assert list(faults(examine(freezer, **half_hours(freezer)))) == [0]
+
+
+def test_a_node_that_is_back_from_a_long_silence_is_only_suspect():
+    y = thermometers()
+    y[1, 100:900] = np.nan
+    assert examine(y).verdicts[1].verdict == "suspect"
+    y[1, 1100:] = np.nan
+    assert faults(examine(y)) == {1: "silent"}
+
+
+@pytest.mark.parametrize(
+    ("heights", "verdict"),
+    [([0] * 3, "suspect"), ([0] * 4 + [-0.8] * 3, "suspect"), ([0] * 7, "faulty")],
+)
+def test_a_steady_offset_is_sure_only_beside_many_that_agree(heights, verdict):
+    rng, offsets = np.random.default_rng(0), np.array([3, *heights])[:, None]
+    y = 1000 + 6 * np.sin(np.arange(2000) / 90) + rng.normal(offsets, 0.05, (len(offsets), 2000))
+    y += rng.normal(0, 0.15, offsets.shape)
+    assert examine(y, **half_hours(y)).verdicts[0].verdict == verdict

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fleets import DAY, faults, half_hours, home, inverters, thermometers, wander
+from fleets import DAY, faults, half_hours, home, inverters, named, thermometers, wander
 
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.thresholds import DEFAULTS
@@ -36,6 +36,11 @@ DETECTED = {
     ),
     "find_stuck": lambda: second(
         lambda y: np.where(AT > 1180, y[1180], y), lambda: thermometers(swing=0)
+    ),
+    "find_frozen": lambda: second(
+        lambda y: np.where(AT > 1190, y[1190], y),
+        lambda: thermometers(swing=0).round(1),
+        frozen=np.outer(np.arange(5) == 1, AT >= 1190),
     ),
     "find_silent": lambda: second(lambda y: np.where(AT > 900, np.nan, y)),
     "find_noisy": lambda: second(lambda y: y + RNG(1).normal(0, 0.4, 1200)),
@@ -90,8 +95,10 @@ def a_panel_that_faces_east():
     return second(lambda y: y * (1 + 0.3 * np.cos(2 * np.pi * np.arange(1440) / DAY)), inverters)
 
 
-def three_that_differ_by_chance():
-    return Fleet(thermometers(3, offsets=0) + np.array([[0], [0.03], [0.6]]))
+def test_three_that_differ_by_chance_are_not_even_suspect():
+    fleet = Fleet(thermometers(3, offsets=0) + np.array([[0], [0.03], [0.6]]))
+    assert not named(diagnose(fleet))
+    assert named(diagnose(fleet, settings=replace(DEFAULTS, calibration=0))) == {2}
 
 
 SOUND = [
@@ -101,7 +108,6 @@ SOUND = [
     (the_morning_sun, {"early": 0}),
     (modules_that_part, {"several": 1e9}),
     (a_panel_that_faces_east, {"white": 0}),
-    (three_that_differ_by_chance, {"calibration": 0}),
 ]
 
 

@@ -214,3 +214,50 @@ def test_a_known_fault_stays_listed_and_needs_no_attention_until_it_changes(tmp_
     dead = second.assign(humidity=second.humidity * (second.station != "st4"))
     result = truefuse.check(dead, baseline=tmp_path)
     assert result.needs_attention and result.to_dict()["owner_notes"][0]["lapsed"]
+
+
+def test_a_vane_that_often_stands_still_is_stuck_with_its_logger():
+    site, rng = weather(stations=6), np.random.default_rng(1)
+    vanes = (site["pressure"] * 9 + rng.normal(0, 8, site["pressure"].shape)).round() % 360
+    for own in vanes:
+        for start in range(rng.integers(40), len(own) - 120, 70):
+            own[start : start + rng.integers(30, 45)] = own[start]
+    vanes[[2, 4], -60:] = vanes[[2, 4], -60:-59]
+    site["direction"] = vanes
+    assert not wrong(truefuse.check(long_table(site)))
+    site["temperature"][2, -60:] = site["temperature"][2, -60]
+    assert wrong(truefuse.check(long_table(site))) == {("temperature", "st3"), ("direction", "st3")}
+
+
+@pytest.mark.parametrize("rows", [0, 5])
+def test_a_quantity_that_has_fallen_empty_since_the_baseline_is_an_outage(rows):
+    first, second = weeks(wide_table(weather()))
+    second = second.copy()
+    second.loc[second.index[rows:], second.filter(like="humidity").columns] = np.nan
+    result = truefuse.check(second, baseline=truefuse.check(first))
+    assert result.outages.query("ongoing").quantity.tolist() == ["humidity"]
+    assert result.needs_attention
+
+
+def test_a_quantity_that_has_left_the_export_is_missed_until_it_is_retired(tmp_path):
+    first, second = weeks(wide_table(weather()))
+    write_folder(tmp_path, check_files(truefuse.check(first)))
+    second = second.drop(columns=second.filter(like="humidity").columns)
+    assert truefuse.check(second, baseline=tmp_path).missed == ["humidity"]
+    truefuse.note(tmp_path, "*_humidity", "retired")
+    assert not truefuse.check(second, baseline=tmp_path).missed
+
+
+def test_a_known_fault_stays_so_through_checks_that_cannot_see_it(tmp_path):
+    table = wide_table(failed_logger())
+    write_folder(tmp_path, check_files(truefuse.check(table)))
+    truefuse.note(tmp_path, "st6_humidity", "known")
+    for log, options in [
+        (table, {"columns": "st[124]_humidity"}),
+        (table.assign(**dict.fromkeys(table.filter(like="humidity"), np.nan)), {}),
+        (weeks(table)[0], {}),
+    ]:
+        (note,) = truefuse.check(log, baseline=tmp_path, **options).owner_notes
+        assert note.faults and not note.lapsed
+    (note,) = truefuse.check(wide_table(weather()), baseline=tmp_path).owner_notes
+    assert note.lapsed == "ended"

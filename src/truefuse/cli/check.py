@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 from truefuse.cli import owner
 from truefuse.cli.reading import with_reading_options
 from truefuse.cli.shared import AsJson, progress, require_folder
+from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
     from truefuse.logs.check_result import CheckResult
@@ -81,6 +82,9 @@ def check(
         print(line, file=sys.stderr)
     if result.needs_attention:
         raise Exit(FAULTY)
+    if result.missed:
+        name = result.missed[0]
+        raise TruefuseError(f"{name} could not be checked: {result.left_out[name]}")
 
 
 def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:

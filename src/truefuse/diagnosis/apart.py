@@ -48,5 +48,9 @@ def find_apart(group: Inspection) -> Iterator[Span]:
     sure &= (
         np.abs(baseline.gain) > settings.follows[0]
     )  # one that hardly moves may measure something else
+    if group.fleet.predicted is None:
+        # A height or a depth explains a modest offset, unless most others agree beyond chance.
+        modest = (nearest <= baseline.spread) & (gains <= np.log(settings.larger))
+        sure &= ~modest | (far > luck) & (usual <= distances.closeness)
     for node in np.flatnonzero(differs & baseline.known & ~group.installed).tolist():
         yield Span(node, 0, group.usable.shape[1], sure=bool(sure[node]), innate=True)

@@ -26,6 +26,7 @@ class Fleet:
     impossible: Bools | None = None  # an input that no reading could bear out
     unusual: Bools | None = None  # an input far from the usual
     coded: Bools | None = None  # the node sent a code for no reading
+    frozen: Bools | None = None  # the node's whole device repeated its last record
     times: Floats | None = None  # of each round
     dated: bool = False  # whether they are seconds
     # Where rows were left out: the time of every row, and whether any node reported then.

@@ -10,10 +10,18 @@ from truefuse.diagnosis.statistics import long_runs, medians, quantile, runs
 from truefuse.diagnosis.thresholds import Thresholds
 
 
-def find_outages(fleet: Fleet, settings: Thresholds) -> tuple[list[Outage], Bools]:
-    """The outages in order of time, and the rounds in which some node has a fresh reading."""
+def find_outages(fleet: Fleet, installed: bool, settings: Thresholds) -> tuple[list[Outage], Bools]:
+    """The outages in order of time, and the rounds in which some node has a fresh reading.
+
+    A fleet that a baseline shows to be `installed` is silent also if the log has next to nothing.
+    """
     reporting = fleet.heard
-    found = _silences(*fleet.reports or (fleet.clock, reporting), fleet.unbroken, settings)
+    times, heard = fleet.reports or (fleet.clock, reporting)
+    found = _silences(times, heard, fleet.unbroken, settings)
+    if installed and not found and np.count_nonzero(reporting) < settings.least_rows:
+        last = np.flatnonzero(heard & reporting.any()).max(initial=0)
+        if len(times) - last > settings.silent_rounds + 1:
+            found = [Outage("silent", times[last].item(), times[-1].item(), True)]
     for first, last in _freezes(fleet, np.flatnonzero(reporting), settings).tolist():
         ongoing = not reporting[last + 1 :].any() and not any(other.ongoing for other in found)
         found.append(Outage("stuck", fleet.clock[first].item(), fleet.clock[last].item(), ongoing))

@@ -13,7 +13,7 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.routine import stand_out
-from truefuse.diagnosis.statistics import medians, quantiles, spaced
+from truefuse.diagnosis.statistics import long_runs, medians, quantiles, spaced
 
 WITNESSES, GLANCES, PIECE_HOLDS = 16, 24, 2000  # nodes and rounds looked at, for each hold
 
@@ -34,6 +34,19 @@ def find_stuck(group: Inspection) -> Iterator[Span]:
     for node, start, stop, _ in stuck.T.tolist():
         if not group.failed[node, start:stop].any():
             yield Span(node, start, stop, "stuck")
+
+
+def find_frozen(group: Inspection) -> Iterator[Span]:
+    """The witness is another channel of the node's own device."""
+    if (frozen := group.fleet.frozen) is None:
+        return
+    readings = group.fleet.readings
+    for node in np.flatnonzero(frozen.any(axis=1)).tolist():
+        rounds = np.flatnonzero(frozen[node] & group.present[node] & ~group.failed[node])
+        same = np.diff(readings[node, rounds]) == 0
+        same &= np.diff(np.cumsum(~frozen[node])[rounds]) == 0
+        for first, last in rounds[long_runs(same, group.settings.stuck_rows)].tolist():
+            yield Span(node, first, last + 1, "stuck")
 
 
 def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:

@@ -16,12 +16,17 @@ def judge(
     """`due` are the rounds in which the node could be judged, or should have reported. `doubt` is
     why it is `unknown` if nothing is found, and a silence of `dropout` rounds may still pass."""
     rows = int(np.count_nonzero(due))
-    verdict, found = "unknown" if doubt else "ok", None
+    verdict = "unknown" if doubt else "ok"
     telling = [e for e in episodes if not (_is_last_silence(e) and len(e.rounds) <= dropout)]
-    for name, among in ("faulty", [e for e in telling if e.sure]), ("suspect", telling):
-        if among and (found := _trouble(among, due, rows, settings)):
-            verdict = name
-            break
+    sure = [e for e in telling if e.sure]
+    found = _trouble(sure, due, rows, settings)
+    if found and found[0] != "ongoing" and not any(map(_is_last_silence, episodes)):
+        # Silences that are over have left no wrong reading, and nothing to mend.
+        found = _trouble([e for e in sure if e.fault.kind != "silent"], due, rows, settings)
+    if found:
+        verdict = "faulty"
+    elif found := _trouble(telling, due, rows, settings):
+        verdict = "suspect"
     if not found and len(telling) < len(episodes):
         verdict, doubt = "unknown", "dropout"
     reason, cause, since = found or (doubt, None, None)
@@ -57,6 +62,8 @@ def _trouble(
     episodes: list[Episode], due: Bools, rows: int, settings: Thresholds
 ) -> tuple[str, Episode, int] | None:
     """Why these episodes make a finding, the one that shows it best, and the round since when."""
+    if not episodes:
+        return None
     clock = np.cumsum(due, dtype=np.int64)
     episodes = sorted(episodes, key=lambda episode: int(episode.rounds[0]))
     ongoing = [episode for episode in episodes if episode.ongoing]

@@ -27,12 +27,18 @@ from truefuse.diagnosis.outages import find_outages
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
 from truefuse.diagnosis.silent import find_silent
 from truefuse.diagnosis.statistics import quantile
-from truefuse.diagnosis.stuck import find_stuck
+from truefuse.diagnosis.stuck import find_frozen, find_stuck
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 from truefuse.diagnosis.tolerance import find_intolerable
 
 # What needs no majority comes first, so that the last sound sensor of three is not outvoted.
-FAILURE_DETECTORS: Sequence[Detector] = find_impossible, find_dead, find_stuck, find_silent
+FAILURE_DETECTORS: Sequence[Detector] = (
+    find_impossible,
+    find_dead,
+    find_stuck,
+    find_frozen,
+    find_silent,
+)
 DETECTORS: Sequence[Detector] = (
     *FAILURE_DETECTORS,
     find_noisy,
@@ -80,7 +86,7 @@ def diagnose(
 
     `divided` says that the caller knows of no majority that follows the formula.
     """
-    outages, reporting = find_outages(fleet, settings)
+    outages, reporting = find_outages(fleet, bool(baseline) and fleet.kept is None, settings)
     outages = [outage for outage in outages if not _is_planned(outage, fleet, owner, settings)]
     # Rounds that only a wrong clock has made are no rounds of the fleet's.
     present = fleet.readings == fleet.readings

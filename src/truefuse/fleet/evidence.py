@@ -56,6 +56,8 @@ def of_episode(episode: Episode, grid: Grid) -> str:
         words = f"reads about zero{usual}"
         if not abs(expected) > DEFAULTS.busy * (peak := max(abs(low), abs(high))) and peak > 0:
             words = f"reads about zero where up to {amount(max(low, high, key=abs))} is expected"
+        elif expected == 0:
+            words = "reads about zero, also while others do not"
     elif kind == "stuck":
         if math.isfinite(low) and low < high:
             ends = f"{_beside(low, high)} and {_beside(high, low)}"

@@ -1,6 +1,6 @@
 """The owner's notes, and how long a `known` one covers its fault."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -67,11 +67,13 @@ def review(
     quantities: Sequence[str],
     first: float,
     last: float,
+    judged: Container[tuple[str, str]] | None = None,
 ) -> tuple[list[Note], dict[tuple[str, str], Note]]:
     """The notes after these `quantities` were judged from the time `first` to `last`; and the
     `known` note that covers each of the `faults` that has one, by quantity and node.
 
-    A note that was made before its fault was found takes the one that is found next.
+    A note that was made before its fault was found takes the one that is found next. A fault is not
+    seen to end by a log from before it, nor if its quantity and node are not among the `judged`.
     """
     present = {(fault.quantity, fault.node): fault for fault in faults}
     reviewed, covered = [], dict[tuple[str, str], Note]()
@@ -86,6 +88,8 @@ def review(
                 old: _change(old, present.get((old.quantity, old.node)), seen, first, last)
                 for old in note.faults
                 if old.quantity in quantities
+                and (judged is None or (old.quantity, old.node) in judged)
+                and old.since <= last
             }
             covered |= {(old.quantity, old.node): note for old, why in changes.items() if not why}
             if left := tuple(old for old in note.faults if not changes.get(old)):

@@ -33,6 +33,8 @@ class CheckResult:
     model: Model | None = None
     against: SavedBaseline | None = None
     failed: list[str] = field(default_factory=list)  # quantities that are left out for an error
+    missed: list[str] = field(default_factory=list)
+    """The quantities that an option, the site or the baseline names, but that were not checked."""
     owner_notes: list[Note] = field(default_factory=list)
     faults: list[OpenFault] = field(default_factory=list)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
+from truefuse.fleet.frozen import with_frozen_records
 from truefuse.fleet.grid import grid_of_log, grid_of_readings
 from truefuse.fleet.inventory import faults_of
 from truefuse.fleet.knowledge import Knowledge
@@ -127,13 +128,14 @@ def _every_quantity(
         raise TruefuseError("the site has no quantity that is a measurement, an angle or a total")
     given, remarks = owner.by_quantity(wanted, site.knowledge)
     devices = {node: device for device, nodes in plan.devices.items() for node in nodes}
-    checked: list[Checked] = []
+    checked, planned = list[Checked](), list[str]()
     failed = {own.name: "the log has none of its sensors" for own in wanted}
     for name, quantity, log in _read(plan, site, against=judge.saved is not None):
         try:
             if isinstance(log, Readings):
                 grid = grid_of_readings(log, quantity, devices)
                 checked.append(judge(grid, quantity, site.knows(quantity.name), given[name]))
+                planned.append(name)
                 del failed[name]
             else:
                 failed[name] = str(log)
@@ -144,11 +146,19 @@ def _every_quantity(
         name, reason = next(iter(failed.items()))
         raise TruefuseError(f"{name}: {reason}" if wanted[1:] else reason)
 
+    for at, grid in with_frozen_records([own.findings for own in checked]):
+        quantity = checked[at].quantity
+        checked[at] = judge(grid, quantity, site.knows(quantity.name), given[planned[at]])
+
     left_out = {own.name: f"its kind is {own.kind}" for own in plan.quantities if own not in wanted}
     used = _site_used(plan, site, checked, given)
     notes = [*plan.remarks, *remarks, *_remarks(checked)]
     left_out = failed | left_out | plan.left_out
-    return CheckResult(checked, used, left_out, notes, against=judge.saved, failed=list(failed))
+    asked = {own.name for own in (wanted if plan.chosen else site.quantities)}
+    missed = [name for name in failed if name in asked and not judge.has_retired(name)]
+    return CheckResult(
+        checked, used, left_out, notes, against=judge.saved, failed=list(failed), missed=missed
+    )
 
 
 def _site_used(
@@ -263,7 +273,18 @@ def _apply_notes(result: CheckResult, notes: Sequence[Note]) -> None:
     ]
     first, last = min(p.grid.times[0] for p in parts), max(p.grid.times[-1] for p in parts)
     names = [part.grid.quantity for part in parts]
-    result.owner_notes, covered = review(notes, result.faults, names, float(first), float(last))
+    judged = {
+        (part.grid.quantity, name)
+        for part in parts
+        for node, (name, verdict) in enumerate(part.verdicts.items())
+        if verdict != "unknown"
+        or node in part.retired
+        or part.diagnosis.verdicts[node].reason == "alone"
+    }
+    judged |= {(name, EVERY_NODE) for name in names}
+    result.owner_notes, covered = review(
+        notes, result.faults, names, float(first), float(last), judged
+    )
     for part in parts:
         quantity = part.grid.quantity
         part.known = {at for at, node in enumerate(part.grid.names) if (quantity, node) in covered}

@@ -77,6 +77,13 @@ class Judge:
         partly = past if self.narrowed and absent else None
         return Checked(quantity, knowledge, findings, remarks, partly)
 
+    def has_retired(self, quantity: str) -> bool:
+        """Whether the owner has retired all that the baseline knows of it."""
+        past = self.saved.quantities.get(quantity) if self.saved else None
+        gone = [note for note in self.notes if note.kind == "retired"]
+        names = {note.node for note in gone if note.quantity in (None, quantity)}
+        return past is not None and names.issuperset(past.names)
+
     def _compared(self, grid: Grid, past: Past | None) -> tuple[list[str], list[str]]:
         """Remarks on what is new, and the nodes that have dropped out of the export."""
         if past is None:
