@@ -37,6 +37,17 @@ def test_a_sound_fleet_exits_with_0_and_bad_input_with_1(cli, tmp_path):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
 
 
+def test_a_quantity_that_was_asked_for_and_not_checked_exits_with_1(cli, tmp_path):
+    long_table(weather(days=3)).to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "site.toml").write_text(
+        "[reading]\nnode = 'station'\n"
+        "[quantities.humidity]\nvalue = 'humidity'\n[quantities.wind]\nvalue = 'wind'\n"
+    )
+    done = cli("check", tmp_path / "log.csv", "--site", tmp_path / "site.toml")
+    assert done.returncode == 1 and "Used" in done.stdout
+    assert done.stderr.startswith("error: wind could not be checked")
+
+
 def test_ok_is_never_printed_without_the_nodes_episodes(capsys):
     y = thermometers(3)
     y[2, 300:400] = 0

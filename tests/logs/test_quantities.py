@@ -261,3 +261,14 @@ def test_a_known_fault_stays_so_through_checks_that_cannot_see_it(tmp_path):
         assert note.faults and not note.lapsed
     (note,) = truefuse.check(wide_table(weather()), baseline=tmp_path).owner_notes
     assert note.lapsed == "ended"
+
+
+def test_readings_near_the_largest_number():
+    y = thermometers()
+    assert set(truefuse.check(wide(y * 1e90)).verdicts.values()) == {"ok"}
+    y[:2, 600:] *= 5e306
+    assert (
+        truefuse.check(wide(y)).nodes.query("verdict == 'faulty'").kind.tolist() == ["silent"] * 2
+    )
+    y[2:, 600:] *= 5e306
+    assert truefuse.check(wide(y)).outages.ongoing.tolist() == [True]

@@ -67,6 +67,7 @@ def test_the_learnt_groups_are_offered(with_site):
         ("[quantities.humidity]\nlimits = '8'", "LOW:HIGH"),
         ("[quantities.humidity.groups]\na = ['st1', 'sst2']", "did you mean 'st2'"),
         ("[devices]\nmast = ['st1', 'sst2']", "did you mean 'st2'"),
+        ("[quantities.humidity]\nlimits = [2, 8]", "LOW:HIGH in quotes"),
         ("[reading]\ntimezon = 'UTC'", "did you mean 'timezone'"),
         ("[reading]\ntime = 3", "Expected `str`"),
         ("format = 2", "upgrade"),
@@ -131,3 +132,13 @@ def test_it_holds_under_a_header_of_two_rows(with_site):
     result = truefuse.check(table.drop(columns=("st2", "humidity")), baseline=first)
     assert wrong(result) == {("humidity", "st2")}
     assert not truefuse.check(table, baseline=first, columns="*humidity").notes
+
+
+def test_a_mistyped_column_is_an_error_and_one_that_is_gone_is_not(tmp_path):
+    table, site = wide_table(weather(days=3)), tmp_path / "site.toml"
+    text = site_text(truefuse.check(table))
+    site.write_text(text)
+    assert len(truefuse.check(table.drop(columns="st2_humidity"), site=site).nodes) == 23
+    site.write_text(text.replace('"st2_humidity"', '"st2_humidty"', 1))
+    with pytest.raises(TruefuseError, match="did you mean 'st2_humidity'"):
+        truefuse.check(table, site=site)

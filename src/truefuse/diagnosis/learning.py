@@ -127,7 +127,8 @@ def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, 
     noise = np.fmin(noise, medians(noise.T))  # it is the typical node's that blurs the signal
     # A gain that is seen over a small part of the signal's range says little about the rest.
     spread = quantile(np.subtract(*quantiles(part.level[:PEERS], [0.75, 0.25])), default=0.0)
-    prior = settings.gain_prior * noise + (settings.gain_range * spread) ** 4 / signal
+    small = (settings.gain_range * spread) ** 2
+    prior = settings.gain_prior * noise + small * (small / signal)
     slope = np.nan_to_num(medians(shared / (signal + prior)))
     return medians(deviations - slope[:, None] * part.level), slope
 

@@ -80,7 +80,8 @@ def name_of_columns(columns: Sequence[str]) -> str:
 
 def grid_of_readings(log: Readings, quantity: Quantity, devices: Mapping[str, str]) -> Grid:
     readings = np.ascontiguousarray(log.values.T)
-    readings.clip(-LARGEST, LARGEST, out=readings)
+    too_large = (readings >= LARGEST) | (readings <= -LARGEST)
+    readings[too_large] = np.nan  # no reading, as in `watch`
     log.values = readings.T  # so that they are held once
     fleet = Fleet(
         readings,
@@ -92,7 +93,11 @@ def grid_of_readings(log: Readings, quantity: Quantity, devices: Mapping[str, st
     grid = Grid(
         log, fleet, log.names, log.times, 1, quantity.name, devices, quantity.kind == "total"
     )
-    return _with_skipped(grid, [log.response])
+    grid = _with_skipped(grid, [log.response])
+    if too_large.any() and grid.fleet.reports:
+        times, heard = grid.fleet.reports
+        heard &= ~np.isin(times, log.times[too_large.any(axis=0) & ~fleet.heard])
+    return grid
 
 
 def grid_of_log(log: Log, predicted: Floats) -> Grid:

@@ -106,6 +106,8 @@ def _site(document: dict[str, Any]) -> Site:
             quantities.append(quantity)
         else:
             amendments[name] = {key: getattr(quantity, key) for key in own}
+        if not isinstance(entry.get("limits", ""), str):
+            raise TruefuseError(f'{place}: limits takes LOW:HIGH in quotes, such as "2:8" or ":8"')
         entry["groups"] = _nodes_by_name(entry.get("groups", {}), f"{place}, groups")
         knowledge[name] = _typed(entry, Knowledge, place)
     return Site(

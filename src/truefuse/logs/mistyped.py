@@ -4,9 +4,11 @@ from difflib import get_close_matches
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.fleet.knowledge import Knowledge
-from truefuse.fleet.site import Site
+from truefuse.fleet.site import Site, chosen_by
 from truefuse.logs.judging import Checked, Judge
 from truefuse.readings.quantity import Quantity
+
+MOST_STRAYS = 20  # names that are looked into; each is compared with all the others
 
 
 def require_named(site: Site, quantities: list[Quantity], strict: bool) -> None:
@@ -34,10 +36,27 @@ def require_nodes(checked: list[Checked], site: Site, given: Knowledge, judge: J
             except TruefuseError as error:
                 raise TruefuseError(f"in the site, quantity {name!r}, {error}") from None
     listed = {node: device for device, nodes in site.devices.items() for node in nodes}
+    earlier = [column for quantity in before.quantities for column in quantity.columns]
+    _require_columns(checked, site, {*noted, *earlier, *listed})
     free = [name for name in every if name not in listed]
     strays = listed.keys() - {*every, *noted} if site.devices != before.devices else ()
-    for node in sorted(strays)[:20]:
+    for node in sorted(strays)[:MOST_STRAYS]:
         if get_close_matches(node, free):
             raise TruefuseError(
                 f"in the site, device {listed[node]!r}: {unknown_name('node', node, free)}"
+            )
+
+
+def _require_columns(checked: list[Checked], site: Site, once_real: set[str]) -> None:
+    """A column that the log lacks is mistyped if it is like one that nothing else names."""
+    tables = (t for own in checked for t in own.findings.grid.log.ledger.origin.tables)
+    header = list(dict.fromkeys(name for table in tables for name in table.columns))
+    taken = {name for own in checked for name in chosen_by(own.quantity.columns, header)}
+    free = [name for name in header if name not in taken and name not in site.left_out]
+    real = once_real.union(header)
+    strays = [(own.name, c) for own in site.quantities for c in own.columns if c not in real]
+    for quantity, column in strays[:MOST_STRAYS]:
+        if not chosen_by([column], header) and get_close_matches(column, free):
+            raise TruefuseError(
+                f"in the site, quantity {quantity!r}: {unknown_name('column', column, free)}"
             )

@@ -4,7 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from truefuse.fleet.notes import Note
+from truefuse.fleet.notes import Note, OpenFault
 from truefuse.readings.clock import Clock
 from truefuse.report.terminal import plain
 
@@ -19,9 +19,16 @@ def when(note: Note, clock: Clock) -> str:
         return period + " until further notice" * (note.kind == "maintenance" and note.end is None)
     if note.lapsed:
         return f"no longer: the fault {note.lapsed}"
-    faults = [f"{f.kind} since {_time(f.since, clock)}" for f in note.faults[:_NAMED_FAULTS]]
+    faults = [_fault(fault, note, clock) for fault in note.faults[:_NAMED_FAULTS]]
     faults += [f"{len(note.faults) - _NAMED_FAULTS} more"] * (len(note.faults) > _NAMED_FAULTS)
     return ", ".join(filter(None, [*(faults or ["the fault that is found next"]), period]))
+
+
+def _fault(fault: OpenFault, note: Note, clock: Clock) -> str:
+    """With what tells it from the note's other faults."""
+    names = [fault.node] * (fault.node != note.node)
+    names += [fault.quantity] * any(other.quantity != fault.quantity for other in note.faults)
+    return " ".join([*names, f"{fault.kind} since {_time(fault.since, clock)}"])
 
 
 def _time(time: float, clock: Clock) -> str:
