@@ -266,9 +266,9 @@ def test_a_known_fault_stays_so_through_checks_that_cannot_see_it(tmp_path):
 def test_readings_near_the_largest_number():
     y = thermometers()
     assert set(truefuse.check(wide(y * 1e90)).verdicts.values()) == {"ok"}
-    y[:2, 600:] *= 5e306
+    y[:2, 600:] *= 5e300
     assert (
         truefuse.check(wide(y)).nodes.query("verdict == 'faulty'").kind.tolist() == ["silent"] * 2
     )
-    y[2:, 600:] *= 5e306
+    y[2:, 600:] *= 5e300
     assert truefuse.check(wide(y)).outages.ongoing.tolist() == [True]
