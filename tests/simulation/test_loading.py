@@ -18,6 +18,8 @@ MISTAKES = {
     "[regressors]\nkind = 'student'": "with that value, kind goes under [noise]",
     "[faults]\nnoise = { variance = 1 }": "with that value, noise goes above the first table",
     "[network]\nnoise = 0.1": "key 'noise'; it goes under [faults]",
+    "[regressors]\nnoise = 0.1": "no noise in its regressors, but a world of your own can",
+    "[noise]\npersistence = 0.9": "no persistence in its noise, but a world of your own can",
     "[faults]\nsize = 1": "it goes under [[attack]]",
     "weights = 'metropolis'": "it goes under [[method]]",
     "[[method]]\nname = 'dlms'\nseed = 2": "it goes above the first table",

@@ -45,6 +45,16 @@ def test_noisy_regressors_leave_the_bias_of_least_squares_which_is_no_stall(blur
     assert (found.status, found.advice) == ("ok", "")
 
 
+@pytest.mark.parametrize("attack", [[], "inject"])
+def test_a_coefficient_that_the_readings_hardly_show_is_no_stall(attack):
+    def world(rng, rounds, nodes):
+        u, y, truth = plain(rng, rounds, nodes)
+        truth[:, 1] = 10
+        return u * [1, 1e-6, 1], y, truth
+
+    assert simulate(SMALL, world=world, attack=attack)[0].status == "ok"
+
+
 def test_a_stall_and_a_divergence_are_still_told_but_with_no_bound():
     methods = [{"name": "dlms", "step": step} for step in (1e-5, 5)]
     slow, wild = simulate(SMALL, world={"name": plain, "blur": 0.5}, method=methods)

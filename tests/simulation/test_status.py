@@ -60,7 +60,6 @@ def astray(by=30.0):
     [
         ({"name": astray}, {}),
         ({"name": astray}, {"attack": "inject"}),
-        ("dlms", {"noise": {"kind": "stable", "alpha": 0.8}}),
     ],
 )
 def test_ending_far_worse_than_standing_still_is_a_divergence(method, scenario):
@@ -110,3 +109,13 @@ def test_an_error_of_zero_or_a_single_run_still_gives_valid_json():
     result = simulate(runs=1, rounds=20, method="dlms", noise={"variance": 0}, truth={"norm": 0})
     row = json.loads(json.dumps(result.summary(), allow_nan=False))["results"][0]
     assert (row["status"], row["msd_db"], row["msd_low_db"]) == ("ok", -400, None)
+
+
+@pytest.mark.parametrize("flip_every", [150, 250, 400, 600])
+def test_a_curve_that_only_oscillates_is_not_called_unsteady(flip_every):
+    attack = {"kind": "drift", "flip_every": flip_every}
+    for rounds in range(1300, 1900, 100):
+        result = simulate(
+            runs=8, rounds=rounds, attack=attack, method={"name": "dlms", "step": 0.005}
+        )
+        assert result[0].advice == ""

@@ -40,12 +40,18 @@ ADDED_CONDITIONS = "NumPy adds two conditions as `or`; write a | b, or 1.0 * a +
 BITS = "& | ^ ~ work on the bits of whole numbers; make a condition first, such as n != 0"
 HALF_PRECISION = "np.{} of a condition is a 16-bit float in NumPy; use condition.astype(float)"
 
-_ACROSS_LINKS = "across links, use truefuse.maths.{}"
+_ORDER = "for a vector's entries, use np.{}(v); across links, truefuse.maths.{}"
+_RANKS = (
+    "for a vector's entries, use np.sort(v), np.argmax(v), or their ranks, "
+    "(v[:, None] > v).sum(axis=1); across links, truefuse.maths.ascending"
+)
 _SOLVE = "use np.linalg.solve, np.linalg.cholesky or truefuse.maths.Factor"
 _MASK = "its size would depend on the data; use np.where(condition, a, b)"
 _INSTEAD = {
-    **dict.fromkeys(["argsort", "partition"], _ACROSS_LINKS.format("ascending")),
-    **dict.fromkeys(["quantile", "percentile", "nanmedian"], _ACROSS_LINKS.format("median")),
+    **dict.fromkeys(["argsort", "argpartition"], _RANKS),
+    "partition": _ORDER.format("sort", "ascending"),
+    **dict.fromkeys(["quantile", "percentile"], _ORDER.format("sort", "ascending")),
+    "nanmedian": _ORDER.format("median", "median"),
     **dict.fromkeys(["pinv", "lstsq", "qr", "svd", "eig", "eigh", "eigvals", "eigvalsh"], _SOLVE),
     **dict.fromkeys(["nonzero", "flatnonzero", "argwhere", "unique", "compress"], _MASK),
     **dict.fromkeys(["item", "tolist"], "use the value as it is"),

@@ -1,6 +1,5 @@
 """The figures of one simulation: errors by round and by node, and the network."""
 
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +10,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from truefuse.common.arrays import Floats
+from truefuse.common.arrays import Floats, Ints
+from truefuse.common.errors import TruefuseError
+from truefuse.report.labels import folded, typeset
 from truefuse.report.style import COLUMN_WIDTH, distinct_looks, new_figure, styled
-from truefuse.simulation.results.result import MethodResult, Result, decibels, interval_db
+from truefuse.simulation.results.result import MethodResult, Result, decibels
 from truefuse.simulation.scenario.setting import Setting
 
 MOST_DRAWN_NODES = 2000
@@ -25,20 +26,21 @@ _BOUND: dict[str, Any] = {"color": "#777777", "linewidth": 0.8, "linestyle": (0,
 
 @styled()
 def transient_figure(result: Result, metric: str = "msd", theory: bool = False) -> Figure:
-    """The network's `"msd"` or `"emse"` by round, in its 95% band. `theory` adds what applies."""
+    """The network's `"msd"` or `"emse"` by round, in its 95% band. `theory` adds what applies.
+
+    For a result that leads with the median, it is `quantile_figure`.
+    """
     from truefuse.simulation.results.predictions import central_bound, predict
 
+    if result.leads_with_median and result[0].msd.quantiles:
+        return quantile_figure(result, metric)
     figure, axes = _frame(result, "Round", f"{metric.upper()} (dB)")
-    total = result.scenario.rounds
-    shown = np.unique(np.linspace(0, total - 1, _MOST_POINTS).astype(int))
+    total, shown = result.scenario.rounds, _shown(result)
     predicted = []
     for number, (method, style) in enumerate(_drawable(result, axes)):
         figures = getattr(method, metric)
-        curve, error = figures.curve[shown], figures.curve_error[shown]
-        gap = max(1, len(shown) // 7)
-        marks = (gap * (2 * number + 1) // (2 * len(result)), gap)  # staggered among the methods
-        axes.plot(shown + 1, decibels(curve), markevery=marks, markerfacecolor="white", **style)
-        low, high = interval_db(curve, error, result.scenario.runs)
+        axes.plot(shown + 1, figures.curve_db[shown], **_marks(result, number), **style)
+        low, high = (end[shown] for end in figures.band_db("curve"))
         axes.fill_between(shown + 1, low, high, color=style["color"], alpha=0.18, linewidth=0)
         if theory and (prediction := predict(result, method)):
             predicted.append(decibels(prediction[metric].curve[shown]))
@@ -46,7 +48,27 @@ def transient_figure(result: Result, metric: str = "msd", theory: bool = False) 
     if theory and metric == "msd" and (bound := central_bound(result)) is not None:
         axes.plot(shown + 1, decibels(bound[shown]), label="central bound", **_BOUND)
     axes.set_xlim(0, total)
-    return _with_legend(figure, axes)
+    return _with_legend(figure, axes, result)
+
+
+@styled()
+def quantile_figure(result: Result, metric: str = "msd") -> Figure:
+    """The median over runs by round, shaded out to each of the scenario's `quantiles`."""
+    if not (levels := list(result[0].msd.quantiles)):
+        raise TruefuseError("this was not measured: give the scenario quantiles = [0.25, 0.75]")
+    figure, axes = _frame(result, "Round", f"Median {metric.upper()} (dB)")
+    shown, others = _shown(result), [level for level in levels if level != 0.5]
+    for number, (method, style) in enumerate(_drawable(result, axes)):
+        curves = {q: decibels(c[shown]) for q, c in getattr(method, metric).quantiles.items()}
+        axes.plot(shown + 1, curves[0.5], **_marks(result, number), **style)
+        for level in others:
+            shade = {"color": style["color"], "alpha": 0.18, "linewidth": 0}
+            axes.fill_between(shown + 1, curves[0.5], curves[level], **shade)
+    if others:
+        shares = ", ".join(f"{100 * level:g}%" for level in others)
+        axes.set_title(f"Shaded out to the quantiles {shares}", loc="right", size=6, wrap=True)
+    axes.set_xlim(0, result.scenario.rounds)
+    return _with_legend(figure, axes, result)
 
 
 @styled()
@@ -55,13 +77,17 @@ def nodes_figure(result: Result, metric: str = "msd", theory: bool = False) -> F
     from truefuse.simulation.results.predictions import predict
 
     setting = result.setting
-    figure, axes = _frame(result, "Node", f"Steady {metric.upper()} (dB)")
+    figure, axes = _frame(
+        result,
+        "Node",
+        f"{'Mean steady' if result.leads_with_median else 'Steady'} {metric.upper()} (dB)",
+    )
     nodes, few = np.arange(setting.nodes), setting.nodes <= 100
     predicted = []
     for method, style in _drawable(result, axes):
         figures = getattr(method, metric)
         if few:
-            low, high = interval_db(figures.nodes, figures.nodes_error, result.scenario.runs)
+            low, high = figures.band_db("nodes")
             axes.plot(nodes, figures.nodes_db, linewidth=0.6, markersize=2.5, **style)
             axes.vlines(nodes, low, high, color=style["color"], linewidth=0.6)
         else:
@@ -75,7 +101,7 @@ def nodes_figure(result: Result, metric: str = "msd", theory: bool = False) -> F
         axes.axvspan(liar - 0.5, liar + 0.5, color="#000000", alpha=0.08, linewidth=0, label=label)
     if setting.nodes <= 40 and list(map(str, setting.names)) != list(map(str, nodes)):
         axes.set_xticks(nodes, [str(name)[:12] for name in setting.names], rotation=90, fontsize=5)
-    return _with_legend(figure, axes)
+    return _with_legend(figure, axes, result)
 
 
 @styled()
@@ -168,12 +194,22 @@ def _frame(result: Result, across: str, up: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+def _shown(result: Result) -> Ints:
+    return np.unique(np.linspace(0, result.scenario.rounds - 1, _MOST_POINTS).astype(np.int64))
+
+
+def _marks(result: Result, number: int) -> dict[str, Any]:
+    """Staggered among the methods."""
+    gap = max(1, min(result.scenario.rounds, _MOST_POINTS) // 7)
+    first = gap * (2 * number + 1) // (2 * len(result))
+    return {"markevery": (first, gap), "markerfacecolor": "white"}
+
+
 def _drawable(result: Result, axes: Axes) -> Iterator[tuple[MethodResult, dict[str, Any]]]:
     """Methods with their looks. One that diverged would flatten the rest, so it is only listed."""
     for method, look in zip(result, distinct_looks(m.name for m in result), strict=True):
         status = "" if method.status == "ok" else f" ({method.status})"
-        # Matplotlib leaves out a label that starts with an underscore.
-        label = textwrap.fill(method.label + status, 30).replace("_", "\u200b_", 1)
+        label = folded(method.label + status, result.maths_labels)
         if method.status == "diverged":
             axes.plot([], [], linestyle="none", label=label)
         else:
@@ -185,7 +221,7 @@ def _overlay(axes: Axes, across: Any, predicted: list[Floats]) -> None:
         axes.plot(across, values, label=None if number else "theory", **_THEORY)
 
 
-def _with_legend(figure: Figure, axes: Axes) -> Figure:
+def _with_legend(figure: Figure, axes: Axes, result: Result) -> Figure:
     longest = max(map(len, axes.get_legend_handles_labels()[1]))
     figure.legend(loc="outside lower center", ncols=3 if longest < 14 else 2, columnspacing=1.2)
-    return figure
+    return typeset(figure, result.maths_labels)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.report.labels import typeset
 from truefuse.report.style import COLUMN_WIDTH, PAGE_WIDTH, new_figure, styled
 from truefuse.report.sweep_figures import legend_below, looks_of
 from truefuse.simulation.results.result import MEASURES, MethodResult, Result
@@ -44,7 +45,7 @@ def detection_figure(result: Result) -> Figure:
     panels[0].set_ylim(-0.04, 1.04)
     panels[1].set(xlabel="Round", xlim=(0, result.scenario.rounds))
     panels[1].set_ylim(np.array([-0.04, 1]) * max(panels[1].get_ylim()[1], 0.01))
-    return _with_legend(figure, looks)
+    return _with_legend(figure, result, looks)
 
 
 @styled()
@@ -68,7 +69,7 @@ def roc_figure(result: Result) -> Figure:
         area = method.mean("auc")
         named[method.label + ("" if area is None else f" (AUC {area:.3f})")] = look
     axes.set(xlabel=MEASURES["false_alarm"], ylabel=MEASURES["detection"])
-    return _with_legend(figure, named)
+    return _with_legend(figure, result, named)
 
 
 @styled()
@@ -96,7 +97,9 @@ def estimates_figure(result: Result, run: int | None = None) -> Figure:
         axes.set_xlabel("Round")
     looks: dict[str, dict[str, Any]] = {"honest node": {"color": _HONEST}}
     looks |= {"captured node": {"color": _CAPTURED}} if liar.any() else {}
-    return _with_legend(figure, looks | {"truth": {"color": "black", "linestyle": (0, (4, 2))}})
+    return _with_legend(
+        figure, result, looks | {"truth": {"color": "black", "linestyle": (0, (4, 2))}}
+    )
 
 
 @styled()
@@ -129,7 +132,7 @@ def trust_figure(result: Result, run: int | None = None) -> Figure:
         pad=0.02,
         aspect=15 * len(methods),
     )
-    return figure
+    return typeset(figure, result.maths_labels)
 
 
 def _name_nodes(axes: Axes, result: Result) -> None:
@@ -160,7 +163,7 @@ def _thinned(count: int, most: int = _MOST_POINTS) -> Any:
     return np.unique(np.linspace(0, count - 1, most).round().astype(int))
 
 
-def _with_legend(figure: Figure, looks: dict[str, dict[str, Any]]) -> Figure:
+def _with_legend(figure: Figure, result: Result, looks: dict[str, dict[str, Any]]) -> Figure:
     handles = [Line2D([], [], markerfacecolor="white", **look) for look in looks.values()]
-    legend_below(figure, handles, list(looks))
+    legend_below(figure, handles, list(looks), result.maths_labels)
     return figure

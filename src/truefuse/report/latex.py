@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -22,13 +22,19 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _SIGNS = {"±": "pm", "∞": "infty", "‖": "|", "≤": "le", "≥": "ge", "≠": "ne", "≈": "approx"}
 _SIGNS |= {"∝": "propto", "∈": "in", "√": "surd", "∇": "nabla", "∆": "Delta", "ℓ": "ell"}
 _RAISED = {"<super>": "textsuperscript", "<sub>": "textsubscript"}
-_FIGURE = re.compile(r"[-−]?\d[\d.,]*(e[-+]?\d+)?%?( ± [\d.]+)?")
+_FIGURE = re.compile(r"[-−]?\d[\d.,]*(e[-+]?\d+)?%?( ± [\d.]+| \(\S+ to \S+\))?")
 
 
-def latex_table(header: Sequence[str], rows: Iterable[Sequence[str]], wrap: float = 0) -> bytes:
+def latex_table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    wrap: float = 0,
+    maths: Collection[str] = (),
+) -> bytes:
     """A `tabular` in which all text stays text, and columns of figures are set to the right.
 
-    With `wrap`, the first column takes that share of the line, and its text is folded.
+    With `wrap`, the first column takes that share of the line, and its text is folded. In a
+    cell that is among `maths`, what stands between dollar signs is left as it is.
     """
     cells = list(rows)
     align = "".join(
@@ -37,14 +43,30 @@ def latex_table(header: Sequence[str], rows: Iterable[Sequence[str]], wrap: floa
     )
     if wrap:
         align = rf"p{{{wrap}\linewidth}}{align[1:]}"
-    head, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in [header, *cells])
+    head, *body = (
+        " & ".join(_with_maths(cell) if cell in maths else _escaped(cell) for cell in row) + r" \\"
+        for row in [header, *cells]
+    )
     lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{align}}}", r"\toprule", head]
     return "\n".join([*lines, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]).encode()
 
 
+def _with_maths(label: str) -> str:
+    parts = re.split(r"(?<!\\)\$", label)
+    return "".join(
+        f"${_in_maths(part)}$" if number % 2 else _escaped(part.replace(r"\$", "$"))
+        for number, part in enumerate(parts)
+    )
+
+
+def _in_maths(text: str) -> str:
+    """Matplotlib takes a μ or a & as it is typed, and LaTeX does not."""
+    return re.sub(r"(?<!\\)[&%#]|[^ -~]", lambda found: rf"\mbox{{{_escaped(found[0])}}}", text)
+
+
 def _escaped(text: str) -> str:
     if _FIGURE.match(text):
-        text = re.sub("^-", "−", text)
+        text = re.sub(r"(^|(?<=[( ]))-(?=\d)", "−", text)
     shown = (character if character.isprintable() else " " for character in text)
     return re.sub("-(?=-)", "-{}", "".join(map(_set, shown)))  # two hyphens would be a dash
 

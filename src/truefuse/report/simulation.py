@@ -6,13 +6,19 @@ from math import prod
 from matplotlib.figure import Figure
 
 from truefuse.common.output import csv_bytes
-from truefuse.report.curves import MOST_DRAWN_NODES, network_figure, nodes_figure, transient_figure
+from truefuse.report.curves import (
+    MOST_DRAWN_NODES,
+    network_figure,
+    nodes_figure,
+    quantile_figure,
+    transient_figure,
+)
 from truefuse.report.judgement import detection_figure, estimates_figure, roc_figure, trust_figure
 from truefuse.report.latex import latex_table
 from truefuse.report.measures import measure_tables
 from truefuse.report.pages import render_page
 from truefuse.report.style import COLUMN_WIDTH, data_url, figure_files
-from truefuse.report.summary import describe, steady_text, summary_latex
+from truefuse.report.summary import describe, steady_texts, steady_titles, summary_latex
 from truefuse.report.tradeoffs import costs, traffic_figure
 from truefuse.simulation.results.result import METRICS, Result
 from truefuse.simulation.results.storage import (
@@ -26,6 +32,8 @@ from truefuse.simulation.run.measures.trace import TRACED, traced
 _CAPTIONS = {
     "msd": "Mean-square deviation from the truth, by round.",
     "emse": "Excess mean-square error, by round.",
+    "msd-quantiles": "The median MSD over runs, between its quantiles.",
+    "emse-quantiles": "The median EMSE over runs, between its quantiles.",
     "msd-nodes": "Each node's steady MSD.",
     "emse-nodes": "Each node's steady EMSE.",
     "network": "The network.",
@@ -43,6 +51,8 @@ _MOST_TRACED_ROWS = 1_000_000
 def simulation_files(result: Result, theory: bool = False) -> dict[str, bytes]:
     """`theory` draws the exact curves and the central bound, where they apply."""
     figures = {metric: transient_figure(result, metric, theory) for metric in METRICS}
+    if result[0].msd.quantiles and not result.leads_with_median:
+        figures |= {f"{metric}-quantiles": quantile_figure(result, metric) for metric in METRICS}
     figures |= {f"{metric}-nodes": nodes_figure(result, metric, theory) for metric in METRICS}
     if result.setting.nodes <= MOST_DRAWN_NODES and len(result.setting.layout.edges) <= 50_000:
         figures["network"] = network_figure(result.setting)
@@ -56,7 +66,8 @@ def simulation_files(result: Result, theory: bool = False) -> dict[str, bytes]:
         "simulation.html",
         result=result,
         description=describe(result),
-        steady_text=steady_text,
+        steady_texts=steady_texts,
+        steady_titles=steady_titles,
         tables=measure_tables(result),
         figures=[
             (data_url(files[f"{name}.png"]), _caption(name), figure.get_figwidth() > COLUMN_WIDTH)
@@ -92,7 +103,10 @@ def _measure_figures(result: Result) -> dict[str, Figure]:
 
 
 def _measure_files(result: Result) -> dict[str, bytes]:
-    files = {f"{t.name}.tex": latex_table(t.header, t.rows) for t in measure_tables(result)}
+    files = {
+        f"{t.name}.tex": latex_table(t.header, t.rows, maths=result.maths_labels)
+        for t in measure_tables(result)
+    }
     if any("roc" in method.measures for method in result):
         files |= {
             "detection.csv": csv_bytes(result.detection()),

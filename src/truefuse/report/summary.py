@@ -17,36 +17,50 @@ def describe(result: Result) -> str:
     scenario, setting = result.scenario, result.setting
     scored = "all nodes" if result.scored.all() else "the nodes that do not forge"
     links = f" Attacked links: {len(setting.attacked_links):,}." * bool(setting.attacked_links)
+    over_runs = "with 95% intervals over runs" if result[0].msd.has_mean else "and over runs"
+    if result.leads_with_median:
+        over_runs = "then medians over runs, with 95% intervals"
     return (
         f"Nodes: {setting.nodes:,}, of which {len(setting.liars):,} lie.{links} "
         f"Runs: {scenario.runs:,}, "
         f"of {scenario.rounds:,} rounds. Steady figures are means over the last "
-        f"{scenario.steady_rounds:,} rounds and {scored}, with 95% intervals over runs."
+        f"{scenario.steady_rounds:,} rounds and {scored}, {over_runs}."
     )
 
 
-def steady_text(method: MethodResult, metric: str) -> str:
-    """Such as "-38.5 ± 0.1"; a dash for a method that diverged."""
+def steady_titles(result: Result) -> list[str]:
+    return [f"{'Median ' * result.leads_with_median}{metric.upper()} (dB)" for metric in METRICS]
+
+
+def steady_texts(result: Result, method: MethodResult) -> list[str]:
+    return [steady_text(method, metric, result.leads_with_median) for metric in METRICS]
+
+
+def steady_text(method: MethodResult, metric: str, median: bool = False) -> str:
+    """Such as "-38.50 ± 0.10", or a median with its uneven interval; a dash if it diverged."""
     if method.status == "diverged":
         return "-"
     figures = getattr(method, metric)
+    if median:
+        ends = figures.median_interval_db
+        return f"{figures.median_db:.1f}" + (" ({:.1f} to {:.1f})".format(*ends) if ends else "")
     interval = figures.interval_db
     return f"{figures.db:.2f}" + (f" ± {interval[1] - figures.db:.2f}" if interval else "")
 
 
 def summary_latex(result: Result) -> bytes:
-    header = ["Method", "Status", *(f"{metric.upper()} (dB)" for metric in METRICS)]
-    rows = [[m.label, m.status, *(steady_text(m, metric) for metric in METRICS)] for m in result]
-    return latex_table(header, rows)
+    header = ["Method", "Status", *steady_titles(result)]
+    rows = [[method.label, method.status, *steady_texts(result, method)] for method in result]
+    return latex_table(header, rows, maths=result.maths_labels)
 
 
 def print_summary(result: Result) -> None:
     table = Table("Method", "Status", box=box.SIMPLE_HEAD, show_edge=False)
     table.columns[0].overflow = "fold"
-    for metric in METRICS:
-        table.add_column(f"{metric.upper()} (dB)", justify="right", no_wrap=True)
+    for title in steady_titles(result):
+        table.add_column(title, justify="right", no_wrap=True)
     for method in result:
-        figures = [steady_text(method, metric) for metric in METRICS]
+        figures = steady_texts(result, method)
         table.add_row(plain(method.label), Text(method.status, _COLOURS[method.status]), *figures)
     console = Console(highlight=False)
     console.print(plain(f"{result.scenario.title} {describe(result)}".strip()), "", table, sep="\n")

@@ -61,7 +61,9 @@ def sweep_files(result: SweepResult) -> dict[str, bytes]:
     summary = {"version": TABLE_VERSION, **result.summary()}
     return files | {
         "sweep.csv": csv_bytes(table),
-        "sweep.tex": latex_table(*digest(result, len(result.points))[:2]),
+        "sweep.tex": latex_table(
+            *digest(result, len(result.points))[:2], maths=result.maths_labels
+        ),
         "sweep.parquet": _parquet_bytes(table),
         "summary.json": json.dumps(summary, indent=1, allow_nan=False).encode(),
         "index.html": page,

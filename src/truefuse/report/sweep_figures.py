@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from truefuse.common.errors import TruefuseError, unknown_name
+from truefuse.report.labels import folded, typeset
 from truefuse.report.style import COLUMN_WIDTH, PAGE_WIDTH, distinct_looks, new_figure, styled
 from truefuse.report.sweep_text import cell_text
-from truefuse.simulation.results.result import MEASURES, METRICS
+from truefuse.simulation.results.result import MEASURES, METRICS, Result
 from truefuse.simulation.sweep import SweepResult
 from truefuse.simulation.sweep.axes import Axis
 
@@ -52,7 +53,7 @@ def curve_figure(
     for axes in panels:
         axes.set_xlabel(x.name)
     for axes in panels[:: _columns(len(panels))]:
-        axes.set_ylabel(_title(metric))
+        axes.set_ylabel(axis_title(result, metric))
     handles = [Line2D([], [], markerfacecolor="white", **look) for look in looks.values()]
     labels = list(looks)
     for status, marker, size in (("stalled", "o", 7), ("diverged", "^", 5)):
@@ -60,7 +61,7 @@ def curve_figure(
             fill = "none" if status == "stalled" else _DIVERGED
             handles.append(Line2D([], [], ls="", marker=marker, ms=size, mfc=fill, mec=_DIVERGED))
             labels.append(status)
-    legend_below(figure, handles, labels)
+    legend_below(figure, handles, labels, result.maths_labels)
     return figure
 
 
@@ -74,8 +75,9 @@ def heat_figure(
 ) -> Figure:
     """A map for each method and each combination of the other axes, on one colour scale."""
     table, (x, y, *others) = _select(result, metric, [across, up], at)
+    maths = result.maths_labels
     maps = [
-        (f"{textwrap.fill(str(label), 30)}\n{title}".strip(), rows)
+        (f"{folded(str(label), maths)}\n{title}".strip(), rows)
         for title, part in _slices(table, others)
         for label, rows in part.groupby("label", sort=False)
     ]
@@ -110,10 +112,10 @@ def heat_figure(
         axes.set_ylabel(y.name)
     keys = {"stalled": "* stalled", "diverged": "grey: diverged"}
     key = "".join(f";  {text}" for s, text in keys.items() if (table["status"] == s).any())
-    label = _title(metric) + key
+    label = axis_title(result, metric) + key
     figure.colorbar(image, ax=panels, label=label, location="bottom", aspect=50, fraction=0.04)
     figure.set_figheight(figure.get_figheight() + 0.4)
-    return figure
+    return typeset(figure, maths)
 
 
 def varying(result: SweepResult) -> list[Axis]:
@@ -122,7 +124,7 @@ def varying(result: SweepResult) -> list[Axis]:
 
 def held_at(result: SweepResult, at: Mapping[str, Any] | None) -> tuple[pd.DataFrame, list[Axis]]:
     """The rows in which some axes have the given values, and the axes that still vary."""
-    table, at, axes = result.table(), at or {}, {axis.name: axis for axis in result.axes}
+    table, at, axes = leading(result), at or {}, {axis.name: axis for axis in result.axes}
     for name, value in at.items():
         if name not in axes:
             raise unknown_name("axis", name, axes)
@@ -143,13 +145,15 @@ def panels_by(
     return figure, [(panel, rows) for panel, (_, rows) in zip(panels, slices, strict=True)]
 
 
-def legend_below(figure: Figure, handles: list[Line2D], labels: list[str]) -> None:
-    # Matplotlib may leave out a label that starts with an underscore.
-    labels = [textwrap.fill(label, 30).replace("_", "\u200b_", 1) for label in labels]
+def legend_below(
+    figure: Figure, handles: list[Line2D], labels: list[str], maths: Collection[str] = ()
+) -> None:
+    labels = [folded(label, maths) for label in labels]
     wide = figure.get_figwidth() > COLUMN_WIDTH
     across = (3 if max(map(len, labels), default=0) < 14 else 2) * (2 if wide else 1)
     figure.legend(handles, labels, loc="outside lower center", ncols=across)
     figure.set_figheight(figure.get_figheight() + 0.16 * -(-len(labels) // across))
+    typeset(figure, maths)
 
 
 def _columns_of(metric: str) -> list[str]:
@@ -157,8 +161,17 @@ def _columns_of(metric: str) -> list[str]:
     return [f"{metric}{end}{'_db' * (metric in METRICS)}" for end in ("", "_low", "_high")]
 
 
-def _title(metric: str) -> str:
-    return textwrap.fill(MEASURES.get(metric, f"Steady {metric.upper()} (dB)"), 30)
+def axis_title(result: Result | SweepResult, metric: str) -> str:
+    steady = "Median steady" if result.leads_with_median else "Steady"
+    return textwrap.fill(MEASURES.get(metric, f"{steady} {metric.upper()} (dB)"), 30)
+
+
+def leading(result: Result | SweepResult) -> pd.DataFrame:
+    """The result's table, with the medians in place of the means if it leads with them."""
+    table = result.table()
+    for column in (c for m in METRICS for c in _columns_of(m) if result.leads_with_median):
+        table[column] = table[column.replace("_", "_median_", 1)].astype(float)
+    return table
 
 
 def _select(

@@ -1,6 +1,7 @@
 """A sweep's result in words and as a table, for the terminal and for the page."""
 
 from collections import Counter
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from rich import box
@@ -24,7 +25,8 @@ class Digest(NamedTuple):
 
 def describe(result: SweepResult) -> str:
     sizes = " × ".join(f"{len(axis.values):,} of {axis.name}" for axis in result.axes)
-    return f"Points: {len(result.points):,} ({sizes}). Steady MSD in dB, with 95% intervals."
+    steady = "Median steady" if result.leads_with_median else "Steady"
+    return f"Points: {len(result.points):,} ({sizes}). {steady} MSD in dB, with 95% intervals."
 
 
 def cell_text(cell: Any) -> str:
@@ -33,9 +35,10 @@ def cell_text(cell: Any) -> str:
 
 def digest(result: SweepResult, most: int) -> Digest:
     labels = list(dict.fromkeys(row.label for point in result.points for row in point.rows))
-    rows = []
+    rows, median = [], result.leads_with_median
     for point, finished in enumerate(result.points[:most]):
-        figures = {row.label: _figure(row) for row in finished.rows}
+        both = zip_longest(finished.rows, finished.medians if median else [])
+        figures = {row.label: _figure(row, medians) for row, medians in both}
         rows.append([*_values(result, point), *(figures.get(label, "") for label in labels)])
     remarks = _remarks(result)
     if len(result.points) > most:
@@ -65,13 +68,17 @@ def _values(result: SweepResult, point: int) -> list[str]:
     return [cell_text(axis.cells[index]) for axis, index in position]
 
 
-def _figure(row: Row) -> str:
+def _figure(row: Row, medians: dict[str, float | None] | None) -> str:
     if row.msd_db is None:
         return row.status
+    figure = f"{medians['msd_median_db'] if medians else row.msd_db:.1f}"
     if row.status != "ok":
-        return f"{row.msd_db:.1f} {row.status}"
+        return f"{figure} {row.status}"
+    if medians:
+        low, high = medians["msd_median_low_db"], medians["msd_median_high_db"]
+        return figure if low is None else f"{figure} ({low:.1f} to {high:.1f})"
     spread = "" if row.msd_high_db is None else f" ± {row.msd_high_db - row.msd_db:.1f}"
-    return f"{row.msd_db:.1f}{spread}"
+    return figure + spread
 
 
 def _remarks(result: SweepResult) -> list[str]:

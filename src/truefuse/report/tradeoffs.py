@@ -13,7 +13,14 @@ from matplotlib.ticker import LogLocator
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.report.style import styled
-from truefuse.report.sweep_figures import held_at, legend_below, looks_of, panels_by
+from truefuse.report.sweep_figures import (
+    axis_title,
+    held_at,
+    leading,
+    legend_below,
+    looks_of,
+    panels_by,
+)
 from truefuse.simulation.results.result import MEASURES, Result
 from truefuse.simulation.sweep import SweepResult
 
@@ -32,7 +39,7 @@ def traffic_figure(
     """
     if cost not in MEASURES:
         raise unknown_name("measure", cost, MEASURES)
-    table, axes = (result.table(), []) if isinstance(result, Result) else held_at(result, at)
+    table, axes = (leading(result), []) if isinstance(result, Result) else held_at(result, at)
     if cost not in table:
         raise TruefuseError(f"{cost} was not measured")
     drawn = table.dropna(subset=[cost, "msd_db"])
@@ -50,9 +57,9 @@ def traffic_figure(
         _lay_out(panel, drawn[cost].to_numpy(float), cost)
     for panel, _ in parts:
         spec = panel.get_subplotspec()
-        panel.set_ylabel("Steady MSD (dB)" if spec and spec.is_first_col() else "")
+        panel.set_ylabel(axis_title(result, "msd") if spec and spec.is_first_col() else "")
     handles = [Line2D([], [], markerfacecolor="white", **look) for look in looks.values()]
-    legend_below(figure, handles, list(looks))
+    legend_below(figure, handles, list(looks), result.maths_labels)
     return figure
 
 

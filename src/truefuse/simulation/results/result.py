@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from truefuse.common.arrays import Bools, Floats
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.methods import Traits
-from truefuse.simulation.results.intervals import margin
+from truefuse.simulation.results.intervals import margin, median_interval
 from truefuse.simulation.run.measures.trace import TRACED
 from truefuse.simulation.scenario.schema import Scenario
 from truefuse.simulation.scenario.setting import Setting
+from truefuse.simulation.scenario.tails import leads_with_median
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +67,10 @@ class Figures:
     """The same over the nodes that no attack captures."""
     captured_runs: Floats
     """The same over the others; NaN if there are none."""
+    quantiles: Mapping[float, Floats] = field(default_factory=dict)
+    """By level, 0.5 among them, and round: the quantile over runs, where they were wanted."""
+    has_mean: bool = True
+    """False if the noise has no finite variance. Means then have no interval."""
 
     @property
     def db(self) -> float:
@@ -75,12 +80,28 @@ class Figures:
     @property
     def interval_db(self) -> tuple[float, float] | None:
         """The 95% confidence interval of `db`, if there are two runs or more."""
-        if len(self.runs) < 2:
+        if len(self.runs) < 2 or not self.has_mean:
             return None
         shares = self.runs / (self.runs.mean() or 1)  # so that no square overflows
         error = shares.std(ddof=1) / np.sqrt(len(shares)) * self.runs.mean()
         low, high = interval_db(self.runs.mean(), error, len(shares))
         return float(low), float(high)
+
+    @property
+    def median_db(self) -> float:
+        """The median of `runs`."""
+        return float(decibels(np.median(self.runs)))
+
+    @property
+    def median_interval_db(self) -> tuple[float, float] | None:
+        """The 95% confidence interval of `median_db`, if there are six runs or more."""
+        ends = median_interval(self.runs)
+        return ends and (float(decibels(ends[0])), float(decibels(ends[1])))
+
+    def band_db(self, part: Literal["curve", "nodes"]) -> tuple[Floats, Floats]:
+        """The 95% confidence interval of `curve_db` or `nodes_db`; NaN where there is none."""
+        runs = len(self.runs) if self.has_mean else 1  # one run has no interval either
+        return interval_db(getattr(self, part), getattr(self, f"{part}_error"), runs)
 
     @property
     def curve_db(self) -> Floats:
@@ -144,6 +165,16 @@ class MethodResult:
     def emse_db(self) -> float | None:
         return None if self.status == "diverged" else self.emse.db
 
+    def medians(self) -> dict[str, float | None]:
+        """The steady medians and their intervals, as a table's columns."""
+        row: dict[str, float | None] = {}
+        for metric in METRICS:
+            figures, shown = getattr(self, metric), self.status != "diverged"
+            low, high = (shown and figures.median_interval_db) or (None, None)
+            row[f"{metric}_median_db"] = figures.median_db if shown else None
+            row[f"{metric}_median_low_db"], row[f"{metric}_median_high_db"] = low, high
+        return row
+
     def summary(self) -> dict[str, Any]:
         row: dict[str, Any] = {"method": self.name, "label": self.label, "status": self.status}
         row |= {"msd_db": self.msd_db, "emse_db": self.emse_db}
@@ -156,8 +187,9 @@ class MethodResult:
         return row | {"advice": self.advice}
 
     def __repr__(self) -> str:
-        figure = "" if self.msd_db is None else f", MSD {self.msd_db:.1f} dB"
-        return f"<{self.label}: {self.status}{figure}>"
+        msd = self.msd
+        figure = f"MSD {msd.db:.1f}" if msd.has_mean else f"median MSD {msd.median_db:.1f}"
+        return f"<{self.label}: {self.status}{f', {figure} dB' * (self.status != 'diverged')}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,11 +222,21 @@ class Result:
     def __repr__(self) -> str:
         return "\n".join([*map(repr, self), *self.notes])
 
+    @property
+    def leads_with_median(self) -> bool:
+        """Whether tables and figures show medians over runs in place of means."""
+        return leads_with_median(self.scenario, self[0].msd.has_mean)
+
+    @property
+    def maths_labels(self) -> list[str]:
+        """The labels to set as maths."""
+        return [entry.label for entry in self.scenario.method if entry.maths and entry.label]
+
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         names = self.setting.names
         return {
-            "results": [result.summary() for result in self],
+            "results": self._rows(),
             "liars": [str(names[node]) for node in self.setting.liars],
             "attacked_links": [
                 [str(names[n]) for n in ends] for ends in self.setting.attacked_links
@@ -208,10 +250,10 @@ class Result:
         """A row for each method."""
         import pandas as pd
 
-        return pd.DataFrame([result.summary() for result in self])
+        return pd.DataFrame(self._rows())
 
     def curves(self) -> "pd.DataFrame":
-        """A row for each method and round, counted from 1."""
+        """A row for each method and round, counted from 1. `msd_q50_db` is the median, if kept."""
         return self._tidy("curve", {"round": np.arange(1, self.scenario.rounds + 1)})
 
     def nodes(self) -> "pd.DataFrame":
@@ -260,6 +302,10 @@ class Result:
             raise TruefuseError("none of the methods says how far it trusts its neighbours")
         return methods
 
+    def _rows(self) -> list[dict[str, Any]]:
+        median = self.leads_with_median or self.scenario.quantiles is not None
+        return [result.summary() | (result.medians() if median else {}) for result in self]
+
     def _tidy(self, part: str, columns: Mapping[str, Any]) -> "pd.DataFrame":
         import pandas as pd
 
@@ -268,12 +314,12 @@ class Result:
             frame = pd.DataFrame({"label": result.label, "status": result.status, **columns})
             for metric in METRICS:
                 figures = getattr(result, metric)
-                mean, error = getattr(figures, part), getattr(figures, f"{part}_error")
-                if result.status == "diverged":
-                    mean = np.full_like(mean, np.nan)
-                frame[f"{metric}_db"] = decibels(mean)
-                low, high = interval_db(mean, error, self.scenario.runs)
-                frame[f"{metric}_low_db"], frame[f"{metric}_high_db"] = low, high
+                low, high = figures.band_db(part)
+                found = {"": decibels(getattr(figures, part)), "_low": low, "_high": high}
+                for level, curve in figures.quantiles.items() if part == "curve" else ():
+                    found[f"_q{100 * level:g}"] = decibels(curve)
+                for name, values in found.items():
+                    frame[f"{metric}{name}_db"] = np.nan if result.status == "diverged" else values
             parts.append(frame)
         return pd.concat(parts, ignore_index=True)
 

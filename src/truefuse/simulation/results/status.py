@@ -14,6 +14,7 @@ from truefuse.simulation.results.result import Status, decibels
 from truefuse.simulation.run.experiment import Experiment
 from truefuse.simulation.run.running import Tally, merge, run_packs
 from truefuse.simulation.scenario.networks import components
+from truefuse.simulation.scenario.own_world import OwnWorld
 from truefuse.simulation.scenario.schema import Network, Scenario
 from truefuse.simulation.scenario.setting import Setting
 
@@ -24,8 +25,40 @@ FAR_WORSE = 10  # times the error of standing still: 10 dB, which no mere misadj
 _OVERFLOW = 1e150  # beyond it, the squares behind the confidence intervals overflow
 
 
-def judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) -> tuple[Status, str]:
-    """The status of one method, and its advice."""
+def judge(experiment: Experiment, tally: Tally, diagnose: bool) -> list[tuple[Status, str]]:
+    """The status of each method, and its advice.
+
+    Under heavy tails the largest draw decides a mean, so what did not overflow is judged without.
+    """
+    real = experiment, tally
+    control = _with_light_tails(experiment) if diagnose and experiment.heavy_tails else real
+    return [
+        _with_groups(*(real if _overflowed(tally, number) else control), number, diagnose)
+        for number in range(len(experiment.entrants))
+    ]
+
+
+def _overflowed(tally: Tally, number: int) -> bool:
+    steady, last = tally.runs[number, :, 0], tally.curves[number, 0, 0, -1]
+    return not ((steady < _OVERFLOW).all() and np.isfinite(last))
+
+
+def _with_light_tails(experiment: Experiment) -> tuple[Experiment, Tally]:
+    scenario, own = experiment.scenario, experiment.setting.own_world
+    noise = replace(scenario.noise, kind="gaussian")
+    own = own and dataclasses.replace(own, light_tails=True)
+    setting = dataclasses.replace(experiment.setting, own_world=own)
+    control = Experiment(replace(_one_pack(scenario), noise=noise), setting)
+    return control, merge(run_packs(control, threads=1))
+
+
+def _one_pack(scenario: Scenario) -> Scenario:
+    return replace(scenario, runs=min(scenario.runs, LANES), radio=None, detection=None, trace=None)
+
+
+def _with_groups(
+    experiment: Experiment, tally: Tally, number: int, diagnose: bool
+) -> tuple[Status, str]:
     status, advice = _judge(experiment, tally, number, diagnose)
     setting = experiment.setting
     if setting.group is not None and experiment.entrants[number].method.traits.one_truth:
@@ -44,9 +77,8 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
     method = round.method
     hindered = scenario.attack or scenario.faults.noise or setting.group is not None
     distance = float(((setting.truths - experiment.world.start) ** 2).sum(axis=1).mean())
-    curve = tally.curves[number, 0, 0] / scenario.runs
-    steady = tally.runs[number, :, 0]
-    overflowed = not ((steady < _OVERFLOW).all() and np.isfinite(curve[-1]))
+    curve = _curve(tally, number)
+    overflowed = _overflowed(tally, number)
     if not diagnose:
         return "diverged" if overflowed else "ok", ""
 
@@ -56,7 +88,6 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
     useless += len(setting.truth) * (setting.noise_variance / setting.regressor_variance).max()
     own = setting.own_world
     useless += own.largest_truth if own else 0  # its truth may end near the start
-    reach = own.reach if own else 1
     failed = overflowed or curve[-scenario.steady_rounds :].mean() > useless
     if overflowed or _explodes(curve, scenario, useless):
         return "diverged", stability.advice(round, scenario, setting)
@@ -66,27 +97,36 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
     bearable = FAR_WORSE * (useless + (setting.truth @ setting.truth) * bool(scenario.truth.jump))
     if (ending := curve[-scenario.steady_rounds :].mean()) > bearable:
         if hindered:  # a defeat, unless it ends there without the hindrance too
-            ending = _unhindered(experiment, number)[1][-scenario.steady_rounds :].mean()
+            ending = _unhindered(experiment, number).runs[0, 0, 0].mean()
         if not ending <= bearable:
             return "diverged", (
                 "with no attack it ends far worse than standing still; "
-                "suspect the method's arithmetic, its options, or noise with heavy tails"
+                "suspect the method's arithmetic, its options, or the noise"
             )
     arrival = tally.arrival[number]
-    far = _falls_short(arrival, reach) or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
+    short = _falls_short(tally, number, own)
+    far = short or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
     if far and not _under_way(curve, scenario, distance):
         # Liars and other groups hold a method back too: a defeat, unless it stalls without them.
-        alone = _unhindered(experiment, number) if hindered else (arrival, curve)
-        if _falls_short(alone[0], reach) and not _under_way(alone[1], scenario, distance):
-            return "stalled", _stalled_advice(method, scenario, setting, alone[0], distance)
-    elif _falls_short(arrival, reach):
+        alone, n = (_unhindered(experiment, number), 0) if hindered else (tally, number)
+        if _falls_short(alone, n, own) and not _under_way(_curve(alone, n), scenario, distance):
+            return "stalled", _stalled_advice(method, scenario, setting, alone.arrival[n], distance)
+    elif short:
         return "ok", "not yet steady: it is still on its way to x°; give it more rounds"
-    return "ok", _unsettled(curve[-scenario.steady_rounds :])
+    return "ok", _unsettled(curve, scenario)
 
 
 def notes_on(experiment: Experiment) -> list[str]:
     """Which assumptions of the standard setting the network and its liars break."""
     notes, setting = [], experiment.setting
+    if experiment.heavy_tails:
+        guess = setting.own_world is not None
+        notes.append(
+            f"The noise {'seems to have' if guess else 'has'} no finite variance, so a mean error "
+            "need not exist, and has no interval."
+            + ' If it has one, give average = "mean".'
+            * guess
+        )
     if len(outvoted := setting.outvoted):
         shown = ", ".join(str(setting.names[node]) for node in outvoted[:8])
         notes.append(
@@ -125,14 +165,21 @@ def _explodes(curve: Floats, scenario: Scenario, useless: float) -> bool:
     return bool(last > 1e4 * useless and last > 10 * third > 100 * second)
 
 
-def _falls_short(arrival: Floats, reach: float) -> bool:
+def _curve(tally: Tally, number: int) -> Floats:
+    return np.asarray(tally.curves[number, 0, 0] / tally.runs.shape[-1])
+
+
+def _falls_short(tally: Tally, number: int, own: OwnWorld | None) -> bool:
     """Most of the final error lies along x°, on the side of the start.
 
-    `reach` is the share of x° that the readings show. To end there is a bias, not a stall.
+    In a user's world the readings may not lead all the way. It is no stall to predict them, or to
+    end at the share of x° that they show.
     """
-    along, square_truth, square_error = arrival
+    if own and tally.runs[number, 1, 0].mean() < SHORTFALL**2 * own.signal:
+        return False
+    along, square_truth, square_error = tally.arrival[number]
     shortfall = 1 - along / square_truth if square_truth else 0
-    short = 1 - shortfall < (1 - SHORTFALL) * reach
+    short = 1 - shortfall < (1 - SHORTFALL) * (own.reach if own else 1)
     return bool(short and shortfall**2 * square_truth > 0.5 * square_error)
 
 
@@ -146,12 +193,10 @@ def _under_way(curve: Floats, scenario: Scenario, distance: float) -> bool:
     return bool((1 - math.sqrt(curve[-1] / first)) / elapsed * PATIENCE > 1 - SHORTFALL)
 
 
-def _unhindered(experiment: Experiment, number: int) -> tuple[Floats, Floats]:
-    """The arrival and MSD curve of a pack of runs of one method, with no attack, no noise on the
-    links, and one truth."""
+def _unhindered(experiment: Experiment, number: int) -> Tally:
+    """A pack of runs of one method, with no attack, no noise on the links, and one truth."""
     scenario, entry = experiment.scenario, experiment.scenario.method[number]
-    control = replace(scenario, attack=[], method=[entry], runs=min(scenario.runs, LANES))
-    control = replace(control, radio=None, detection=None, trace=None)
+    control = replace(_one_pack(scenario), attack=[], method=[entry])
     control = replace(control, faults=replace(scenario.faults, noise=0))
     own = experiment.setting.own_world
     own = own and dataclasses.replace(own, one_truth=True)
@@ -163,8 +208,7 @@ def _unhindered(experiment: Experiment, number: int) -> tuple[Floats, Floats]:
     simple = experiment.setting.group is None and not (experiment.setting.playlist or own)
     if experiment.setting.nodes > 1000 and simple and not any(isinstance(n, list) for n in by_node):
         control, setting = replace(control, network=Network()), None  # as telling, and far cheaper
-    tally = merge(run_packs(Experiment(control, setting), threads=1))
-    return tally.arrival[0], tally.curves[0, 0, 0] / control.runs
+    return merge(run_packs(Experiment(control, setting), threads=1))
 
 
 def _stalled_advice(
@@ -175,6 +219,8 @@ def _stalled_advice(
         after = -truth if scenario.truth.jump_to is None else np.array(scenario.truth.jump_to)
         distance = max(distance, float((after - truth) @ (after - truth)))
     error = math.sqrt(distance * setting.regressor_variance.mean() + setting.noise_variance.mean())
+    if own := setting.own_world:  # whose regressors need not be white
+        error = min(error, math.sqrt(own.signal + setting.noise_variance.mean()))
     left = (
         f"it is still {1 - along / square_truth:.0%} short of x° after {scenario.rounds:,} rounds"
     )
@@ -189,10 +235,17 @@ def _stalled_advice(
     return f"{left}; give it more rounds" + "".join(cures.get(key, "") for key in method.options)
 
 
-def _unsettled(window: Floats) -> str:
-    if len(window) < 4:
+def _unsettled(curve: Floats, scenario: Scenario) -> str:
+    """A fall within the steady window, to a new low: a curve that oscillates was as low before."""
+    window, quarter = curve[-scenario.steady_rounds :], scenario.steady_rounds // 4
+    if not quarter:
         return ""
     first, *_, last = decibels([np.median(part) for part in np.array_split(window, 4)])
-    if first - last > UNSETTLED_DB:
+    events = [scenario.truth.jump, *(n for a in scenario.attack for n in (a.start, a.end))]
+    since = max(n or 0 for n in events if (n or 0) < len(curve))
+    earlier = curve[since : len(curve) - 3 * quarter]
+    starts = range(0, len(earlier) - quarter + 1, -(-quarter // 4))
+    lowest = decibels(min((np.median(earlier[n : n + quarter]) for n in starts), default=np.inf))
+    if first - last > UNSETTLED_DB and lowest - last > UNSETTLED_DB / 2:
         return f"not yet steady: the MSD falls {first - last:.0f} dB within the steady window"
     return ""

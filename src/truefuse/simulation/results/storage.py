@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from truefuse.common.arrays import read_arrays
+from truefuse.common.arrays import Floats, read_arrays
 from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import NewerFormatError, refuse_newer
 from truefuse.common.output import write_atomically
@@ -23,9 +23,11 @@ from truefuse.simulation.scenario.loading import as_dict, load_scenario
 from truefuse.simulation.scenario.networks import Wiring, with_defaults
 from truefuse.simulation.scenario.schema import WORLD_TABLES, MethodEntry
 from truefuse.simulation.scenario.setting import Setting
+from truefuse.simulation.scenario.tails import has_no_variance
 
 RESULT_VERSION = 1
 RESULT_FILE = "result.npz"
+_FIGURES = [field.name for field in fields(Figures) if field.type is Floats]
 _SETTING_ARRAYS = ("regressor_variance", "noise_variance", "truth", "direction")
 
 
@@ -42,6 +44,7 @@ class _Header(msgspec.Struct):
     names: list[int | str]
     results: list[_Verdict]
     notes: list[str]
+    has_mean: bool = True
 
 
 def resolved_toml(result: Result) -> bytes:
@@ -77,7 +80,11 @@ def result_bytes(result: Result) -> bytes:
     setting = result.setting
     verdicts = [_Verdict(r.label, r.name, r.status, r.advice, r.traits) for r in result]
     header = _Header(
-        resolved_toml(result).decode(), _plain_names(setting), verdicts, [*result.notes]
+        resolved_toml(result).decode(),
+        _plain_names(setting),
+        verdicts,
+        [*result.notes],
+        result[0].msd.has_mean,
     )
     arrays: dict[str, Any] = {
         "version": RESULT_VERSION,
@@ -92,9 +99,11 @@ def result_bytes(result: Result) -> bytes:
     optional = {name: getattr(setting, name) for name in ("positions", "group", "group_truths")}
     arrays |= {name: array for name, array in optional.items() if array is not None}
     for metric in METRICS:
-        for field in fields(Figures):
-            rows = [getattr(getattr(method, metric), field.name) for method in result]
-            arrays[f"{metric}_{field.name}"] = rows
+        figures = [getattr(method, metric) for method in result]
+        arrays |= {f"{metric}_{name}": [getattr(f, name) for f in figures] for name in _FIGURES}
+        if levels := list(figures[0].quantiles):
+            arrays["levels"] = levels
+            arrays[f"{metric}_quantiles"] = [list(f.quantiles.values()) for f in figures]
     for n, method in enumerate(result):
         arrays |= {f"measure_{n}_{name}": values for name, values in method.measures.items()}
     buffer = io.BytesIO()
@@ -140,15 +149,20 @@ def _read(arrays: Mapping[str, Any]) -> Result:
     )
     results = []
     for n, (saved, entry) in enumerate(zip(header.results, scenario.method, strict=True)):
-        msd, emse = (
-            Figures(*(arrays[f"{metric}_{field.name}"][n] for field in fields(Figures)))
-            for metric in METRICS
-        )
+        has_mean = header.has_mean and not has_no_variance(scenario.noise)
+        msd, emse = (_figures(arrays, metric, n, has_mean) for metric in METRICS)
         prefix = f"measure_{n}_"
         measures = {k.removeprefix(prefix): arrays[k] for k in arrays if k.startswith(prefix)}
         found = (saved.status, saved.advice, msd, emse, measures, saved.traits or _traits(entry))
         results.append(MethodResult(saved.label, saved.name, entry.options, *found))
     return Result(scenario, setting, arrays["scored"], results, header.notes)
+
+
+def _figures(arrays: Mapping[str, Any], metric: str, method: int, has_mean: bool) -> Figures:
+    figures = Figures(*(arrays[f"{metric}_{name}"][method] for name in _FIGURES))
+    levels = arrays["levels"].tolist() if "levels" in arrays else []
+    curves = arrays[f"{metric}_quantiles"][method] if levels else []
+    return replace(figures, quantiles=dict(zip(levels, curves, strict=True)), has_mean=has_mean)
 
 
 def _checked(result: Result) -> Result:
@@ -159,8 +173,9 @@ def _checked(result: Result) -> Result:
     vectors = [(setting.truth, dim), (setting.direction, dim)]
     vectors += [(setting.noise_variance, nodes), (setting.regressor_variance, nodes)]
     for figures in (getattr(method, metric) for method in result for metric in METRICS):
-        for name, values in vars(figures).items():
-            vectors += [(values, length) for kind, length in lengths.items() if kind in name]
+        for name in _FIGURES:
+            vectors += [(getattr(figures, name), n) for kind, n in lengths.items() if kind in name]
+        vectors += [(curve, scenario.rounds) for curve in figures.quantiles.values()]
     numbers = [setting.layout.edges, *setting.captured]
     if not (
         all(values.dtype.kind == "f" and values.shape == (length,) for values, length in vectors)

@@ -26,7 +26,10 @@ from truefuse.simulation.run.world import FedWorld, StandardWorld, datum
 from truefuse.simulation.scenario.entrants import enter_methods
 from truefuse.simulation.scenario.schema import Scenario
 from truefuse.simulation.scenario.setting import Setting, draw_setting
+from truefuse.simulation.scenario.tails import has_no_variance, leads_with_median
 
+MOST_KEPT_RUNS = 2048  # whose curves give the quantiles
+_QUARTILES = (0.25, 0.75)
 _WORK_PER_CHUNK = 6_000_000  # links × dim² × methods × rounds: a fraction of a second
 _MOST_SLOTS = 2048
 _IN_CACHE = 4000  # links; beyond it, working a number out again is quicker than storing it
@@ -67,6 +70,15 @@ class Experiment:
         own = setting.own_world
         world = FedWorld(scenario, setting, own) if own else StandardWorld(scenario, setting)
         self.world = world
+        # A world's tails are a guess from its first run, which its author may overrule.
+        guessed = own and own.heavy_tails and scenario.average != "mean"
+        self.heavy_tails = bool(guessed) or has_no_variance(scenario.noise)
+        self.quantiles: list[float] = []  # of which curves are wanted
+        if leads_with_median(scenario, not self.heavy_tails) or scenario.quantiles is not None:
+            wanted_levels = _QUARTILES if scenario.quantiles is None else scenario.quantiles
+            self.quantiles = sorted({0.5, *wanted_levels})
+            curves = (2 * methods + 2) * min(scenario.runs, MOST_KEPT_RUNS)
+            require_memory(8 * curves * scenario.rounds, "the quantiles")
         self.adversary = adversary = Adversary(scenario, setting, world)
         self.scored: Bools = ~adversary.is_forger
         if not self.scored.any():

@@ -33,6 +33,8 @@ class Tally:
     arrival: Floats  # (methods, 3): see Experiment
     # By "method's number/name": see Measure.
     measures: dict[str, Floats] = field(default_factory=dict)
+    # (methods, 2, rounds, runs), if quantiles are wanted. It is neither merged nor saved.
+    each_curve: Floats | None = None
 
     def arrays(self) -> dict[str, Floats]:
         sums = {name: getattr(self, name) for name in _SUMS}
@@ -95,9 +97,11 @@ def run_packs(
         runs = range(experiment.scenario.runs)[pack * LANES : (pack + 1) * LANES]
         parts = [runs[n : n + program.lanes] for n in range(0, len(runs), program.lanes)]
         with np.errstate(all="ignore"):  # a diverged method overflows
-            return merge(
-                _run_lanes(experiment, own.machine, part, sharing, report) for part in parts
-            )
+            tallies = [_run_lanes(experiment, own.machine, part, sharing, report) for part in parts]
+        whole = merge(tallies)
+        if curves := [tally.each_curve for tally in tallies if tally.each_curve is not None]:
+            whole.each_curve = np.concatenate(curves, axis=-1)
+        return whole
 
     if workers == 1:
         yield from map(run, packs)
@@ -127,13 +131,17 @@ def _run_lanes(
     measures = [(f"{n}/", one) for n, each in enumerate(experiment.measures) for one in each]
     pieces: dict[str, list[Floats]] = {}
     curves, scored = np.empty((len(meters), 2, scenario.rounds)), experiment.scored.sum()
+    each_curve = np.empty((methods, 2, scenario.rounds, used)) if experiment.quantiles else None
     for rounds in experiment.chunks(runs):
         first, count = rounds.start, len(rounds)
         feed(rounds)
         machine.run(first, count, threads, experiment.each_round)
-        for curve, meter in zip(curves, meters, strict=True):
+        for number, meter in enumerate(meters):
             sums = machine[meter.by_round]
-            curve[:, first : first + count] = moments(_added(sums[:count, :, :used]) / scored)
+            by_lane = _added(sums[:count, :, :used]) / scored
+            curves[number, :, first : first + count] = moments(by_lane)
+            if each_curve is not None:
+                each_curve[divmod(number, 2)][first : first + count] = by_lane
             sums.fill(0)
         for prefix, measure in measures:
             for name, piece in measure.after(machine, rounds, runs).items():
@@ -152,7 +160,7 @@ def _run_lanes(
     found = {name: np.concatenate(parts) for name, parts in pieces.items()}
     for prefix, measure in measures:
         found |= {prefix + name: values for name, values in measure.at_end(machine, runs).items()}
-    return Tally(paired[0], paired[1], paired[2], arrival, found)
+    return Tally(paired[0], paired[1], paired[2], arrival, found, each_curve)
 
 
 def _added(blocks: Floats) -> Floats:

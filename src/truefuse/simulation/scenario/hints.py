@@ -8,15 +8,23 @@ import msgspec
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.methods import METHODS, method_options
 from truefuse.simulation.attacks import ATTACKS, attack_options
-from truefuse.simulation.scenario.schema import TABLES, Scenario
+from truefuse.simulation.scenario.schema import TABLES, WORLD_TABLES, Scenario
 
 _SECTIONS: dict[str, type[msgspec.Struct]] = {"": Scenario, **TABLES}
+# Each table means its own quantity by these, so a namesake in another is not what was wanted.
+_OF_ANY_SIGNAL = {"noise", "bits", "correlation", "persistence", "mean", "file", "drift", "jump"}
+_OF_ANY_SIGNAL |= {"variance", "variances", "alpha", "freedom", "impulses", "impulse_size"}
 
 
 def unknown_key(
     what: str, key: str, value: Any, section: str, valid: Iterable[str]
 ) -> TruefuseError:
     """The error for a key that `section` lacks: its proper places, or else the nearest name."""
+    if section in WORLD_TABLES and key in _OF_ANY_SIGNAL:
+        return TruefuseError(
+            f"unknown {what} key {key!r}; the standard world has no {key} in its {section}, "
+            "but a world of your own can: see docs/worlds.md"
+        )
     if places := homes(key, section, value) or homes(key, section):
         return TruefuseError(f"unknown {what} key {key!r}; it goes {places}")
     return unknown_name(f"{what} key", key, valid)

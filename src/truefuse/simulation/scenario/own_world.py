@@ -18,6 +18,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.plugins import find_recipe, is_users_file, users_error
 from truefuse.engine.round import MOST_DIMENSIONS
 from truefuse.simulation.scenario.schema import WorldEntry
+from truefuse.simulation.scenario.tails import shows_no_variance, without_tails
 
 _ONE_CALL = RLock()  # at a time, so that a function need not be safe for threads
 
@@ -44,9 +45,13 @@ class OwnWorld:
     nodes: int
     dim: int = 0
     first_run: str = ""  # a digest of its arrays
+    heavy_tails: bool = False  # its noise seems to have no finite variance
     largest_truth: float = 0  # ‖x°‖²
+    signal: float = 0  # the mean of (uᵀx°)²
     reach: float = 1  # the share of x° that the readings show; noise in u lowers it
-    one_truth: bool = False  # for a control run: every node gets the truth of the first
+    # For control runs:
+    one_truth: bool = False  # every node gets the truth of the first
+    light_tails: bool = False  # the largest noise is clipped
 
     def draw(self, run: int) -> Drawn:
         rng = np.random.default_rng([self.seed, zlib.crc32(b"world"), run])
@@ -65,6 +70,9 @@ class OwnWorld:
         if self.one_truth:
             shared = drawn._replace(truth=drawn.truth[:, :1])
             drawn = shared._replace(y=drawn.y - drawn.noiseless + shared.noiseless)
+        if self.light_tails:
+            noise = drawn.y - (noiseless := drawn.noiseless)
+            drawn = drawn._replace(y=noiseless + without_tails(noise))
         return drawn
 
     def fingerprint(self) -> str:
@@ -127,12 +135,16 @@ def look_at(entry: WorldEntry, seed: int, rounds: int, nodes: int) -> tuple[OwnW
     if not present.any():
         raise TruefuseError(f"{world._place} returned no reading: all of y is NaN")
     y, noiseless = first.y[present], first.noiseless[present]
+    heavy = shows_no_variance(y - noiseless)
+    y = noiseless + without_tails(y - noiseless) if heavy else y
     power = (noiseless * noiseless).sum()
     return replace(
         world,
         dim=first.u.shape[2],
         first_run=_digest(first),
+        heavy_tails=heavy,
         largest_truth=float((first.truth**2).sum(axis=2).max()),
+        signal=float(power / len(y)),
         reach=float(np.clip((y * noiseless).sum() / power, 0, 1)) if power else 1,
     ), first
 

@@ -137,6 +137,7 @@ class MethodEntry(Section, frozen=True):
 
     name: Any = "trust"  # a name, "oracle", "file.py:function", a function, or a Method
     label: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    maths: bool | None = None  # whether the label has maths between dollar signs
     options: dict[str, Any] = {}
 
 
@@ -154,6 +155,8 @@ class Scenario(Section, frozen=True):
     runs: Annotated[int, Meta(ge=1, le=MOST_RUNS)] = 150
     rounds: Rounds = 1500
     steady: Rounds | None = None  # the last rounds, over which steady figures are means
+    average: Literal["mean", "median"] | None = None  # over runs: the mean, if it exists
+    quantiles: Annotated[list[Probability], Meta(max_length=20)] | None = None  # of the curves
     start: Annotated[list[Number | Vector], Meta(min_length=1)] | None = None  # x, or each node's
     network: Network = field(default_factory=Network)
     world: WorldEntry | None = None  # in place of the next three

@@ -19,6 +19,7 @@ from truefuse.simulation.scenario.own_world import OwnWorld, look_at
 from truefuse.simulation.scenario.placement import NoPlacement, capture, capture_links
 from truefuse.simulation.scenario.recordings import Playlist, arrange, read_recording
 from truefuse.simulation.scenario.schema import Noise, Regressors, Scenario, Truth
+from truefuse.simulation.scenario.tails import without_tails
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -182,11 +183,12 @@ def _in_own_world(setting: Setting, scenario: Scenario, for_direction: Generator
     group = np.array(
         [paths.setdefault(x.tobytes(), len(paths)) for x in first.truth.swapaxes(0, 1)]
     )
-    noise = np.ma.masked_invalid(first.y - first.noiseless)
+    noise = first.y - first.noiseless
+    noise = without_tails(noise) if world.heavy_tails else noise
     return replace(
         setting,
         regressor_variance=np.maximum((first.u**2).mean(axis=(0, 2)), _LEAST_POWER),
-        noise_variance=(noise**2).mean(axis=0).filled(0),
+        noise_variance=np.ma.masked_invalid(noise**2).mean(axis=0).filled(0),
         truth=first.truth[0, 0].copy(),
         direction=_unit_vector(world.dim, for_direction),
         group=group if group.any() else None,

@@ -32,6 +32,9 @@ def work(desk: Desk, point: int, packs: range, total: Tally | None) -> Batch | F
         result = conclude(experiment, tallies)
     rows = [Row.of(method.summary()) for method in result]
     finished = Finished(stamp, rows, not len(result.setting.outvoted), list(result.notes))
+    finished.leads_with_median = result.leads_with_median
+    finished.medians = [method.medians() for method in result]
+    finished.maths_labels = result.maths_labels
     # As it will be read again, so that a resumed sweep has the same table.
     return msgspec.json.decode(msgspec.json.encode(finished), type=Finished)
 

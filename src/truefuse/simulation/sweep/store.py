@@ -62,6 +62,9 @@ class Finished(msgspec.Struct):
     honest_majority: bool
     notes: list[str]
     version: int = WORK_VERSION
+    leads_with_median: bool = False
+    medians: list[dict[str, float | None]] = []  # for each row, whether or not they lead
+    maths_labels: list[str] = []
 
 
 def default_folder() -> Path:
