@@ -232,6 +232,14 @@ def test_each_sensor_takes_the_times_beside_it(tmp_path, time, count, order):
     np.testing.assert_array_equal(again["t"].values, log)
 
 
+def test_each_sensor_s_times_may_be_numbers():
+    log, columns = table(warm="t0|t1|t2"), {}
+    for at, name in enumerate(log):
+        columns |= {f"{name}_time": 1.7e9 + 600 * (np.arange(ROWS) + at), name: log[name].values}
+    read = found_in(pd.DataFrame(columns))[1]["t"]
+    np.testing.assert_array_equal(read.values[2:, 2], log["t2"])
+
+
 def test_a_sensor_with_neither_times_nor_readings_stays_among_the_others():
     columns = {}
     for at in range(4):

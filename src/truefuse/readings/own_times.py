@@ -10,9 +10,9 @@ from truefuse.readings.tables.cells import concatenate
 from truefuse.readings.tables.frames import FrameTable
 from truefuse.readings.tables.layout import is_value
 from truefuse.readings.tables.table import InputTable
-from truefuse.readings.time_column import dated_columns
+from truefuse.readings.time_column import time_positions
 
-OWN_TIME = "own time"  # the name of each part's time
+OWN_TIME = "own_time"  # the name of each part's time
 
 
 def split_by_time(table: InputTable) -> list[InputTable]:
@@ -43,7 +43,7 @@ def split_by_time(table: InputTable) -> list[InputTable]:
 def _blocks(table: InputTable) -> list[list[int]]:
     """The positions of each time and of its readings, which all stand after it or all before."""
     sample, names = table.sample(), table.columns
-    times = dated_columns(len(names), sample)
+    times = time_positions(names, sample)
     # Two may be the times of sending and of arrival, unless they are named alike.
     if len(times) < 2 or (len(times) == 2 and not _named_alike(names, times)):
         return []

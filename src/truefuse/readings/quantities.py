@@ -1,6 +1,9 @@
 """The readings of each of a log's quantities, from one reading of its files."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -44,9 +47,11 @@ def read_quantities(
         first = quantities[0]
         raise no_match(first.value or first.columns[0], header, log.tables[0])
     found, refusal = False, None
-    for quantity, names in zip(quantities, columns, strict=True):
+    present = [pair for pair in zip(quantities, columns, strict=True) if pair[1]]
+    reads = _one_ahead([partial(_read, log, how, *pair) for pair in present])
+    for (quantity, _), read in zip(present, reads, strict=True):
         try:
-            readings = _read(log, how, quantity, names) if names else None
+            readings: Readings | None = read()
         except NoRowsChosenError as error:
             readings, refusal = None, error
         except TruefuseError as error:
@@ -58,6 +63,17 @@ def read_quantities(
             yield quantity, readings
     if refusal and not found:
         raise refusal
+
+
+def _one_ahead(reads: list[Callable[[], Readings]]) -> Iterator[Callable[[], Readings]]:
+    """Another core reads the next quantity while the caller judges this one."""
+    if len(reads) < 2:
+        yield from reads
+        return
+    with ThreadPoolExecutor(1) as pool:
+        for current, _ in pairwise(chain(map(pool.submit, reads), [None])):
+            assert current is not None
+            yield current.result
 
 
 def _columns_of(quantity: Quantity, header: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
@@ -73,10 +74,16 @@ def choose_time(table: InputTable, notes: list[str]) -> Key:
     return find_time(table, wide=True)
 
 
-def dated_columns(width: int, sample: Rows) -> list[int]:
-    """The positions of the columns that hold dates, whatever they are called."""
-    found = _candidates(list(map(str, range(width))), sample)
-    return [int(column.name) for column in found if column.form == Form.DATE and column.varies]
+def time_positions(columns: Sequence[str], sample: Rows) -> list[int]:
+    """Of the columns of dates, or else of rising numbers under a name such as `T1 time`."""
+    found = _candidates(list(map(str, range(len(columns)))), sample)
+    forms = {int(column.name): column.form for column in found if column.varies}
+    if dated := [at for at, form in forms.items() if form == Form.DATE]:
+        return dated
+    named = [at for at in forms if any(map(is_time_name, columns[at].split()))]
+    cells = {at: [row[at].replace(",", ".") for row in sample if row[at:]] for at in named}
+    numbers = {at: pd.to_numeric(pd.Series(own), errors="coerce") for at, own in cells.items()}
+    return [at for at in named if numbers[at].dropna().is_monotonic_increasing]
 
 
 def _counts(cells: list[str]) -> bool:
