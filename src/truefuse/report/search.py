@@ -9,10 +9,9 @@ from truefuse.simulation.arena.search.evolution import SearchResult
 
 
 def search_files(found: SearchResult) -> dict[str, bytes]:
-    header, rows, _ = _standings(found)
     return {
         "search.json": json.dumps(found.summary(), indent=1, allow_nan=False).encode(),
-        "search.tex": Standings(header[:-1], [row[:-1] for row in rows]).latex(),
+        "search.tex": _standings(found).latex(),
     }
 
 
@@ -22,16 +21,22 @@ def print_findings(found: SearchResult) -> None:
         "yardstick is least squares on all the honest readings, and Alone is the worst honest "
         "node on its own readings. The score is the error over the larger of 1 and Alone or, "
         f"with no liar, {SLACK} yardsticks. dlms has its best step. Outnumbered is the worst "
-        "score where liars are half of those that have seen a coefficient. Last comes the plainest "
-        "trial that is nearly as bad, with its score."
+        "score where liars are half of those that have seen a coefficient."
     )
+    print("What it takes: for each row, the plainest trial that is nearly as bad, and its score.")
+    for finding in found.findings:
+        plainest = finding.plainest
+        settings = " ".join(
+            f"{name}={value:g}" for name, value in plainest.trial.settings().items()
+        )
+        row = f"{finding.kind}, dim {plainest.trial.ring.dim}"
+        print(f"  {row}: {settings or 'nothing'} ({_figure(plainest.score)})")
 
 
 def _standings(found: SearchResult) -> Standings:
     rows = []
     for finding in found.findings:
-        worst, plainest = finding.worst, finding.plainest
-        settings = [f"{name}={value:g}" for name, value in plainest.trial.settings().items()]
+        worst = finding.worst
         rows.append(
             [
                 f"{worst.trial.liars} of {worst.trial.ring.hood}",
@@ -40,12 +45,10 @@ def _standings(found: SearchResult) -> Standings:
                 *map(_figure, (worst.score, worst.error, worst.yardstick, worst.alone)),
                 "" if finding.dlms is None else _figure(finding.dlms),
                 _figure(finding.outnumbered.score) if finding.outnumbered else "",
-                f"{' '.join(settings) or 'nothing'} ({_figure(plainest.score)})",
             ]
         )
     header = ["Liars", "Dim", "Trials", "Score", "Error", "Yardstick", "Alone", "dlms"]
-    header += ["Outnumbered", "What it takes"]
-    return Standings(header, rows, words=[len(header) - 1])
+    return Standings([*header, "Outnumbered"], rows, words=())
 
 
 def _figure(deviations: float) -> str:
