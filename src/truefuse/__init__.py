@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from truefuse.readings.reading import read_rounds as read_rounds
     from truefuse.simulation import theory as theory
     from truefuse.simulation.arena.tournament import arena as arena
+    from truefuse.simulation.equal_speed.comparison import equal_speed as equal_speed
     from truefuse.simulation.paper.study import reproduce as reproduce
     from truefuse.simulation.results.storage import load_result as load_result
     from truefuse.simulation.results.storage import save_result as save_result
@@ -28,6 +29,7 @@ _HOMES = {
     "TruefuseError": "truefuse.common.errors",
     "arena": "truefuse.simulation.arena.tournament",
     "check": "truefuse.logs.checking",
+    "equal_speed": "truefuse.simulation.equal_speed.comparison",
     "fit": "truefuse.logs.fitting",
     "load_model": "truefuse.logs.model",
     "load_result": "truefuse.simulation.results.storage",

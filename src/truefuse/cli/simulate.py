@@ -31,6 +31,16 @@ def simulate(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Run all of a sweep again, whatever is saved.")
     ] = False,
+    level: Annotated[
+        float | None,
+        typer.Option(
+            "--equal-speed", metavar="DB", help="Tune each step to reach this MSD equally fast."
+        ),
+    ] = None,
+    within: Annotated[
+        int | None,
+        typer.Option(metavar="ROUNDS", help="The time that --equal-speed tunes for."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a Monte Carlo experiment: methods against attacks on a network.
@@ -46,8 +56,16 @@ def simulate(
     is_sweep = "sweep" in read_toml(scenario)
     if theory and is_sweep:
         raise TruefuseError("--theory draws on the curves of one scenario, not on a sweep")
+    if within is not None and level is None:
+        raise TruefuseError("--within is the time to a level, so it needs --equal-speed DB")
+    if level is not None and is_sweep:
+        raise TruefuseError("--equal-speed tunes the methods of one scenario, not of a sweep")
     try:
-        if is_sweep:
+        if level is not None:
+            result, show, files = _at_equal_speed(
+                scenario, level, within, threads, scheduler, bool(out), theory
+            )
+        elif is_sweep:
             result, show, files = _sweep(scenario, threads, scheduler, out, fresh)
         else:
             result, show, files = _single(scenario, threads, scheduler, bool(out), theory)
@@ -84,6 +102,23 @@ def _single(
     from truefuse.report.simulation import simulation_files
 
     return result, print_summary, simulation_files(result, theory)
+
+
+def _at_equal_speed(
+    path: Path,
+    level: float,
+    within: int | None,
+    threads: int | None,
+    scheduler: str | None,
+    draw: bool,
+    theory: bool,
+) -> _Outcome:
+    from truefuse.report.equal_speed import comparison_files, print_comparison
+    from truefuse.simulation.equal_speed.comparison import equal_speed
+
+    with progress("Tuning", total=None):
+        found = equal_speed(path, level=level, within=within, threads=threads, scheduler=scheduler)
+    return found, print_comparison, comparison_files(found, theory) if draw else {}
 
 
 def _sweep(

@@ -4,7 +4,8 @@ import math
 import numpy as np
 import pytest
 
-from truefuse.simulation.paper.measures import Check, Claim, Gap, paired_gap
+from truefuse.simulation.paper.measures import Check, Claim
+from truefuse.simulation.results.gaps import Gap, paired_gap
 
 
 def check(*gaps, side="below"):

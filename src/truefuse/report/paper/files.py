@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from truefuse.common.output import csv_bytes
+from truefuse.report import equal_speed
 from truefuse.report.latex import latex_table
 from truefuse.report.pages import render_page
 from truefuse.report.paper.figures import Plate, paper_plates
 from truefuse.report.paper.limits import limit_plates
-from truefuse.report.paper.words import assumptions, case_text, measured_text
+from truefuse.report.paper.speed import speed_plates
+from truefuse.report.paper.words import assumptions, case_text, measured_text, tally_text
 from truefuse.report.style import COLUMN_WIDTH, data_url, figure_files
-from truefuse.simulation.paper.experiments import ALWAYS
+from truefuse.simulation.paper.experiments import ALWAYS, CALM
 from truefuse.simulation.paper.study import Study
 from truefuse.simulation.results.storage import resolved_toml
 
@@ -23,6 +25,8 @@ Mapper: TypeAlias = Callable[[Callable[[Plate], Any], Iterable[Plate]], Iterable
 def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
     """Rendering takes about as long as simulating, so `mapper` may share it among processes."""
     files = {f"scenarios/{name}.toml": resolved_toml(r) for name, r in study.results.items()}
+    tuned = study.at_equal_speed
+    files |= {f"scenarios/equal-speed/{n}.toml": resolved_toml(c.result) for n, c in tuned.items()}
 
     def gallery(plates: Iterable[Plate]) -> list[dict[str, object]]:
         shown = []
@@ -39,27 +43,46 @@ def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
         case_text=case_text,
         figures=gallery(paper_plates(study.results)),
         limits=gallery(limit_plates(study.results)),
+        tally=tally_text(study),
+        speeds=gallery(speed_plates(tuned) if tuned else []),
+        header=equal_speed.HEADER,
+        steps={
+            title: equal_speed.rows(tuned[name])
+            for title, name in {"No attack": CALM, "Under attack, p = 1": ALWAYS}.items()
+            if tuned
+        },
         scenario=files[f"scenarios/{ALWAYS}.toml"].decode(),
     )
-    tests = [
-        {"claim": claim.claim, "holds": claim.holds, **check.summary()}
-        for claim in study.claims
-        for check in claim.checks
-    ]
     return files | {
-        "claims.csv": csv_bytes(pd.DataFrame(tests)),
+        "claims.csv": csv_bytes(_claims_table(study)),
         "claims.tex": _claims_latex(study),
         "summary.json": json.dumps(study.summary(), indent=1, allow_nan=False).encode(),
         "index.html": page,
     }
 
 
+def _claims_table(study: Study) -> pd.DataFrame:
+    rows = []
+    for claim in study.claims:
+        for number, check in enumerate(claim.checks):
+            row = {"claim": claim.claim, "holds": claim.holds, **check.summary()}
+            if again := claim.at_equal_speed:
+                second = {"holds": again.holds, **again.checks[number].summary()}
+                row |= {f"equal_speed_{key}": second[key] for key in second if key != "test"}
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
 def _claims_latex(study: Study) -> bytes:
     rows = []
     for claim in study.claims:
-        rows.append([claim.claim, claim.verdict, ""])
-        rows += [[check.text, "", measured_text(check)] for check in claim.checks]
-    return latex_table(["Claim and its tests", "Verdict", "Measured (dB)"], rows, wrap=0.6)
+        again = claim.at_equal_speed
+        rows.append([claim.claim, claim.verdict, again.verdict if again else ""])
+        for number, check in enumerate(claim.checks):
+            second = measured_text(again.checks[number], tuned=True) if again else ""
+            rows.append([check.text, measured_text(check), second])
+    header = ["Claim and its tests", "Given steps (dB)", "Equal speed (dB)"]
+    return latex_table(header, rows, wrap=0.5)
 
 
 def _render_plate(plate: Plate) -> tuple[dict[str, object], dict[str, bytes]]:

@@ -31,13 +31,13 @@ def limit_plates(results: Results) -> Iterator[Plate]:
     pairs = {float(b): [results["a-and-b"][names.pair_label(a, b)] for a in WIDTHS] for b in POWERS}
     yield _map("fig15", "Steady MSD of AU-DLMS over a and b.", "b", "b", pairs)
     looks = {method.label: method_look(method.name) for method in results[ALWAYS]}
-    yield _by_size("fig16", "Steady MSD over the size of the lie, at p = 1.", results, looks)
+    yield by_size("fig16", "Steady MSD over the size of the lie, at p = 1.", results, looks)
     looks = {AU: method_look(AU), **dict(zip(ABLATIONS, _PARTS, strict=True))}
     caption = (
         "Each idea of AU-DLMS alone: the penalty with fixed weights, and the adaptive weights "
         "with no penalty. All four adapt on their neighbours' readings."
     )
-    yield _by_size("fig17", caption, results, looks)
+    yield by_size("fig17", caption, results, looks)
 
 
 @styled()
@@ -63,7 +63,7 @@ def _map(
 
 
 @styled()
-def _by_size(name: str, caption: str, results: Results, looks: dict[str, dict[str, Any]]) -> Plate:
+def by_size(name: str, caption: str, results: Results, looks: dict[str, dict[str, Any]]) -> Plate:
     figure = new_figure(height=2.8)
     axes = figure.subplots()
     table = pd.DataFrame(

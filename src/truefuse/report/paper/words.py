@@ -86,11 +86,11 @@ def assumptions(study: Study) -> list[tuple[str, str]]:
     ]
 
 
-def measured_text(check: Check) -> str:
+def measured_text(check: Check, tuned: bool = False) -> str:
     """Such as "−24.33 ± 0.18"."""
     _, (value, _, high) = check.worst
     if not math.isfinite(value):
-        return "diverged"
+        return "diverged or too slow" if tuned else "diverged"
     return f"{value:.2f} ± {high - value:.2f}".replace("-", "−")
 
 
@@ -98,21 +98,35 @@ def case_text(check: Check) -> str:
     return f"Worst case: {check.worst[0]}" if len(check.cases) > 1 else ""
 
 
+def tally_text(study: Study) -> str:
+    text = f"{sum(claim.holds for claim in study.claims)} of {len(study.claims)} claims hold"
+    if again := [claim.at_equal_speed for claim in study.claims if claim.at_equal_speed]:
+        text += (
+            f" at the given steps. Of the {len(again)} that compare methods, "
+            f"{sum(claim.holds for claim in again)} hold at equal speed"
+        )
+    return f"{text}."
+
+
 def print_claims(study: Study) -> None:
-    table = Table("Verdict", "Claim and its tests", box=box.SIMPLE_HEAD, show_edge=False)
-    table.add_column("Measured (dB)", justify="right", no_wrap=True)
-    table.columns[0].no_wrap = True
+    table = Table("Claim and its tests", box=box.SIMPLE_HEAD, show_edge=False)
+    for title in ("Given steps (dB)", "Equal speed (dB)"):
+        table.add_column(title, justify="right", width=16)
     for claim in study.claims:
-        table.add_row(Text(claim.verdict, _COLOURS[claim.verdict]), Text(claim.claim, "bold"))
+        both = [claim, *filter(None, [claim.at_equal_speed])]
+        verdicts = [Text(one.verdict, f"bold {_COLOURS[one.verdict]}") for one in both]
+        table.add_row(Text(claim.claim, "bold"), *verdicts)
         if claim.remark:
-            table.add_row("", claim.remark)
-        for check in claim.checks:
-            measured = Text(measured_text(check), _COLOURS[check.verdict])
-            table.add_row("", Padding(Text(check.text, "dim"), (0, 0, 0, 2)), measured)
-    held = sum(claim.holds for claim in study.claims)
+            table.add_row(claim.remark)
+        for checks in zip(*(one.checks for one in both), strict=True):
+            measured = [
+                Text(measured_text(check, bool(tuned)), _COLOURS[check.verdict])
+                for tuned, check in enumerate(checks)
+            ]
+            table.add_row(Padding(Text(checks[0].text, "dim"), (0, 0, 0, 2)), *measured)
     console = Console(highlight=False, markup=False)
-    console.print(table)
-    console.print(f"\n{held} of {len(study.claims)} claims hold. Intervals are 95%, over runs.")
+    console.print(*study.answer, table, sep="\n\n", end="\n\n")
+    console.print(f"\n{tally_text(study)} Intervals are 95%, over runs.")
     for warning in study.warnings:
         console.print(printable(warning), style="yellow", soft_wrap=True)
 

@@ -1,24 +1,46 @@
 """The paper's claims, each as tests on the results of the experiments."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
+from truefuse.simulation.equal_speed.comparison import Comparison
 from truefuse.simulation.paper import experiments as names
 from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, AU, CALM, DLMS, NC, SA
-from truefuse.simulation.paper.measures import Check, Claim, Gap, node_gap, paired_gap
-from truefuse.simulation.results.result import Figures, Result
+from truefuse.simulation.paper.measures import Check, Claim
+from truefuse.simulation.paper.pace import CONVERGED
+from truefuse.simulation.results.gaps import Gap, node_gap, paired_gap
+from truefuse.simulation.results.result import Result
 
 Results: TypeAlias = Mapping[str, Result]
+# How far one method of an experiment lies above another: (experiment, one, other, metric).
+Compare: TypeAlias = Callable[[str, str, str, str], Gap]
 
 NOTICEABLE = 1.0  # dB: a smaller change is no change
-CONVERGED = -10.0  # dB, from the starting error
 PROPORTIONAL = 3.0  # dB: what halving gives
 
 
-def judge_claims(results: Results) -> list[Claim]:
-    return [*_on_rivals(results), *_on_ranking(results), *_on_design(results), *_on_limits(results)]
+def judge_claims(results: Results, tuned: Mapping[str, Comparison]) -> list[Claim]:
+    """Those that compare methods are judged again on the `tuned` experiments, if there are any."""
+    compared = _on_methods(results, lambda name, *pair: _gap(results[name], *pair))
+    if tuned:
+        scored = {name: comparison.result for name, comparison in tuned.items()}
+        again = _on_methods(scored, lambda name, *pair: paced_gap(tuned[name], *pair))
+        compared = [replace(c, at_equal_speed=a) for c, a in zip(compared, again, strict=True)]
+    *ranking, best_pair, both_ideas = compared
+    design = [best_pair, both_ideas]
+    return [*_on_rivals(results), *ranking, *_on_resilience(results), *design, *_on_limits(results)]
+
+
+def paced_gap(comparison: Comparison, one: str, other: str, metric: str = "msd") -> Gap:
+    """A method that is too slow loses to one that is on time, wherever it ends."""
+    outcomes = comparison[one].outcome, comparison[other].outcome
+    if "too slow" in outcomes and {"tuned", "too fast"} & set(outcomes):
+        return Gap(*[math.inf if outcomes[0] == "too slow" else -math.inf] * 3)
+    return _gap(comparison.result, one, other, metric)
 
 
 def _on_rivals(results: Results) -> list[Claim]:
@@ -33,8 +55,6 @@ def _on_rivals(results: Results) -> list[Claim]:
     hit = rises(NC, np.flatnonzero(captured).tolist())
     spared = {ALWAYS: paired_gap(*(results[name][NC].msd.honest_runs for name in (ALWAYS, CALM)))}
     everyone = rises(DLMS, range(len(captured)))
-    gain = _gaps(results, ALWAYS, SA, [DLMS])
-    short = {ALWAYS: paired_gap(results[ALWAYS][SA].msd.runs, results[CALM][DLMS].msd.runs)}
     return [
         _claim(
             "Without cooperation, only the captured nodes suffer.",
@@ -45,37 +65,61 @@ def _on_rivals(results: Results) -> list[Claim]:
             "With DLMS, the attack reaches every node.",
             Check(f"DLMS: each node's {rise}", "above", NOTICEABLE, everyone),
         ),
+    ]
+
+
+def _on_methods(results: Results, compare: Compare) -> list[Claim]:
+    def gaps(name: str, one: str, others: Iterable[str], metric: str = "msd") -> dict[str, Gap]:
+        return {f"{name}, against {other}": compare(name, one, other, metric) for other in others}
+
+    def best(metric: str) -> Claim:
+        cases: dict[str, Gap] = {}
+        for name in ATTACKED:
+            cases |= gaps(name, AU, [NC, DLMS, SA], metric.lower())
+        return _claim(
+            f"AU-DLMS has the lowest {metric} of the four methods at every attack probability.",
+            Check(f"{metric} of AU-DLMS minus each rival's, at each p,", "below", 0, cases),
+        )
+
+    gain = gaps(ALWAYS, SA, [DLMS])
+    short = {ALWAYS: paired_gap(results[ALWAYS][SA].msd.runs, results[CALM][DLMS].msd.runs)}
+    chosen = names.pair_label(0.09, 3)
+    others = [result.label for result in results["a-and-b"] if result.label != chosen]
+    pairs = gaps("a-and-b", chosen, others)
+    fixed, unpenalised = (
+        gaps("ablation", AU, [label]) for label in (names.PENALTY_ALONE, names.WEIGHTS_ALONE)
+    )
+    return [
         _claim(
             "SA-DLMS resists the attack, but only in part.",
             Check("MSD of SA-DLMS minus that of DLMS", "below", -NOTICEABLE, gain),
             Check("MSD of SA-DLMS minus that of DLMS with no attack", "above", NOTICEABLE, short),
         ),
-    ]
-
-
-def _on_ranking(results: Results) -> list[Claim]:
-    def best(metric: str) -> Claim:
-        gaps: dict[str, Gap] = {}
-        for name in ATTACKED:
-            gaps |= _gaps(results, name, AU, [NC, DLMS, SA], metric.lower())
-        return _claim(
-            f"AU-DLMS has the lowest {metric} of the four methods at every attack probability.",
-            Check(f"{metric} of AU-DLMS minus each rival's, at each p,", "below", 0, gaps),
-        )
-
-    au = {name: results[name][AU].msd for name in ATTACKED}
-    moved = {n: paired_gap(msd.runs, results[CALM][AU].msd.runs) for n, msd in au.items()}
-    uneven = {n: paired_gap(msd.captured_runs, msd.honest_runs) for n, msd in au.items()}
-    calm = _gaps(results, CALM, AU, [DLMS])
-    # A method that never moves is not moved by an attack either, and serves all nodes alike.
-    converges = _converges("at each p", results, ATTACKED)
-    return [
         best("MSD"),
         best("EMSE"),
         _claim(
             "With no attack, AU-DLMS still beats DLMS.",
-            Check("MSD of AU-DLMS minus that of DLMS", "below", 0, calm),
+            Check("MSD of AU-DLMS minus that of DLMS", "below", 0, gaps(CALM, AU, [DLMS])),
         ),
+        _claim(
+            "a = 0.09 and b = 3 are the best choice.",
+            Check(f"Their MSD minus that of each of {len(others)} other pairs", "below", 0, pairs),
+        ),
+        _claim(
+            "The penalty and the adaptive weights each improve on the other alone.",
+            Check("MSD of AU-DLMS minus that of the penalty alone", "below", 0, fixed),
+            Check("MSD of AU-DLMS minus that of the weights alone", "below", 0, unpenalised),
+        ),
+    ]
+
+
+def _on_resilience(results: Results) -> list[Claim]:
+    au = {name: results[name][AU].msd for name in ATTACKED}
+    moved = {n: paired_gap(msd.runs, results[CALM][AU].msd.runs) for n, msd in au.items()}
+    uneven = {n: paired_gap(msd.captured_runs, msd.honest_runs) for n, msd in au.items()}
+    # A method that never moves is not moved by an attack either, and serves all nodes alike.
+    converges = _converges("at each p", results, ATTACKED)
+    return [
         _claim(
             "The attack barely moves AU-DLMS.",
             Check("Its rise in MSD under attack, at each p,", "below", NOTICEABLE, moved),
@@ -89,32 +133,11 @@ def _on_ranking(results: Results) -> list[Claim]:
     ]
 
 
-def _on_design(results: Results) -> list[Claim]:
-    chosen = names.pair_label(0.09, 3)
-    others = [result.label for result in results["a-and-b"] if result.label != chosen]
-    pairs = _gaps(results, "a-and-b", chosen, others)
-    fixed, unpenalised = (
-        _gaps(results, "ablation", AU, [label])
-        for label in (names.PENALTY_ALONE, names.WEIGHTS_ALONE)
-    )
-    return [
-        _claim(
-            "a = 0.09 and b = 3 are the best choice.",
-            Check(f"Their MSD minus that of each of {len(others)} other pairs", "below", 0, pairs),
-        ),
-        _claim(
-            "The penalty and the adaptive weights each improve on the other alone.",
-            Check("MSD of AU-DLMS minus that of the penalty alone", "below", 0, fixed),
-            Check("MSD of AU-DLMS minus that of the weights alone", "below", 0, unpenalised),
-        ),
-    ]
-
-
 def _on_limits(results: Results) -> list[Claim]:
     long, longer = results["long"], results["longer"]
     rounds = [f"{result.scenario.rounds:,}" for result in (long, longer)]
     fall = {"longer": paired_gap(long[AU].msd.runs, longer[AU].msd.runs)}
-    halving = _gaps(results, "longer", AU, ["half step"])
+    halving = {"longer, against half step": _gap(longer, AU, "half step")}
     converges = _converges(f"after {rounds[1]} rounds", results, ["longer"])
     return [
         _on_the_bound(results),
@@ -155,18 +178,8 @@ def _claim(text: str, *checks: Check, otherwise: str = "") -> Claim:
     return Claim(text, checks, otherwise)
 
 
-def _gaps(
-    results: Results, name: str, label: str, others: Iterable[str], metric: str = "msd"
-) -> dict[str, Gap]:
-    """How far one method of an experiment lies above each of some others."""
-
-    def figures(which: str) -> Figures:
-        return results[name][which].msd if metric == "msd" else results[name][which].emse
-
-    return {
-        f"{name}, against {other}": paired_gap(figures(label).runs, figures(other).runs)
-        for other in others
-    }
+def _gap(result: Result, one: str, other: str, metric: str = "msd") -> Gap:
+    return paired_gap(*(getattr(result[label], metric).runs for label in (one, other)))
 
 
 def _converges(

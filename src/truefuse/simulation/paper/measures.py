@@ -1,49 +1,13 @@
-"""Differences in decibels with their confidence intervals, and tests of them."""
+"""Tests of differences in decibels, and the claims that rest on them."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
-from truefuse.common.arrays import Floats
-from truefuse.simulation.results.result import Figures, decibels, interval_db
+from truefuse.simulation.results.gaps import Gap
 
 Verdict: TypeAlias = Literal["holds", "fails", "undecided"]
-
-
-class Gap(NamedTuple):
-    """In dB, with its 95% interval. Infinite if one side overflowed, and NaN if both did."""
-
-    value: float
-    low: float
-    high: float
-
-
-def paired_gap(first: Floats, second: Floats) -> Gap:
-    """How far one mean error lies above another, over runs that share their draws."""
-    with np.errstate(all="ignore"):
-        # To first order, the logarithm of a ratio of means varies as the mean of these.
-        shares = first / (first.mean() or 1) - second / (second.mean() or 1)
-        error = shares.std(ddof=1) / math.sqrt(len(shares))
-    return _gap(first.mean(), second.mean(), error, len(shares))
-
-
-def node_gap(first: Figures, second: Figures, node: int) -> Gap:
-    """The same for one node. Its runs are not kept, so the interval treats them as unpaired."""
-    with np.errstate(all="ignore"):
-        error = math.hypot(*(f.nodes_error[node] / (f.nodes[node] or 1) for f in (first, second)))
-    return _gap(first.nodes[node], second.nodes[node], error, len(first.runs))
-
-
-def _gap(first: float, second: float, relative_error: float, runs: int) -> Gap:
-    above, below = (math.inf if math.isnan(x) else float(decibels(x)) for x in (first, second))
-    value = above - below
-    if not math.isfinite(value):
-        return Gap(value, value, value)
-    low, high = interval_db(1, relative_error, runs)
-    return Gap(value, value + float(low), value + float(high))
 
 
 @dataclass(frozen=True)
@@ -96,6 +60,7 @@ class Claim:
     checks: tuple[Check, ...]
     otherwise: str = ""  # why, if it fails
     caveat: str = ""  # what it does not promise, if it does not fail
+    at_equal_speed: "Claim | None" = None  # the same tests, if it compares methods
 
     @property
     def remark(self) -> str:
@@ -117,4 +82,5 @@ class Claim:
             "verdict": self.verdict,
             "remark": self.remark,
             "tests": [check.summary() for check in self.checks],
+            "at_equal_speed": self.at_equal_speed and self.at_equal_speed.summary(),
         }

@@ -1,25 +1,31 @@
 """`reproduce`: run every experiment, and judge the claims."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
 from truefuse.common.limits import thread_count
+from truefuse.simulation.equal_speed.comparison import Comparison, compare
+from truefuse.simulation.paper.answer import answer
 from truefuse.simulation.paper.claims import Results, judge_claims
-from truefuse.simulation.paper.experiments import ATTACKED, CALM, experiments, load_setting
+from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, CALM, experiments, load_setting
 from truefuse.simulation.paper.measures import Claim
+from truefuse.simulation.paper.pace import COMPARED, TUNING_RUNS, paced, set_pace
 from truefuse.simulation.results.result import Result
 from truefuse.simulation.scenario.loading import ScenarioSource
-from truefuse.simulation.scenario.schema import Scenario
 from truefuse.simulation.simulate import simulate
+
+_TUNING_SHARE = 0.5  # of the time, roughly
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     results: Results  # by the experiment's name
     claims: list[Claim]
+    at_equal_speed: Mapping[str, Comparison]  # the experiments that compare methods
+    answer: list[str]  # when AU-DLMS helps, and by how much
 
     @property
     def warnings(self) -> list[str]:
@@ -36,9 +42,11 @@ class Study:
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
+            "answer": self.answer,
             "claims": [claim.summary() for claim in self.claims],
             "warnings": self.warnings,
             "experiments": {name: r.summary()["results"] for name, r in self.results.items()},
+            "at_equal_speed": {name: c.summary() for name, c in self.at_equal_speed.items()},
         }
 
 
@@ -56,20 +64,34 @@ def reproduce(
     scenarios = experiments(load_setting(scenario, **changes))
     work = sum(len(s.method) * s.runs * s.rounds for s in scenarios.values())
     threads, stop = thread_count(threads), Event()
+    each_has = max(threads // 2, 1)
 
-    def run(each: Scenario) -> Result:
-        def report(done: int) -> None:
-            if stop.is_set():
-                raise CancelledError
-            if advance:
-                advance(done * len(each.method) / work)
+    def report(share: float) -> None:
+        if stop.is_set():
+            raise CancelledError
+        if advance:
+            advance(share)
 
-        return simulate(each, max(threads // 2, 1), report)
+    def run(name: str) -> Result:
+        weight = (1 - _TUNING_SHARE) * len(scenarios[name].method) / work
+        return simulate(scenarios[name], each_has, lambda done: report(done * weight))
+
+    def tune(name: str) -> Comparison:
+        assert pace
+        scenario, curves = paced(scenarios[name], pace), name in (CALM, ALWAYS)
+        runs = 4 * TUNING_RUNS if curves else TUNING_RUNS
+        found = compare(
+            scenario, pace.level, pace.within, runs, curves, each_has, lambda _: report(0)
+        )
+        report(_TUNING_SHARE / len(COMPARED))
+        return found
 
     # Two at a time, so that the cores stay busy while an experiment is being built or judged.
     with ThreadPoolExecutor(min(threads, 2)) as pool:
         try:
-            results = dict(zip(scenarios, pool.map(run, scenarios.values()), strict=True))
+            results = dict(zip(scenarios, pool.map(run, scenarios), strict=True))
+            pace = set_pace(results[CALM])
+            tuned = dict(zip(COMPARED, pool.map(tune, COMPARED), strict=True)) if pace else {}
         finally:
             stop.set()
-    return Study(results, judge_claims(results))
+    return Study(results, judge_claims(results, tuned), tuned, answer(results, tuned, pace))

@@ -1,0 +1,27 @@
+"""The methods at equal speed: figures that the paper does not have."""
+
+from collections.abc import Iterator, Mapping
+
+from truefuse.report.equal_speed import CAPTION, pace_text, speed_figure
+from truefuse.report.paper.figures import Plate
+from truefuse.report.paper.limits import by_size
+from truefuse.report.style import method_look
+from truefuse.simulation.equal_speed.comparison import Comparison
+from truefuse.simulation.paper.experiments import ALWAYS, BY_SIZE, CALM, METHODS
+
+
+def speed_plates(tuned: Mapping[str, Comparison]) -> Iterator[Plate]:
+    calm, attacked = tuned[CALM], tuned[ALWAYS]
+    yield Plate("fig18", f"With no attack. {CAPTION}", speed_figure(calm), calm.steps())
+    yield Plate(
+        "fig19", "The same under attack, at p = 1.", speed_figure(attacked), attacked.steps()
+    )
+    caption = (
+        f"Figure 16 again, with each step tuned at each size to reach {pace_text(calm)}. "
+        "A method that cannot has its best step."
+    )
+    scored = {name: comparison.result for name, comparison in tuned.items()}
+    plate = by_size("fig20", caption, scored, {name: method_look(name) for name in METHODS})
+    points = [tuned[BY_SIZE[size]][label] for label, size in plate.data[["label", "size"]].values]
+    data = plate.data.assign(outcome=[p.outcome for p in points], step=[p.step for p in points])
+    yield plate._replace(data=data)

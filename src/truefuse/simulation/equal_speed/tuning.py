@@ -1,0 +1,116 @@
+"""Trials of many steps at once, on the scenario's network but on draws that are never scored."""
+
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from numbers import Real
+
+import numpy as np
+from msgspec.structs import replace
+
+from truefuse.common.arrays import Floats
+from truefuse.common.errors import TruefuseError
+from truefuse.simulation.equal_speed.search import Trial
+from truefuse.simulation.results.concluding import conclude
+from truefuse.simulation.results.result import MethodResult, decibels
+from truefuse.simulation.results.status import UNSETTLED_DB
+from truefuse.simulation.run.experiment import Experiment
+from truefuse.simulation.run.running import Advance, run_packs
+from truefuse.simulation.scenario.entrants import enter_methods
+from truefuse.simulation.scenario.schema import MethodEntry, Scenario
+from truefuse.simulation.scenario.setting import draw_setting
+
+# Nodes × steps in one program. They share its draws, but each step has its own memory.
+_BATCH = 1000
+
+
+def time_to(level: float, curve: Floats) -> float:
+    """The rounds until a curve is first at `level` dB, interpolated. Infinite if it never is."""
+    curve_db = decibels(curve)
+    if not (reached := curve_db <= level).any():
+        return math.inf
+    if not (first := int(reached.argmax())):
+        return 1.0
+    before, after = curve_db[first - 1 : first + 1]
+    return first + float((before - level) / (before - after))
+
+
+class Tuner:
+    """The `trials` of each method in order of step, and its `own` step, if it has one.
+
+    A step is a kernel's data, so no trial compiles anything anew. Every trial has the same draws,
+    so its time is a smooth function of the step.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        level: float,
+        runs: int,
+        threads: int | None = None,
+        advance: Advance | None = None,
+    ) -> None:
+        self._setting = draw_setting(scenario)
+        seeds = np.random.SeedSequence([scenario.seed, zlib.crc32(b"tuning")])
+        unmeasured = replace(scenario, radio=None, detection=None, trace=None)
+        self._scenario = replace(unmeasured, seed=int(seeds.generate_state(1)[0]), runs=runs)
+        self._level, self._threads, self._advance = level, threads, advance
+        entrants = enter_methods(scenario, self._setting)
+        self._given = [entrant.method.options.get("step") for entrant in entrants]
+        self.own = {n: step for n, one in enumerate(self._given) if (step := _mean_step(one))}
+        self.trials: dict[int, list[Trial]] = {number: [] for number in self.own}
+
+    def entry(self, number: int, step: float) -> MethodEntry:
+        """A method at another step. Steps by node keep their proportions, and this mean."""
+        entry, given = self._scenario.method[number], self._given[number]
+        steps = (step * (np.asarray(given) / self.own[number])).tolist()
+        return replace(entry, options=entry.options | {"step": steps})
+
+    def search(self, propose: Callable[[Sequence[Trial], float], list[float]]) -> None:
+        """Try what `propose` makes of a method's trials and own step, until it has no more."""
+        while wanted := [
+            (number, step)
+            for number, own in self.own.items()
+            for step in (propose(self.trials[number], own) if self.trials[number] else [own])
+        ]:
+            size = max(_BATCH // self._setting.nodes, 1)
+            for start in range(0, len(wanted), size):
+                self._try(wanted[start : start + size])
+
+    def _try(self, wanted: Sequence[tuple[int, float]]) -> None:
+        entries = {key: replace(self.entry(*key), label=str(key)) for key in wanted}
+        entries = {key: entry for key, entry in entries.items() if self._is_accepted(entry)}
+        found = {}
+        if entries:
+            scenario = replace(self._scenario, method=list(entries.values()))
+            experiment = Experiment(scenario, self._setting)
+            with closing(run_packs(experiment, None, self._threads, self._advance)) as tallies:
+                found = dict(zip(entries, conclude(experiment, tallies, False), strict=True))
+        for number, step in wanted:
+            self.trials[number].append(self._trial(step, found.get((number, step))))
+            self.trials[number].sort()
+
+    def _is_accepted(self, entry: MethodEntry) -> bool:
+        """A method may limit its step."""
+        try:
+            enter_methods(replace(self._scenario, method=[entry]), self._setting)
+        except TruefuseError:
+            return False
+        return True
+
+    def _trial(self, step: float, method: MethodResult | None) -> Trial:
+        if method is None or method.status == "diverged":
+            return Trial(step)
+        msd = method.msd
+        window = msd.curve_db[-self._scenario.steady_rounds :]
+        quarter = max(len(window) // 4, 1)
+        settled = bool(np.median(window[:quarter]) - np.median(window[-quarter:]) <= UNSETTLED_DB)
+        time, lowest = time_to(self._level, msd.curve), float(msd.curve_db.min())
+        return Trial(step, time, lowest, msd.db, msd.interval_db, settled)
+
+
+def _mean_step(given: object) -> float | None:
+    steps = given if isinstance(given, list | tuple | np.ndarray) else [given]
+    numbers = [float(step) for step in steps if isinstance(step, Real)]
+    return float(np.mean(numbers)) if len(numbers) == len(steps) and sum(numbers) > 0 else None

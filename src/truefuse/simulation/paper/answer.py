@@ -1,0 +1,128 @@
+"""When AU-DLMS helps, and by how much, in sentences made from the measured figures."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from truefuse.simulation.equal_speed.comparison import Comparison
+from truefuse.simulation.paper.claims import NOTICEABLE, Results, paced_gap
+from truefuse.simulation.paper.experiments import (
+    ALWAYS,
+    ATTACKED,
+    AU,
+    BY_DISTANCE,
+    BY_SIZE,
+    CALM,
+    DLMS,
+    METHODS,
+)
+from truefuse.simulation.paper.pace import Pace
+from truefuse.simulation.results.gaps import Gap, paired_gap
+
+
+def answer(results: Results, tuned: Mapping[str, Comparison], pace: Pace | None) -> list[str]:
+    if pace is None:
+        return ["No method converges even with no attack, so none can be compared at equal speed."]
+    target = f"{pace.level:g} dB in {pace.within:,} rounds".replace("-", "−")
+    return [
+        _on_sizes(tuned),
+        _on_no_attack(results, tuned[CALM]),
+        _on_the_attack(results, tuned),
+        *_on_the_start(results),
+        f"Equal speed means that each step is tuned to reach {target}, as {pace.set_by.upper()} "
+        "does at its given step with no attack. A method that cannot gets its best step.",
+    ]
+
+
+def _on_sizes(tuned: Mapping[str, Comparison]) -> str:
+    gaps = {size: _against_best_rival(tuned[name])[1] for size, name in BY_SIZE.items()}
+    better = {size: gap for size, gap in gaps.items() if gap.high < -NOTICEABLE}
+    worse = {size: gap for size, gap in gaps.items() if gap.low > NOTICEABLE}
+    text = "At equal speed, AU-DLMS "
+    if better:
+        text += (
+            f"helps against lies of size {_among(better, gaps)}: it ends "
+            f"{_amount(better.values())} below the best of the other three methods."
+        )
+    else:
+        text += f"helps against no size of lie from {min(gaps):g} to {max(gaps):g}."
+    if worse:
+        text += f" Against lies of size {_among(worse, gaps)} it is {_standing(worse.values())}."
+    return text
+
+
+def _on_no_attack(results: Results, calm: Comparison) -> str:
+    given = paired_gap(results[CALM][AU].msd.runs, results[CALM][DLMS].msd.runs)
+    gap = paced_gap(calm, AU, DLMS)
+    text = (
+        f"With no attack it is {_standing([gap], 'DLMS')} at equal speed, and "
+        f"{_standing([given], 'DLMS')} at the given steps."
+    )
+    if gap.low > 0:
+        text += " That contradicts the paper's claim that it beats DLMS with no attack"
+        text += ": its lead comes from converging more slowly." if given.high < 0 else "."
+    return text
+
+
+def _on_the_attack(results: Results, tuned: Mapping[str, Comparison]) -> str:
+    rivals, gaps = zip(*(_against_best_rival(tuned[name]) for name in ATTACKED), strict=True)
+    given = [
+        max(paired_gap(results[name][AU].msd.runs, results[name][r].msd.runs) for r in _RIVALS)
+        for name in ATTACKED
+    ]
+    named = " or ".join(rival.upper() for rival in dict.fromkeys(rivals))
+    return (
+        f"Under the attack of the paper's figures, over every p, it is "
+        f"{_standing(gaps, f'the next method ({named})')} at equal speed, and "
+        f"{_standing(given, 'the next')} at the given steps."
+    )
+
+
+def _on_the_start(results: Results) -> list[str]:
+    options = results[ALWAYS][AU].options
+    stalled = [
+        distance
+        for distance, name in BY_DISTANCE.items()
+        if any(m.options == options and m.status == "stalled" for m in results[name])
+    ]
+    if not stalled:
+        return []
+    return [
+        f"It needs a near start. With a = {options['a']:g} and its given step, it stalls from a "
+        f"distance of {_among(stalled, BY_DISTANCE)}."
+    ]
+
+
+_RIVALS = [name for name in METHODS if name != AU]
+
+
+def _against_best_rival(comparison: Comparison) -> tuple[str, Gap]:
+    gaps = {rival: paced_gap(comparison, AU, rival) for rival in _RIVALS}
+    return max(gaps.items(), key=lambda item: item[1].value)
+
+
+def _among(some: Iterable[float], every: Iterable[float]) -> str:
+    """Such as "0.2 to 10", where nothing that was tried in between is left out."""
+    some = sorted(some)
+    if len(some) > 2 and some == [one for one in every if some[0] <= one <= some[-1]]:
+        return f"{some[0]:g} to {some[-1]:g}"
+    *most, last = (f"{one:g}" for one in some)
+    return f"{', '.join(most)} or {last}" if most else last
+
+
+def _amount(gaps: Iterable[Gap]) -> str:
+    sizes = sorted(abs(gap.value) for gap in gaps)
+    if not math.isfinite(sizes[0]):
+        return "far"
+    if not math.isfinite(sizes[-1]):
+        return f"{sizes[0]:.0f} dB or more"
+    return " to ".join(dict.fromkeys(f"{size:.0f}" for size in (sizes[0], sizes[-1]))) + " dB"
+
+
+def _standing(gaps: Iterable[Gap], rival: str = "") -> str:
+    """Such as "3 to 8 dB worse than DLMS"."""
+    gaps, than = list(gaps), f" than {rival}" * bool(rival)
+    if all(gap.high < 0 for gap in gaps):
+        return f"{_amount(gaps)} better{than}"
+    if all(gap.low > 0 for gap in gaps):
+        return f"{_amount(gaps)} worse{than}"
+    return f"not clearly better{than}" if len(gaps) == 1 else f"not always better{than}"
