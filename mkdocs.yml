@@ -48,6 +48,7 @@ nav:
       - watch.md
       - deployment.md
       - own-method.md
+      - equal-speed.md
       - sweeps.md
       - clusters.md
   - How well it works:

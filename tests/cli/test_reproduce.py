@@ -36,10 +36,10 @@ def reproduced(cli, tmp_path_factory):
 
 def test_every_figure_comes_as_png_pdf_and_csv(reproduced):
     out, _ = reproduced
-    for number in range(1, 18):
+    for number in range(1, 21):
         assert (out / f"fig{number:02}.png").read_bytes().startswith(b"\x89PNG")
         assert (out / f"fig{number:02}.pdf").read_bytes().startswith(b"%PDF")
-        assert len(pd.read_csv(out / f"fig{number:02}.csv")) >= 30
+        assert len(pd.read_csv(out / f"fig{number:02}.csv")) >= (30 if number < 18 else 12)
 
 
 def test_figures_6_to_9_also_hold_the_errors_without_attack(reproduced):
@@ -66,15 +66,28 @@ def test_a_written_scenario_gives_its_figure_again(reproduced):
     assert drawn["emse_db"].to_numpy() == pytest.approx(again["au-dlms"].emse.curve_db, abs=1e-3)
 
 
+def test_a_tuned_scenario_gives_its_figure_again(reproduced):
+    out, summary = reproduced
+    again = simulate(out / "scenarios" / "equal-speed" / "p-1.toml")
+    rows = summary["at_equal_speed"]["p-1"]["results"]
+    assert [(m.options["step"], m.msd_db) for m in again] == [
+        (r["step"], r["msd_db"]) for r in rows
+    ]
+
+
 def test_the_page_stands_alone_and_shows_every_verdict(reproduced, browser_page, tmp_path):
     out, summary = reproduced
     (tmp_path / "index.html").write_bytes((out / "index.html").read_bytes())
     browser_page.goto((tmp_path / "index.html").as_uri())
     widths = browser_page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 21
+    assert len(widths) == 24
     assert min(widths) > 1000
-    verdicts = browser_page.locator("td.good, td.bad").all_inner_texts()
-    assert [text == "holds" for text in verdicts] == [c["holds"] for c in summary["claims"]]
+    claims = summary["claims"]
+    assert browser_page.locator("td.given").all_inner_texts() == [c["verdict"] for c in claims]
+    again = [c["at_equal_speed"]["verdict"] for c in claims if c["at_equal_speed"]]
+    assert browser_page.locator("td.tuned").all_inner_texts() == again
+    assert len(again) == 6
+    assert browser_page.inner_text("#answer + p") == summary["answer"][0]
     assert f"{HOSTILE} diverged" in browser_page.inner_text("body")
     assert "length 1." in browser_page.inner_text("body")
 

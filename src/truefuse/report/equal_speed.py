@@ -28,6 +28,7 @@ CAPTION = (
     "are from the tuning runs, with 95% bands, and are hollow where the MSD was still falling. "
     "Large marks are the scored runs. A level line is the best of a method that never gets there."
 )
+_SETTLING = 0.6  # of the rounds before the steady window: a slower step has no time to settle
 
 
 def pace_text(comparison: Comparison) -> str:
@@ -110,11 +111,13 @@ def speed_figure(comparison: Comparison) -> Figure:
 
 def _draw(axes: Axes, comparison: Comparison) -> None:
     looks = distinct_looks(method.scored.name for method in comparison)
+    scenario = comparison.result.scenario
+    longest = max(comparison.within, _SETTLING * (scenario.rounds - scenario.steady_rounds))
     for method, look in zip(comparison, looks, strict=True):
         colour, marker, steady = look["color"], look["marker"], method.scored.msd_db
-        outcome = _outcome(method)
+        outcome = method.outcome if steady is not None else method.scored.status
         label = method.label + f" ({outcome})" * (outcome != "tuned")
-        if curve := _falling_branch(method.trials):
+        if curve := [t for t in _falling_branch(method.trials) if t.time <= longest]:
             times, errors = [t.time for t in curve], [t.msd_db for t in curve]
             axes.plot(times, errors, label=label, markersize=2.5, **look)
             ends = [trial.interval_db or (math.nan, math.nan) for trial in curve]

@@ -53,6 +53,20 @@ def test_verdicts_in_the_packaged_setting(study, words, expected):
     assert study.warnings == []
 
 
+def test_claims_that_compare_methods_have_a_verdict_at_equal_speed(study):
+    again = [claim.at_equal_speed.verdict for claim in study.claims if claim.at_equal_speed]
+    assert again == ["holds", "holds", "holds", "fails", "fails", "fails"]
+
+
+def test_the_answer_gives_the_measured_figures_and_names_the_contradiction(study):
+    calm = study.at_equal_speed["no-attack"]
+    assert [m.rounds for m in calm] == pytest.approx([calm.within] * 4, rel=0.05)
+    behind = calm["au-dlms"].scored.msd_db - calm["dlms"].scored.msd_db
+    assert f"{behind:.0f} dB worse than DLMS at equal speed" in study.answer[1]
+    assert "contradicts the paper" in study.answer[1]
+    assert "helps against lies of size 0.1 to 10" in study.answer[0]
+
+
 def test_a_measured_figure_agrees_with_theory(study):
     setting = study.results["p-1"].setting
     world = (setting.graph, setting.regressor_variance, setting.noise_variance, 3)
@@ -72,6 +86,7 @@ def test_a_stall_turns_the_claims_about_au_dlms_false():
     assert bound.holds
     assert "slowly" in bound.remark
     assert stalled.warnings[0].startswith("au-dlms stalled")
+    assert "helps against no size of lie" in stalled.answer[0]
 
 
 @pytest.mark.slow
@@ -87,6 +102,7 @@ def test_a_diverged_rival_still_gives_valid_json():
     ("change", "message"),
     [
         ({"runs": 1}, "at least 2 runs"),
+        ({"world": print, "truth": {}, "regressors": {}, "noise": {}}, "a world of your own"),
         ({"attack": []}, "one \\[\\[attack\\]\\], not 0"),
         ({"attack": "stuck"}, "has none"),
         ({"attack": {"nodes": 0}}, "both are needed"),

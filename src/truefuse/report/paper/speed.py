@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+import pandas as pd
+
 from truefuse.report.equal_speed import CAPTION, pace_text, speed_figure
 from truefuse.report.paper.figures import Plate
 from truefuse.report.paper.limits import by_size
@@ -23,5 +25,5 @@ def speed_plates(tuned: Mapping[str, Comparison]) -> Iterator[Plate]:
     scored = {name: comparison.result for name, comparison in tuned.items()}
     plate = by_size("fig20", caption, scored, {name: method_look(name) for name in METHODS})
     points = [tuned[BY_SIZE[size]][label] for label, size in plate.data[["label", "size"]].values]
-    data = plate.data.assign(outcome=[p.outcome for p in points], step=[p.step for p in points])
-    yield plate._replace(data=data)
+    steps = pd.DataFrame([{"outcome": point.outcome, "step": point.step} for point in points])
+    yield plate._replace(data=plate.data.join(steps))

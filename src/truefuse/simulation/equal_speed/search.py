@@ -6,7 +6,7 @@ the smaller, which has the lower floor.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 Outcome: TypeAlias = Literal["tuned", "erratic", "too fast", "too slow", "never reaches", "no step"]
@@ -14,8 +14,10 @@ Outcome: TypeAlias = Literal["tuned", "erratic", "too fast", "too slow", "never 
 _ON_TIME = 0.02  # a search ends within this share of the time, or of the step
 _EARLY = 0.9  # of the time: what arrives sooner than this is not at equal speed
 _STRIDE = 4  # between steps, while none is on time
-_REACH = 1e6  # how many times larger or smaller than the method's own a step may be
+_REACH = 1e5  # how many times larger or smaller than the method's own a step may be
 _FINEST = 1.2  # between steps around the best, before the level is given up
+_HOPELESS = 6.0  # dB short of the level: more than a whole stride can change the floor
+_FLAT = 0.5  # dB: a bias keeps the error this level over many steps, and smaller ones may do better
 _CURVE_STRIDE = math.sqrt(2)
 _CURVE_BATCH = 4
 
@@ -25,7 +27,7 @@ class Trial(NamedTuple):
 
     step: float
     time: float = math.inf  # rounds until the MSD first reaches the level, interpolated
-    lowest_db: float = math.inf  # in any round
+    shortfall: float = math.inf  # dB from its lowest MSD in any round down to the level
     msd_db: float = math.inf  # steady
     interval_db: tuple[float, float] | None = None
     settled: bool = False
@@ -35,7 +37,7 @@ def next_steps(trials: Sequence[Trial], own: float, within: int) -> list[float]:
     """From the trials so far, in order of step. Empty when the search is over."""
     on_time = [number for number, trial in enumerate(trials) if trial.time <= within]
     if not on_time:
-        return _untried(_around_the_best(trials), trials, own)
+        return _while_late(trials, own)
     fast = trials[on_time[0]]
     aim = within * (1 - _ON_TIME / 2)
     if not on_time[0]:
@@ -61,7 +63,7 @@ def curve_steps(trials: Sequence[Trial], own: float, longest: float) -> list[flo
     end = last.step * _CURVE_STRIDE ** (_CURVE_BATCH if last is trials[-1] else 1)
     steps = []
     while step <= end * (1 + _ON_TIME):
-        if all(max(step / t.step, t.step / step) > _FINEST for t in trials):
+        if all(_ratio(step, trial.step) > _FINEST for trial in trials):
             steps.append(step)
         step *= _CURVE_STRIDE
     return _untried(steps, trials, own)
@@ -77,13 +79,26 @@ def chosen(trials: Sequence[Trial], within: int) -> tuple[Outcome, Trial]:
     return "never reaches", min(trials, key=lambda trial: trial.msd_db)
 
 
-def _around_the_best(trials: Sequence[Trial]) -> list[float]:
-    place = min(range(len(trials)), key=lambda n: (trials[n].time, trials[n].lowest_db))
-    best, sides = trials[place], [*trials[:place][-1:], *trials[place + 1 :][:1]]
-    beyond = [best.step / _STRIDE] * (best is trials[0])
-    beyond += [best.step * _STRIDE] * (best is trials[-1])
-    wide = [side for side in sides if max(side.step / best.step, best.step / side.step) > _FINEST]
-    return beyond or [_between(best, side) for side in wide]
+def _while_late(trials: Sequence[Trial], own: float) -> list[float]:
+    """Look for the fastest step; or for one that reaches the level; or for the lowest end."""
+
+    def around(merit: Callable[[Trial], float], flat: float, finest: float) -> list[float]:
+        place = min(range(len(trials)), key=lambda number: merit(trials[number]))
+        best, sides = trials[place], [*trials[:place][-1:], *trials[place + 1 :][:1]]
+        beyond = [trials[0].step / _STRIDE] * (merit(trials[0]) <= merit(best) + flat)
+        beyond += [best.step * _STRIDE] * (best is trials[-1])
+        between = [_between(best, side) for side in sides if _ratio(best.step, side.step) > finest]
+        return _untried(beyond, trials, own) or _untried(between, trials, own)
+
+    if any(math.isfinite(trial.time) for trial in trials):
+        return around(lambda trial: trial.time, 0, _FINEST)
+    hopeless = min(trial.shortfall for trial in trials) > _HOPELESS
+    nearer = around(lambda trial: trial.shortfall, _FLAT, math.inf if hopeless else _FINEST)
+    return nearer or around(lambda trial: trial.msd_db, _FLAT, _FINEST**2)
+
+
+def _ratio(one: float, other: float) -> float:
+    return max(one / other, other / one)
 
 
 def _between(one: Trial, other: Trial) -> float:

@@ -1,5 +1,6 @@
 """Trials of many steps at once, on the scenario's network but on draws that are never scored."""
 
+import dataclasses
 import math
 import zlib
 from collections.abc import Callable, Sequence
@@ -51,10 +52,15 @@ class Tuner:
         threads: int | None = None,
         advance: Advance | None = None,
     ) -> None:
-        self._setting = draw_setting(scenario)
-        seeds = np.random.SeedSequence([scenario.seed, zlib.crc32(b"tuning")])
-        unmeasured = replace(scenario, radio=None, detection=None, trace=None)
-        self._scenario = replace(unmeasured, seed=int(seeds.generate_state(1)[0]), runs=runs)
+        seed = int(
+            np.random.SeedSequence([scenario.seed, zlib.crc32(b"tuning")]).generate_state(1)[0]
+        )
+        self._scenario = replace(scenario, seed=seed, runs=runs)
+        self._scenario = replace(self._scenario, radio=None, detection=None, trace=None)
+        self._setting = setting = draw_setting(scenario)
+        if setting.own_world:  # it draws from a seed of its own
+            world = dataclasses.replace(setting.own_world, seed=seed, first_run="")
+            self._setting = dataclasses.replace(setting, own_world=world)
         self._level, self._threads, self._advance = level, threads, advance
         entrants = enter_methods(scenario, self._setting)
         self._given = [entrant.method.options.get("step") for entrant in entrants]
@@ -106,8 +112,8 @@ class Tuner:
         window = msd.curve_db[-self._scenario.steady_rounds :]
         quarter = max(len(window) // 4, 1)
         settled = bool(np.median(window[:quarter]) - np.median(window[-quarter:]) <= UNSETTLED_DB)
-        time, lowest = time_to(self._level, msd.curve), float(msd.curve_db.min())
-        return Trial(step, time, lowest, msd.db, msd.interval_db, settled)
+        time, shortfall = time_to(self._level, msd.curve), float(msd.curve_db.min()) - self._level
+        return Trial(step, time, shortfall, msd.db, msd.interval_db, settled)
 
 
 def _mean_step(given: object) -> float | None:

@@ -23,8 +23,9 @@ def answer(results: Results, tuned: Mapping[str, Comparison], pace: Pace | None)
     if pace is None:
         return ["No method converges even with no attack, so none can be compared at equal speed."]
     target = f"{pace.level:g} dB in {pace.within:,} rounds".replace("-", "−")
+    noise = math.sqrt(results[CALM].setting.noise_variance.mean())
     return [
-        _on_sizes(tuned),
+        f"{_on_sizes(tuned)} For scale, the noise has a deviation of about {noise:.1g}.",
         _on_no_attack(results, tuned[CALM]),
         _on_the_attack(results, tuned),
         *_on_the_start(results),
@@ -58,7 +59,9 @@ def _on_no_attack(results: Results, calm: Comparison) -> str:
         f"{_standing([given], 'DLMS')} at the given steps."
     )
     if gap.low > 0:
-        text += " That contradicts the paper's claim that it beats DLMS with no attack"
+        text += (
+            " That contradicts the paper's claim that it improves estimation with or without attack"
+        )
         text += ": its lead comes from converging more slowly." if given.high < 0 else "."
     return text
 

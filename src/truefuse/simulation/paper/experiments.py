@@ -52,6 +52,8 @@ def load_setting(source: ScenarioSource | None = None, **changes: Any) -> Scenar
     scenario = load_scenario(as_dict(load_scenario(source or SETTING)) | changes)
     if scenario.runs < 2:
         raise TruefuseError("confidence intervals need at least 2 runs")
+    if scenario.world:
+        raise TruefuseError("the experiments vary x°, so they cannot take a world of your own")
     if len(scenario.attack) != 1:
         raise TruefuseError(f"the paper's scenario has one [[attack]], not {len(scenario.attack)}")
     if "size" not in attack_options(kind := scenario.attack[0].kind):

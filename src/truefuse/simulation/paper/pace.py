@@ -38,11 +38,11 @@ def set_pace(calm: Result) -> Pace | None:
 
 def paced(scenario: Scenario, pace: Pace) -> Scenario:
     """Long enough to settle at this pace, and without methods that take no part in the claims."""
-    labels = [entry.label for entry in scenario.method]
+    four = [entry for entry in scenario.method if entry.label in METHODS]
     return replace(
         scenario,
         title=f"{scenario.title} at equal speed",
-        method=scenario.method[: len(METHODS)] if labels[0] == METHODS[0] else scenario.method,
+        method=four if len(four) == len(METHODS) else scenario.method,
         runs=min(scenario.runs, SCORED_RUNS),
         rounds=max(scenario.rounds, 2 * pace.within + scenario.steady_rounds),
     )

@@ -1,0 +1,160 @@
+import json
+import logging
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import brentq
+
+from truefuse import TruefuseError, equal_speed, simulate, theory
+from truefuse.methods import make_method
+from truefuse.simulation.equal_speed.search import Trial, chosen, next_steps
+from truefuse.simulation.paper.claims import paced_gap
+
+SMALL = {"network": {"kind": "ring", "nodes": 8}, "runs": 32, "rounds": 400, "steady": 100}
+
+
+def step_in_theory(setting, level, within):
+    """The smallest step whose exact curve is at the level after `within` rounds."""
+    world = (setting.graph, setting.regressor_variance, setting.noise_variance, setting.truth)
+
+    def above(step):
+        return 10 * np.log10(theory.transient_msd(*world, within, step=step)[-1].mean()) - level
+
+    return brentq(above, 1e-4, next(s for s in np.geomspace(1e-3, 1, 40) if above(s) < 0))
+
+
+@pytest.mark.parametrize(
+    ("changes", "given", "level", "within"),
+    [
+        ({}, 0.05, -25, 150),
+        ({"seed": 2, "truth": {"dim": 5}}, 1e-4, -20, 60),
+        ({"seed": 3, "network": {"nodes": 30}}, 5.0, -33, 120),  # given a step that diverges
+        ({"seed": 4, "regressors": {"variance": 50}}, 0.05, -40, 200),
+        ({"seed": 5, "noise": {"variance": 0.3}}, 0.3, -15, 100),  # its floor is above the level
+    ],
+)
+def test_the_tuned_step_of_dlms_agrees_with_theory(changes, given, level, within):
+    method = {"name": "dlms", "step": given}
+    found = equal_speed(SMALL | changes, level=level, within=within, method=method)
+    assert found["dlms"].outcome == "tuned"
+    expected = step_in_theory(found.result.setting, level, within)
+    assert found["dlms"].step == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_search_takes_the_smaller_of_two_steps_with_the_same_time(seed):
+    rng = np.random.default_rng(seed)
+    fastest, within = 10 ** rng.uniform(-3, 0), int(rng.integers(130, 900))
+
+    def trial(step):  # the time is least, 100 rounds, at `fastest`, and endless from twice that
+        x = step / fastest
+        time = 100 / (x * (2 - x)) if x < 2 else math.inf
+        return Trial(step, time if time < 2000 else math.inf, abs(math.log(x)), math.log(x))
+
+    root = math.sqrt(1 - 100 / within)
+    for own in (fastest * (1 + 0.995 * root), 10 ** rng.uniform(-4, 1)):
+        trials = [trial(own)]
+        while steps := next_steps(trials, own, within):
+            trials = sorted([*trials, *map(trial, steps)])
+        outcome, kept = chosen(trials, within)
+        assert (outcome, kept.step) == ("tuned", pytest.approx(fastest * (1 - root), rel=0.04))
+        assert len(trials) < 25
+
+
+def test_it_says_which_methods_cannot_keep_the_pace():
+    methods = ["dlms", "nc-lms", "sa-dlms", "diffusion-rls"]
+    found = equal_speed(SMALL, level=-28, within=45, method=methods, noise={"variance": 0.03})
+    assert [m.outcome for m in found] == ["tuned", "too slow", "too slow", "no step"]
+    assert "within 45 rounds" in found.remark(found["nc-lms"])
+    assert found["nc-lms"].rounds > 45
+    assert [found.above_best(m) is None for m in found] == [False, True, True, True]
+    assert paced_gap(found, "nc-lms", "dlms").low == math.inf  # although it ends lower
+
+
+def test_a_method_that_never_gets_there_has_its_best_step_whatever_step_it_was_given():
+    attack = {"kind": "inject", "nodes": 2, "size": 2, "placement": "random"}
+    methods = [{"name": "dlms", "step": step} for step in (0.1, 0.03, 1e-4)]
+    found = equal_speed(SMALL, level=-30, method=methods, attack=attack)
+    assert {(m.outcome, m.rounds) for m in found} == {("never reaches", None)}
+    assert found.best is None
+    assert np.ptp([m.scored.msd.db for m in found]) < 0.5
+
+
+def test_a_level_that_is_met_at_the_start_is_not_called_equal_speed():
+    assert equal_speed(SMALL, level=10, method="dlms", runs=8)[0].outcome == "too fast"
+
+
+def test_a_users_method_keeps_to_its_own_limit_and_steps_by_node_to_their_proportions():
+    def limited(step=0.001):
+        if step > 0.01:
+            raise ValueError("step is at most 0.01")
+        return make_method("dlms", step=step)
+
+    methods = [limited, {"name": "dlms", "step": [0.01, 0.03] * 4}]
+    found = equal_speed(SMALL, level=-20, within=100, method=methods, runs=8)
+    assert (found[0].outcome, found[1].outcome) == ("too slow", "tuned")
+    assert 0.008 < found[0].step <= 0.01
+    assert found[1].scored.options["step"][:2] == pytest.approx(found[1].step * np.r_[0.5, 1.5])
+
+
+def test_steps_are_tuned_on_other_draws_than_are_scored():
+    scenario = SMALL | {"runs": 8, "method": "dlms"}
+    (found,) = equal_speed(scenario, level=-20)
+    again = simulate(scenario, method={"name": "dlms", "step": found.step})
+    assert found.scored.msd_db == again[0].msd_db
+    assert found.scored.msd_db not in [trial.msd_db for trial in found.trials]
+
+
+def test_a_world_of_your_own_is_tuned_on_other_draws_too():
+    def world(rng, rounds, nodes):
+        u, truth = rng.normal(size=(rounds, nodes, 2)), np.array([0.6, 0.8])
+        return u, u @ truth + 0.1 * rng.normal(size=(rounds, nodes)), np.tile(truth, (rounds, 1))
+
+    (found,) = equal_speed(SMALL, level=-20, within=100, runs=8, method="dlms", world=world)
+    assert found.rounds == pytest.approx(100, rel=0.1)
+    assert found.scored.msd_db not in [trial.msd_db for trial in found.trials]
+
+
+def test_no_step_compiles_a_kernel_anew(caplog):
+    equal_speed(SMALL, level=-20, within=100, runs=8, method="dlms")
+    with caplog.at_level(logging.INFO, "truefuse"):
+        equal_speed(SMALL, level=-23, within=77, runs=8, method={"name": "dlms", "step": 0.0123})
+    assert "compiling" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"level": math.nan}, "an MSD in dB"),
+        ({"level": "low"}, "an MSD in dB"),
+        ({"within": 0}, "from 1 to 300"),
+        ({"within": 301}, "more rounds"),
+        ({"method": "trust"}, "nothing to tune"),
+    ],
+)
+def test_bad_input_is_refused(given, message):
+    with pytest.raises(TruefuseError, match=message):
+        equal_speed(SMALL, **{"level": -20, "method": "dlms"} | given)
+
+
+@pytest.mark.slow
+def test_the_command_writes_the_figure_and_its_tables(cli, tmp_path):
+    scenario, out = tmp_path / "s.toml", tmp_path / "out"
+    scenario.write_text(
+        'runs = 8\nrounds = 300\nmethod = [{name = "dlms", label = "<b>$x^{"}, "nc-lms", "diffusion-rls"]'
+    )
+    done = cli("simulate", scenario, "--equal-speed", -32, "--within", 90, "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert "diffusion-rls: it has no option `step`" in done.stdout
+    assert (out / "equal-speed.png").read_bytes().startswith(b"\x89PNG")
+    assert (out / "equal-speed.pdf").read_bytes().startswith(b"%PDF")
+    assert "<b>" not in (out / "index.html").read_text()
+    rows = json.loads((out / "equal-speed.json").read_text())["results"]
+    assert pd.read_csv(out / "equal-speed.csv")["outcome"].tolist() == [r["outcome"] for r in rows]
+    assert f"& {rows[0]['step']:g} &" in (out / "equal-speed.tex").read_text()
+    assert pd.read_csv(out / "equal-speed-steps.csv")["rounds"].count() > 3
+    assert simulate(out / "resolved-scenario.toml")[0].msd_db == rows[0]["msd_db"]
+    refused = cli("simulate", scenario, "--within", 90)
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
