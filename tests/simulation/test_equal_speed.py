@@ -117,6 +117,18 @@ def test_a_world_of_your_own_is_tuned_on_other_draws_too():
     assert found.scored.msd_db not in [trial.msd_db for trial in found.trials]
 
 
+def test_under_heavy_tails_it_tunes_and_ranks_by_the_median():
+    noise = {"kind": "stable", "alpha": 1.2, "variance": 1e-4}
+    methods = [{"name": "dlms", "label": r"$\mu$", "maths": True}, "sa-dlms"]
+    found = equal_speed(SMALL, level=-15, within=100, method=methods, noise=noise)
+    for method in found:
+        assert method.scored.msd.quantiles[0.5][120] < 10**-1.5
+        assert (method.outcome, method.msd_db) == ("tuned", method.scored.msd.median_db)
+    assert found.best is min(found, key=lambda method: method.scored.msd.median_db)
+    assert found[0].scored.msd.db > found[0].msd_db + 3  # the mean would have misled
+    assert found.summary()["results"][0]["above_best_high_db"] is None
+
+
 def test_no_step_compiles_a_kernel_anew(caplog):
     equal_speed(SMALL, level=-20, within=100, runs=8, method="dlms")
     with caplog.at_level(logging.INFO, "truefuse"):
@@ -143,7 +155,8 @@ def test_bad_input_is_refused(given, message):
 def test_the_command_writes_the_figure_and_its_tables(cli, tmp_path):
     scenario, out = tmp_path / "s.toml", tmp_path / "out"
     scenario.write_text(
-        'runs = 8\nrounds = 300\nmethod = [{name = "dlms", label = "<b>$x^{"}, "nc-lms", "diffusion-rls"]'
+        "runs = 8\nrounds = 300\n"
+        'method = [{name = "dlms", label = "<b>$x^{"}, "nc-lms", "diffusion-rls"]'
     )
     done = cli("simulate", scenario, "--equal-speed", -32, "--within", 90, "--out", out)
     assert done.returncode == 0, done.stderr

@@ -12,21 +12,23 @@ from rich.console import Console
 from rich.table import Table
 
 from truefuse.common.output import csv_bytes
+from truefuse.report.labels import folded, typeset
 from truefuse.report.latex import latex_table
 from truefuse.report.pages import render_page
 from truefuse.report.simulation import simulation_files
 from truefuse.report.style import data_url, distinct_looks, figure_files, new_figure, styled
-from truefuse.report.summary import describe, steady_text
+from truefuse.report.summary import describe, steady_text, steady_titles
+from truefuse.report.sweep_figures import axis_title
 from truefuse.report.terminal import plain
 from truefuse.simulation.equal_speed.comparison import Comparison, TunedMethod
 from truefuse.simulation.equal_speed.search import Trial
 
 STEM = "equal-speed"
-HEADER = ["Method", "Outcome", "Step", "Rounds", "MSD (dB)", "Above best (dB)"]
 CAPTION = (
     "Steady MSD against the time to the level, as the step varies; lower left is better. Curves "
     "are from the tuning runs, with 95% bands, and are hollow where the MSD was still falling. "
-    "Large marks are the scored runs. A level line is the best of a method that never gets there."
+    "Large marks are the scored runs. A horizontal line is the best of a method that never "
+    "reaches the level."
 )
 _SETTLING = 0.6  # of the rounds before the steady window: a slower step has no time to settle
 
@@ -42,6 +44,11 @@ def heading(comparison: Comparison) -> str:
     )
 
 
+def header(comparison: Comparison) -> list[str]:
+    msd, _ = steady_titles(comparison.result)
+    return ["Method", "Outcome", "Step", "Rounds", msd, "Above best (dB)"]
+
+
 def rows(comparison: Comparison) -> list[list[str]]:
     return [
         [
@@ -49,7 +56,7 @@ def rows(comparison: Comparison) -> list[list[str]]:
             _outcome(method),
             "-" if method.step is None else f"{method.step:g}",
             "never" if method.rounds is None else f"{method.rounds:,}",
-            steady_text(method.scored, "msd"),
+            steady_text(method.scored, "msd", comparison.result.leads_with_median),
             _above_best(comparison, method),
         ]
         for method in comparison
@@ -63,7 +70,7 @@ def remarks(comparison: Comparison) -> list[str]:
 
 def print_comparison(comparison: Comparison) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, title in enumerate(HEADER):
+    for column, title in enumerate(header(comparison)):
         table.add_column(title, justify="right" if column > 1 else "left", overflow="fold")
         table.columns[column].no_wrap = column > 1
     for row in rows(comparison):
@@ -83,7 +90,7 @@ def comparison_files(comparison: Comparison, theory: bool = False) -> dict[str, 
         "equal_speed.html",
         title=comparison.result.scenario.title,
         heading=heading(comparison),
-        header=HEADER,
+        header=header(comparison),
         rows=rows(comparison),
         remarks=remarks(comparison),
         image=data_url(files[f"{STEM}.png"]),
@@ -93,7 +100,9 @@ def comparison_files(comparison: Comparison, theory: bool = False) -> dict[str, 
         f"{STEM}.csv": csv_bytes(comparison.table()),
         f"{STEM}-steps.csv": csv_bytes(comparison.steps()),
         f"{STEM}.json": json.dumps(comparison.summary(), indent=1, allow_nan=False).encode(),
-        f"{STEM}.tex": latex_table(HEADER, rows(comparison)),
+        f"{STEM}.tex": latex_table(
+            header(comparison), rows(comparison), maths=comparison.result.maths_labels
+        ),
         "tuned.html": files["index.html"],
         "index.html": page,
     }
@@ -106,17 +115,17 @@ def speed_figure(comparison: Comparison) -> Figure:
     axes = figure.subplots()
     _draw(axes, comparison)
     figure.legend(loc="outside lower center", ncols=2, handlelength=2.5, columnspacing=1)
-    return figure
+    return typeset(figure, comparison.result.maths_labels)
 
 
 def _draw(axes: Axes, comparison: Comparison) -> None:
     looks = distinct_looks(method.scored.name for method in comparison)
-    scenario = comparison.result.scenario
+    result, scenario = comparison.result, comparison.result.scenario
     longest = max(comparison.within, _SETTLING * (scenario.rounds - scenario.steady_rounds))
     for method, look in zip(comparison, looks, strict=True):
-        colour, marker, steady = look["color"], look["marker"], method.scored.msd_db
+        colour, marker, steady = look["color"], look["marker"], method.msd_db
         outcome = method.outcome if steady is not None else method.scored.status
-        label = method.label + f" ({outcome})" * (outcome != "tuned")
+        label = folded(method.label + f" ({outcome})" * (outcome != "tuned"), result.maths_labels)
         if curve := [t for t in _falling_branch(method.trials) if t.time <= longest]:
             times, errors = [t.time for t in curve], [t.msd_db for t in curve]
             axes.plot(times, errors, label=label, markersize=2.5, **look)
@@ -133,7 +142,7 @@ def _draw(axes: Axes, comparison: Comparison) -> None:
             axes.plot(method.rounds, steady, color=colour, marker=marker, ms=6, mec="k", mew=0.5)
     axes.axvline(comparison.within, color="#555555", linewidth=0.6, zorder=1.5)
     level = f"{comparison.level:g} dB".replace("-", "−")
-    axes.set(xscale="log", xlabel=f"Rounds to reach {level}", ylabel="Steady MSD (dB)")
+    axes.set(xscale="log", xlabel=f"Rounds to reach {level}", ylabel=axis_title(result, "msd"))
     left, right = axes.get_xlim()
     axes.set_xlim(min(left, comparison.within / 3), max(right, comparison.within * 1.3))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right < 200 * left else (1,)))

@@ -103,6 +103,7 @@ def test_a_diverged_rival_still_gives_valid_json():
     [
         ({"runs": 1}, "at least 2 runs"),
         ({"world": print, "truth": {}, "regressors": {}, "noise": {}}, "a world of your own"),
+        ({"noise": {"kind": "stable", "alpha": 1.2}}, "finite variance"),
         ({"attack": []}, "one \\[\\[attack\\]\\], not 0"),
         ({"attack": "stuck"}, "has none"),
         ({"attack": {"nodes": 0}}, "both are needed"),

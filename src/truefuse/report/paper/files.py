@@ -45,7 +45,7 @@ def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
         limits=gallery(limit_plates(study.results)),
         tally=tally_text(study),
         speeds=gallery(speed_plates(tuned) if tuned else []),
-        header=equal_speed.HEADER,
+        header=equal_speed.header(tuned[CALM]) if tuned else [],
         steps={
             title: equal_speed.rows(tuned[name])
             for title, name in {"No attack": CALM, "Under attack, p = 1": ALWAYS}.items()

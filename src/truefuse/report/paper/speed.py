@@ -20,7 +20,7 @@ def speed_plates(tuned: Mapping[str, Comparison]) -> Iterator[Plate]:
     )
     caption = (
         f"Figure 16 again, with each step tuned at each size to reach {pace_text(calm)}. "
-        "A method that cannot has its best step."
+        "A method that cannot has the step that ends lowest, even one too small to get far."
     )
     scored = {name: comparison.result for name, comparison in tuned.items()}
     plate = by_size("fig20", caption, scored, {name: method_look(name) for name in METHODS})

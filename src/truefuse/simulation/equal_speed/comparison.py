@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES
 from truefuse.simulation.equal_speed.search import Outcome, Trial, chosen, curve_steps, next_steps
-from truefuse.simulation.equal_speed.tuning import Tuner, time_to
+from truefuse.simulation.equal_speed.tuning import Tuner, leading, time_to
 from truefuse.simulation.results.gaps import Gap, paired_gap
 from truefuse.simulation.results.result import FLOOR_DB, MethodResult, Result
 from truefuse.simulation.run.running import Advance
@@ -39,6 +39,8 @@ class TunedMethod:
     step: float | None
     rounds: int | None
     """To the level, in the scored runs."""
+    msd_db: float | None
+    """Steady: the median over runs if the result leads with that. None if it diverged."""
     scored: MethodResult
     trials: Sequence[Trial]
 
@@ -65,22 +67,25 @@ class Comparison:
         return next(method for method in self if method.scored is scored)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{m.scored!r} {m.outcome}, step {m.step}" for m in self)
+        return "\n".join(f"{m.scored!r} {m.outcome}, step {m.step or 'none'}" for m in self)
 
     @property
     def best(self) -> TunedMethod | None:
         """Of the methods that were tuned, the one with the lowest steady MSD."""
-        tuned = [m for m in self if m.outcome == "tuned" and m.scored.status != "diverged"]
-        return min(tuned, key=lambda method: method.scored.msd.db, default=None)
+        ranked = self._ranked()
+        return min(ranked, key=ranked.__getitem__, default=None)
 
     def above_best(self, method: TunedMethod) -> Gap | None:
         """In steady MSD, paired by run. None unless both are at equal speed."""
-        best = self.best
-        if not best or method.outcome != "tuned" or method.scored.status == "diverged":
+        best, ranked = self.best, self._ranked()
+        if not best or method not in ranked:
             return None
-        if method.scored.msd.interval_db is None or best.scored.msd.interval_db is None:
-            return Gap(method.scored.msd.db - best.scored.msd.db, math.nan, math.nan)
+        if self.result.leads_with_median or not method.scored.msd.interval_db:
+            return Gap(ranked[method] - ranked[best], math.nan, math.nan)
         return paired_gap(method.scored.msd.runs, best.scored.msd.runs)
+
+    def _ranked(self) -> dict[TunedMethod, float]:
+        return {m: m.msd_db for m in self if m.outcome == "tuned" and m.msd_db is not None}
 
     def remark(self, method: TunedMethod) -> str:
         """Why a method is not at equal speed; empty if it is."""
@@ -188,15 +193,17 @@ def compare(
     result = simulate(replace(scenario, method=entries), threads, advance, scheduler=scheduler)
     methods = []
     for number, scored in enumerate(result):
-        time = time_to(level, scored.msd.curve)
+        msd = leading(result, scored)
+        time = time_to(level, msd.curve)
         rounds = math.ceil(time) if math.isfinite(time) else None
+        found = rounds, None if scored.status == "diverged" else msd.db, scored
         if number in picks:
             outcome, trial = picks[number]
             if outcome == "tuned" and abs(time - within) > _ERRATIC * within:
                 outcome = "erratic"
-            methods.append(TunedMethod(outcome, trial.step, rounds, scored, tuner.trials[number]))
+            methods.append(TunedMethod(outcome, trial.step, *found, tuner.trials[number]))
         else:
-            methods.append(TunedMethod("no step", None, rounds, scored, []))
+            methods.append(TunedMethod("no step", None, *found, []))
     return Comparison(level, within, tuning_runs, methods, result)
 
 

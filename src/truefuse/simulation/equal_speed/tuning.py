@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.simulation.equal_speed.search import Trial
 from truefuse.simulation.results.concluding import conclude
-from truefuse.simulation.results.result import MethodResult, decibels
+from truefuse.simulation.results.result import MethodResult, Result, decibels
 from truefuse.simulation.results.status import UNSETTLED_DB
 from truefuse.simulation.run.experiment import Experiment
 from truefuse.simulation.run.running import Advance, run_packs
@@ -24,6 +25,21 @@ from truefuse.simulation.scenario.setting import draw_setting
 
 # Nodes × steps in one program. They share its draws, but each step has its own memory.
 _BATCH = 1000
+
+
+class Leading(NamedTuple):
+    """A method's MSD as its result shows it: the mean over runs, or else the median."""
+
+    curve: Floats
+    db: float
+    interval_db: tuple[float, float] | None
+
+
+def leading(result: Result, method: MethodResult) -> Leading:
+    msd = method.msd
+    if result.leads_with_median:
+        return Leading(msd.quantiles[0.5], msd.median_db, msd.median_interval_db)
+    return Leading(msd.curve, msd.db, msd.interval_db)
 
 
 def time_to(level: float, curve: Floats) -> float:
@@ -85,14 +101,16 @@ class Tuner:
                 self._try(wanted[start : start + size])
 
     def _try(self, wanted: Sequence[tuple[int, float]]) -> None:
-        entries = {key: replace(self.entry(*key), label=str(key)) for key in wanted}
+        entries = {key: replace(self.entry(*key), label=str(key), maths=False) for key in wanted}
         entries = {key: entry for key, entry in entries.items() if self._is_accepted(entry)}
         found = {}
         if entries:
             scenario = replace(self._scenario, method=list(entries.values()))
             experiment = Experiment(scenario, self._setting)
             with closing(run_packs(experiment, None, self._threads, self._advance)) as tallies:
-                found = dict(zip(entries, conclude(experiment, tallies, False), strict=True))
+                result = conclude(experiment, tallies, diagnose=False)
+            pairs = zip(entries, result, strict=True)
+            found = {key: leading(result, m) for key, m in pairs if m.status != "diverged"}
         for number, step in wanted:
             self.trials[number].append(self._trial(step, found.get((number, step))))
             self.trials[number].sort()
@@ -105,14 +123,14 @@ class Tuner:
             return False
         return True
 
-    def _trial(self, step: float, method: MethodResult | None) -> Trial:
-        if method is None or method.status == "diverged":
+    def _trial(self, step: float, msd: Leading | None) -> Trial:
+        if msd is None:
             return Trial(step)
-        msd = method.msd
-        window = msd.curve_db[-self._scenario.steady_rounds :]
+        curve_db = decibels(msd.curve)
+        window = curve_db[-self._scenario.steady_rounds :]
         quarter = max(len(window) // 4, 1)
         settled = bool(np.median(window[:quarter]) - np.median(window[-quarter:]) <= UNSETTLED_DB)
-        time, shortfall = time_to(self._level, msd.curve), float(msd.curve_db.min()) - self._level
+        time, shortfall = time_to(self._level, msd.curve), float(curve_db.min()) - self._level
         return Trial(step, time, shortfall, msd.db, msd.interval_db, settled)
 
 

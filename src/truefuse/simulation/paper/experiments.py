@@ -13,6 +13,7 @@ from truefuse.simulation.attacks import attack_options
 from truefuse.simulation.scenario.loading import ScenarioSource, as_dict, load_scenario
 from truefuse.simulation.scenario.schema import MethodEntry, Scenario
 from truefuse.simulation.scenario.setting import Setting, draw_setting
+from truefuse.simulation.scenario.tails import has_no_variance
 
 SETTING = Path(__file__).with_name("paper.toml")
 NC, DLMS, SA, AU = METHODS = ("nc-lms", "dlms", "sa-dlms", "au-dlms")
@@ -54,6 +55,11 @@ def load_setting(source: ScenarioSource | None = None, **changes: Any) -> Scenar
         raise TruefuseError("confidence intervals need at least 2 runs")
     if scenario.world:
         raise TruefuseError("the experiments vary x°, so they cannot take a world of your own")
+    if has_no_variance(scenario.noise) or scenario.average == "median":
+        raise TruefuseError(
+            "the claims are about mean errors, which need noise of finite variance; "
+            "to compare medians, use simulate --equal-speed"
+        )
     if len(scenario.attack) != 1:
         raise TruefuseError(f"the paper's scenario has one [[attack]], not {len(scenario.attack)}")
     if "size" not in attack_options(kind := scenario.attack[0].kind):
