@@ -61,3 +61,21 @@ def test_a_steady_offset_is_sure_only_beside_many_that_agree(heights, verdict):
     y = 1000 + 6 * np.sin(np.arange(2000) / 90) + rng.normal(offsets, 0.05, (len(offsets), 2000))
     y += rng.normal(0, 0.15, offsets.shape)
     assert examine(y, **half_hours(y)).verdicts[0].verdict == verdict
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dry_gauge_among_gauges_whose_amounts_differ_widely(seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.gamma(2, 0.5, (5, 600)) * (np.arange(600) % 75 > 69)).round(1)
+    assert not faults(examine(y))
+    y[2] = 0
+    assert faults(examine(y)) == {2: "dead"}
+
+
+def test_a_meter_whose_load_has_always_paused():
+    rng, at = np.random.default_rng(0), np.arange(2000)
+    y = (1.5 + np.sin(at / 8)) * rng.normal(1, 0.05, (5, 2000))
+    y[1] *= at % 40 < 25
+    assert not faults(examine(y, metered=True))
+    y[1, 1600:] = 0
+    assert faults(examine(y, metered=True)) == {1: "dead"}

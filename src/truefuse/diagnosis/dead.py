@@ -56,7 +56,12 @@ def _spells(group: Inspection, node: int, zero: Bools, contradicted: Bools) -> I
     totals = np.append(0, np.cumsum(contradicted[node, present]))
     rows = totals[last] - totals[first]
     spells = np.array([np.full(len(rows), node), present[first], present[last - 1] + 1, rows])
-    return spells[:, rows > 0]
+    spells = spells[:, rows > 0]
+    if group.fleet.metered:  # The load of a meter, such as a washing machine, may pause by itself.
+        early = spells[3, spells[2] <= zero.shape[1] / 4]
+        if len(early) >= group.settings.recurrences:
+            return spells[:, spells[3] > group.settings.usual_runs * early.max()]
+    return spells
 
 
 def _contradicted(group: Inspection, rounds: Ints) -> tuple[Bools, Bools]:
@@ -68,7 +73,9 @@ def _contradicted(group: Inspection, rounds: Ints) -> tuple[Bools, Bools]:
     others = np.abs(heard.typical)
     # Meters scatter by their loads, not by noise, so no scatter makes one read zero.
     noise = settings.outlier * habits.scatter * (not group.fleet.metered)
-    busy = others >= max(settings.busy * habits.high, noise)
+    # Nor does scatter keep a node at zero for the whole log, however much showers differ.
+    ever = (group.present & ~habits.near_zero(group.fleet.readings)).any(axis=1)
+    busy = others >= np.maximum(settings.busy * habits.high, noise * ever[:, None])
     against = zero & busy & (heard.voters > 0)
     against &= np.abs(fleet.readings) <= settings.dead_share * others
     if fleet.predicted is not None:
