@@ -59,7 +59,7 @@ nav:
       - benchmarks.md
   - Reference:
       - Logs: [check.md, site.md, notes.md, faults.md, files.md, formulas.md]
-      - Experiments: [simulate.md, attacks.md, worlds.md, measures.md, theory.md]
+      - Experiments: [simulate.md, attacks.md, worlds.md, own-world.md, measures.md, theory.md]
       - Methods: [methods.md, arithmetic.md, messages.md]
       - Devices: [live.md, mqtt.md, alerts.md]
   - Python API:

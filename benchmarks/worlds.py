@@ -7,7 +7,7 @@ if its steady MSD under `trust` is below that of `nc-lms`, which cooperates with
 
 Noisy regressors have deviations of 0.3, 0.5 and 1, and `dlms` a step of 0.01; least squares ends at
 x° / (1 + σ²). The standard world as a function has 150 runs of `dlms`, `au-dlms` and `trust` on one
-thread, and times are the least of three. The medians are of `dlms` under α-stable noise, α = 1.2.
+thread, and CPU times are the least of 3. The medians are of `dlms` under α-stable noise, α = 1.2.
 """
 
 import time

@@ -14,8 +14,10 @@ SMALL = {"runs": 8, "rounds": 300, "method": "dlms"}
 IN_A_FILE = """
 import numpy as np
 
+CHANCE = {chance}
+
 def rare(rng):
-    return 1 + 5 * (rng.random() < {chance})
+    return 1 + 5 * (rng.random() < CHANCE)
 
 def world(rng, rounds, nodes, noise=0.1):
     u, truth = rng.standard_normal((rounds, nodes, 3)), np.ones((rounds, 3))
@@ -99,6 +101,22 @@ def test_truths_that_cancel_defeat_a_method_but_do_not_stall_it():
     result = simulate(SMALL, world=world)
     assert result[0].status == "ok"
     assert result.setting.group.tolist() == [0, 1] * 15
+
+
+def test_attacks_faults_and_measures_meet_the_worlds_truth():
+    scenario = SMALL | {"attack": "constant", "faults": {"lost": 0.2}, "radio": True, "trace": True}
+    built_in, own = simulate(scenario, truth={"value": TRUTH}), simulate(scenario, world=plain)
+    assert own[0].msd_db == pytest.approx(built_in[0].msd_db, abs=0.1)
+    assert own[0].mean("joules") == built_in[0].mean("joules")
+    assert (own.estimates().truth3 == TRUTH[2]).all()
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_digits(tmp_path):
+    (tmp_path / "mine.py").write_text(IN_A_FILE.format(chance=0.3))
+    scenario = SMALL | {"world": f"{tmp_path}/mine.py:world", "runs": 20, "average": "median"}
+    here, there = (simulate(scenario, 1, scheduler=where) for where in (None, "local"))
+    assert here.curves().equals(there.curves())
 
 
 def test_digits_depend_on_neither_threads_nor_further_runs():

@@ -77,15 +77,19 @@ class OwnWorld:
 
     def fingerprint(self) -> str:
         """The first run shows an edit to data; the code, one that only some runs meet."""
-        return repr([self.first_run, *_code_of(self.function, set())])
+        return repr(
+            [self.first_run, *_code_of((self.function, tuple(self.options.values())), set())]
+        )
 
     @property
     def _place(self) -> str:
         function = _bare(self.function)
         if not inspect.isfunction(function):
             return "the world"
-        code = function.__code__
-        return f"{code.co_filename}, line {code.co_firstlineno}: the world {function.__name__}"
+        code, name = function.__code__, getattr(self.function, "__name__", "")
+        # On a worker the code has lost its file, but a scenario's name for it has not.
+        file = name.rpartition(":")[0] or code.co_filename
+        return f"{file}, line {code.co_firstlineno}: the world {function.__name__}"
 
     def _checked(self, given: Any, run: int) -> Drawn:
         def refuse(problem: str) -> TruefuseError:
@@ -180,10 +184,24 @@ def _bare(function: Any) -> Any:
     return _bare(function.func) if isinstance(function, partial) else function
 
 
+def _is_installed(file: str) -> bool:
+    """Code that was sent to a worker, or typed at a prompt, has a name such as `<stdin>`."""
+    if file.startswith("<"):
+        return file.startswith("<frozen")
+    return "site-packages" in file or not is_users_file(file)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [*code.co_names, *(name for names in inner for name in names)]
+
+
 def _code_of(value: Any, seen: set[int]) -> Iterator[object]:
-    """A function's instructions and constants, with those of the user's functions that it names."""
+    """A function's instructions and constants, and the numbers and functions that it names."""
     if isinstance(value, bool | int | float | str):
         yield value
+    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield hashlib.sha256(value.tobytes()).hexdigest()
     elif isinstance(value, tuple):
         for item in value:
             yield from _code_of(item, seen)
@@ -194,8 +212,8 @@ def _code_of(value: Any, seen: set[int]) -> Iterator[object]:
         yield from _code_of(value.co_consts, seen)
     elif inspect.isfunction(value) and id(value := inspect.unwrap(value)) not in seen:
         seen.add(id(value))
-        if inspect.isfunction(value) and is_users_file(value.__code__.co_filename):
-            named = tuple(map(value.__globals__.get, value.__code__.co_names))
-            named = tuple(filter(inspect.isfunction, named))  # a variable may count the calls
+        if inspect.isfunction(value) and not _is_installed(value.__code__.co_filename):
+            named = tuple(map(value.__globals__.get, _names_in(value.__code__)))
+            named += tuple(cell.cell_contents for cell in value.__closure__ or ())
             defaults = value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
             yield from _code_of((value.__code__, defaults, named), seen)
