@@ -23,6 +23,7 @@ def digits(result):
         for method in result
         for figures in (method.msd, method.emse)
         for array in vars(figures).values()
+        if isinstance(array, np.ndarray)
     ]
 
 
