@@ -82,6 +82,13 @@ def test_a_method_that_never_gets_there_has_its_best_step_whatever_step_it_was_g
     assert np.ptp([m.scored.msd.db for m in found]) < 0.5
 
 
+def test_it_says_when_a_later_attack_undoes_the_level():
+    attack = {"kind": "inject", "nodes": 2, "start": 200, "placement": "random"}
+    found = equal_speed(SMALL, level=-25, within=100, runs=8, method="dlms", attack=attack)
+    assert found[0].outcome == "tuned"
+    assert "does not stay" in found.remark(found[0])
+
+
 def test_a_level_that_is_met_at_the_start_is_not_called_equal_speed():
     assert equal_speed(SMALL, level=10, method="dlms", runs=8)[0].outcome == "too fast"
 

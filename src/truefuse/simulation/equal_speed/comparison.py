@@ -88,14 +88,15 @@ class Comparison:
         return {m: m.msd_db for m in self if m.outcome == "tuned" and m.msd_db is not None}
 
     def remark(self, method: TunedMethod) -> str:
-        """Why a method is not at equal speed; empty if it is."""
+        """Why a method is not at equal speed, or does not stay at the level; or else empty."""
         level = f"{self.level:g} dB".replace("-", "−")
         late = f"{level} within {self.within:,} rounds"
         if method.outcome == "no step":
             return "it has no option `step` to tune, so it runs as given"
         steps = f"from {method.trials[0].step:g} to {method.trials[-1].step:g}"
+        ends_above = method.msd_db is None or method.msd_db > self.level
         return {
-            "tuned": "",
+            "tuned": f"it reaches {level} on time, but does not stay there" * ends_above,
             "erratic": f"it reached {late} in the tuning runs, but took another time in the "
             "scored ones; choose a level further above its floor, or more runs",
             "too fast": f"each step {steps} that reaches {late} is early; choose a lower level",
