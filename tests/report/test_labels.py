@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
+from msgspec.structs import replace
 
-from truefuse import TruefuseError, simulate, sweep
+from truefuse import TruefuseError, load_result, save_result, simulate, sweep
 from truefuse.report.curves import transient_figure
 from truefuse.report.judgement import estimates_figure
-from truefuse.report.style import method_look
+from truefuse.report.style import method_look, render
 from truefuse.report.summary import summary_latex
 from truefuse.report.sweep import curve_figure, heat_figure, sweep_files
 
@@ -32,7 +33,7 @@ def test_only_a_label_with_the_key_is_maths(tmp_path):
     for figure in [*figures, curve_figure(swept), heat_figure(swept)]:
         assert parsed(figure) == {MATHS: True, TEXT: False}
     for table in (summary_latex(result), sweep_files(swept)["sweep.tex"]):
-        assert rb"50\% of $\mu_k = 0.05 + \sigma^2_{noise} + \mbox{$\beta$}$" in table
+        assert rb"50\% of $\mu_k = 0.05 + \sigma^2_{noise} + \textrm{$\beta$}$" in table
         assert rb"\$5 or \$6" in table
 
 
@@ -40,6 +41,26 @@ def test_only_a_label_with_the_key_is_maths(tmp_path):
 def test_a_label_that_cannot_be_set_is_refused_before_the_runs(label):
     with pytest.raises(TruefuseError, match=r"^.*maths.*\Z"):
         simulate(SCENARIO, method={"name": "dlms", "label": label, "maths": True})
+
+
+def test_text_beside_maths_stays_text(tmp_path):
+    maths, text = r"$\mu_\text{\input x_y}$", r"$\q{$"
+    methods = [{"name": "dlms", "label": maths, "maths": True}]
+    methods += [{"name": "dlms", "label": f"{maths} {text}"}]
+    result = simulate(SCENARIO, method=methods)
+    assert list(parsed(transient_figure(result)).values()) == [True, False]
+    assert rb"$\mu_\textrm{\textbackslash{}input x\_y}$" in summary_latex(result)
+    axes = {"seed": [1, 2], "steady": [4, 5], "title": [text, "plain"]}
+    swept = sweep(SCENARIO | {"method": methods[:1]}, axes, work=tmp_path, threads=1)
+    assert render(heat_figure(swept), dpi=30)
+
+
+def test_a_saved_result_cannot_bring_commands_into_latex(tmp_path):
+    result = simulate(SCENARIO)
+    result.scenario.method[0] = replace(result.scenario.method[0], label=r"$\input{notes}$")
+    save_result(result, tmp_path / "r.npz")
+    with pytest.raises(TruefuseError, match=r"r\.npz"):
+        load_result(tmp_path / "r.npz")
 
 
 def test_no_method_of_a_users_own_looks_like_trust():

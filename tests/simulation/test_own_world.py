@@ -57,6 +57,39 @@ def test_a_coefficient_that_the_readings_hardly_show_is_no_stall(attack):
     assert simulate(SMALL, world=world, attack=attack)[0].status == "ok"
 
 
+@pytest.mark.parametrize("power", [0, 1e-12])
+def test_a_node_that_senses_nothing_hides_no_divergence(power):
+    def world(rng, rounds, nodes):
+        u, y, truth = plain(rng, rounds, nodes)
+        y[:, 0] -= u[:, 0] @ TRUTH
+        u[:, 0] *= power
+        return u, y, truth
+
+    methods = [{"name": "nc-lms", "step": step} for step in (0.05, 0.6)]
+    assert [m.status for m in simulate(SMALL, world=world, method=methods)] == ["ok", "diverged"]
+
+
+@pytest.mark.parametrize("start", [0, 10])
+def test_a_sensor_that_sticks_during_a_gap_still_lies(start):
+    def with_gap(y):
+        y[max(0, start - 2) : start + 2] = np.nan
+        return y
+
+    attack = {"kind": "stuck", "start": start}
+    gap, whole = (simulate(SMALL, world=w, attack=attack)[0] for w in (changed(y=with_gap), plain))
+    assert gap.msd_db == pytest.approx(whole.msd_db, abs=3)
+
+
+@pytest.mark.parametrize("option", [[np.sqrt(2)], np.array([1j]), int])
+def test_no_option_keeps_a_result_from_being_saved(option, tmp_path):
+    def world(rng, rounds, nodes, option):
+        return plain(rng, rounds, nodes)
+
+    result = simulate(SMALL, world={"name": world, "option": option})
+    save_result(result, tmp_path / "r.npz")
+    assert load_result(tmp_path / "r.npz").summary() == result.summary()
+
+
 def test_a_stall_and_a_divergence_are_still_told_but_with_no_bound():
     methods = [{"name": "dlms", "step": step} for step in (1e-5, 5)]
     slow, wild = simulate(SMALL, world={"name": plain, "blur": 0.5}, method=methods)
@@ -173,6 +206,8 @@ def test_a_mistake_is_one_line_that_points_to_the_users_code(world, message):
         ({"noise": {"variance": 1}}, "noise.variance has no effect beside a world"),
         ({"truth": {"dim": 3}}, "truth.dim has no effect"),
         ({"world": {"name": plain, "blurr": 1}}, "world key 'blurr'.*blur"),
+        ({"noise": 0.3}, r"^noise cannot stand beside a world; .* under \[world\]"),
+        ({"blur": 0.3}, r"scenario key 'blur'.* under \[world\]"),
         ({"world": "moving"}, "file.py:function"),
         ({"world": {"blur": 1}}, "file.py:function"),
         ({"world": lambda rng: 0}, r"called with \(rng, rounds, nodes\)"),

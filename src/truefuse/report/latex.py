@@ -22,6 +22,7 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _SIGNS = {"±": "pm", "∞": "infty", "‖": "|", "≤": "le", "≥": "ge", "≠": "ne", "≈": "approx"}
 _SIGNS |= {"∝": "propto", "∈": "in", "√": "surd", "∇": "nabla", "∆": "Delta", "ℓ": "ell"}
 _RAISED = {"<super>": "textsuperscript", "<sub>": "textsubscript"}
+_AS_TYPED = re.compile(r"\\text\s*\{((?:\\.|[^\\}])*)\}|((?<!\\)[&%#]|[^ -~])")
 _FIGURE = re.compile(r"[-−]?\d[\d.,]*(e[-+]?\d+)?%?( ± [\d.]+| \(\S+ to \S+\))?")
 
 
@@ -60,8 +61,8 @@ def _with_maths(label: str) -> str:
 
 
 def _in_maths(text: str) -> str:
-    """Matplotlib takes a μ or a & as it is typed, and LaTeX does not."""
-    return re.sub(r"(?<!\\)[&%#]|[^ -~]", lambda found: rf"\mbox{{{_escaped(found[0])}}}", text)
+    """Matplotlib takes a μ, a & or any `\\text{…}` as it is typed, and LaTeX does not."""
+    return _AS_TYPED.sub(lambda found: rf"\textrm{{{_escaped(found[1] or found[2] or '')}}}", text)
 
 
 def _escaped(text: str) -> str:

@@ -78,7 +78,10 @@ def stuck() -> Attack:
     """The last honest y, or the very first if there has been none."""
 
     def reading(liar: LyingSensor) -> tuple[Value, Value]:
-        return liar.u, liar.remember("last").set(liar.y, when=~liar.lying | (liar.round == 0))
+        present, has_read = liar.y == liar.y, liar.remember("has read")
+        fresh = where(has_read.value > 0, present & ~liar.lying, True)
+        has_read.set(1, when=present)
+        return liar.u, liar.remember("last").set(liar.y, when=fresh)
 
     return Attack(reading)
 

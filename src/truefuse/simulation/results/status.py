@@ -85,9 +85,12 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
     # The error of never moving, or of trusting one reading; a method that does worse has failed.
     useless = tally.arrival[number, 1] / (scenario.runs * experiment.scored.sum())
     useless += setting.truth @ setting.truth if scenario.start else 0  # a good start is a gift
-    useless += len(setting.truth) * (setting.noise_variance / setting.regressor_variance).max()
-    own = setting.own_world
-    useless += own.largest_truth if own else 0  # its truth may end near the start
+    noise, power = setting.noise_variance, setting.regressor_variance
+    if own := setting.own_world:
+        # Its truth may end near the start, and a node that senses nothing would excuse any error.
+        useless += own.largest_truth + own.dim * noise.mean() / power.mean()
+    else:
+        useless += len(setting.truth) * (noise / power).max()
     failed = overflowed or curve[-scenario.steady_rounds :].mean() > useless
     if overflowed or _explodes(curve, scenario, useless):
         return "diverged", stability.advice(round, scenario, setting)

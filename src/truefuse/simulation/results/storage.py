@@ -19,6 +19,7 @@ from truefuse.common.output import write_atomically
 from truefuse.methods import METHODS, Traits, make_method
 from truefuse.simulation.attacks import ATTACKS, attack_options
 from truefuse.simulation.results.result import METRICS, Figures, MethodResult, Result, Status
+from truefuse.simulation.scenario.entrants import check_maths
 from truefuse.simulation.scenario.loading import as_dict, load_scenario
 from truefuse.simulation.scenario.networks import Wiring, with_defaults
 from truefuse.simulation.scenario.schema import WORLD_TABLES, MethodEntry
@@ -149,6 +150,7 @@ def _read(arrays: Mapping[str, Any]) -> Result:
     )
     results = []
     for n, (saved, entry) in enumerate(zip(header.results, scenario.method, strict=True)):
+        check_maths(entry)  # since it goes into LaTeX as it is
         has_mean = header.has_mean and not has_no_variance(scenario.noise)
         msd, emse = (_figures(arrays, metric, n, has_mean) for metric in METRICS)
         prefix = f"measure_{n}_"
@@ -207,13 +209,14 @@ def _as_toml(value: Any) -> Any:
         return {str(key): _as_toml(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
         return list(map(_as_toml, value))
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
+        return value.tolist()
     if isinstance(value, str | int | float):
         return value
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
     module = sys.modules.get(getattr(value, "__module__", ""))
     name = getattr(value, "__name__", "")
     # The main script would run the simulation again if it were loaded as a method's file.
-    if module and module.__name__ != "__main__" and getattr(module, name, None) is value:
-        return f"{module.__file__}:{name}"
+    file = module and module.__name__ != "__main__" and getattr(module, "__file__", None)
+    if file and getattr(module, name, None) is value:
+        return f"{file}:{name}"
     return f"<{name or type(value).__name__}, given from Python>"

@@ -64,19 +64,20 @@ def _build(entry: MethodEntry, setting: Setting) -> Method:
     for key, value in options.items():
         if key not in taken:
             raise unknown_key(_short(entry.name), key, value, "method", [*taken, "name", "label"])
-    if entry.maths:
-        _check_maths(entry.label)
+    check_maths(entry)  # now, and not when the runs are done and the figures are drawn
     if options.get("liars") is True or options.get("liars") == "true":
         options["liars"] = (setting.lying_neighbours - setting.is_liar).tolist()
     method = make_method(name, **options)
     return replace(method, name=_short(method.name))
 
 
-def _check_maths(label: str | None) -> None:
-    """Now, and not when the runs are done and the figures are drawn."""
+def check_maths(entry: MethodEntry) -> None:
+    """Refuse a label that is called maths, but cannot be set as such."""
+    if not entry.maths:
+        return
     from matplotlib.mathtext import MathTextParser
 
-    if not label or "$" not in label:
+    if not (label := entry.label) or "$" not in label:
         raise TruefuseError(r"maths = true needs a label with dollar signs, such as '$\mu=0.05$'")
     try:
         MathTextParser("path").parse(label)

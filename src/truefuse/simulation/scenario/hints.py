@@ -23,7 +23,7 @@ def unknown_key(
     if section in WORLD_TABLES and key in _OF_ANY_SIGNAL:
         return TruefuseError(
             f"unknown {what} key {key!r}; the standard world has no {key} in its {section}, "
-            "but a world of your own can: see docs/worlds.md"
+            "but a world of your own can: see docs/own-world.md"
         )
     if places := homes(key, section, value) or homes(key, section):
         return TruefuseError(f"unknown {what} key {key!r}; it goes {places}")

@@ -31,6 +31,7 @@ MOST_BYTES = 20_000_000
 _ENTRIES: dict[str, type[Struct]] = {"attack": AttackEntry, "method": MethodEntry}
 _FILES = [("network", "links"), ("network", "sequence"), ("regressors", "file")]
 _MEASURES = ("radio", "detection", "trace")
+_AS_OPTION = 'an option of the world goes under [world], or in world={{"name": …, "{}": …}}'
 _SCHEMA = inspect.type_info(Scenario)
 
 
@@ -98,6 +99,7 @@ def _convert(given: dict[str, Any], folder: Path) -> Scenario:
             given[key] = [_entry(entry, kind, folder) for entry in entries]
     if given.get("world") is not None:
         given["world"] = _entry(given["world"], WorldEntry, folder)
+        _refuse_loose_options(given)
     if hasattr(given.get("network"), "is_directed"):
         given["network"] = {"links": given["network"]}
     for table, key in _FILES:
@@ -190,6 +192,16 @@ def _explain(message: str, given: Any) -> str:
     wanted = problem.replace("Expected", "must be").replace("|", "or")
     hint = _elsewhere(place, given) if ", got" in message else ""  # of another type, not just size
     return f"{place.strip() or 'the scenario'} {wanted}, not {given!r:.60}{hint}"
+
+
+def _refuse_loose_options(given: Mapping[str, Any]) -> None:
+    """As in `simulate(world=mine, noise=0.3)`, which would otherwise be sent to [faults]."""
+    for key, value in given.items():
+        if key in WORLD_TABLES and not isinstance(value, dict):
+            raise TruefuseError(f"{key} cannot stand beside a world; {_AS_OPTION.format(key)}")
+        if key not in Scenario.__struct_fields__:
+            problem = unknown_key("scenario", key, value, "", Scenario.__struct_fields__)
+            raise TruefuseError(f"{problem} ({_AS_OPTION.format(key)})")
 
 
 def _check_world(scenario: Scenario) -> None:
