@@ -10,6 +10,8 @@ from scipy.optimize import brentq
 from truefuse import TruefuseError, equal_speed, simulate, theory
 from truefuse.methods import make_method
 from truefuse.simulation.equal_speed.search import Trial, chosen, next_steps
+from truefuse.simulation.equal_speed.tuning import has_settled
+from truefuse.simulation.paper.answer import _against_best_rival
 from truefuse.simulation.paper.claims import paced_gap
 
 SMALL = {"network": {"kind": "ring", "nodes": 8}, "runs": 32, "rounds": 400, "steady": 100}
@@ -67,10 +69,45 @@ def test_it_says_which_methods_cannot_keep_the_pace():
     methods = ["dlms", "nc-lms", "sa-dlms", "diffusion-rls"]
     found = equal_speed(SMALL, level=-28, within=45, method=methods, noise={"variance": 0.03})
     assert [m.outcome for m in found] == ["tuned", "too slow", "too slow", "no step"]
-    assert "within 45 rounds" in found.remark(found["nc-lms"])
+    assert "in 45 rounds" in found.remark(found["nc-lms"])
     assert found["nc-lms"].rounds > 45
     assert [found.above_best(m) is None for m in found] == [False, True, True, True]
     assert paced_gap(found, "nc-lms", "dlms").low == math.inf  # although it ends lower
+
+
+def test_a_rival_that_is_too_slow_does_not_give_way_to_a_worse_one():
+    roles = {"au-dlms": "dlms", "sa-dlms": "nc-lms", "dlms": "sa-dlms", "nc-lms": "sa-dlms"}
+    methods = [{"name": name, "label": label} for label, name in roles.items()]
+    found = equal_speed(SMALL, level=-28, within=45, method=methods, noise={"variance": 0.03})
+    assert [m.outcome for m in found] == ["tuned"] + ["too slow"] * 3
+    lowest = min(found.methods[1:], key=lambda method: method.msd_db)
+    rival, gap = _against_best_rival(found)
+    assert (rival, gap.value) == (lowest.label, pytest.approx(found[0].msd_db - lowest.msd_db))
+
+
+@pytest.mark.parametrize(
+    "given", [{"level": -16}, {"level": -3}, {"level": -10, "within": 300, "steady": 20}]
+)
+def test_nothing_is_ranked_while_an_error_still_falls(given):
+    scenario = SMALL | {"runs": 8, "method": ["dlms", "nc-lms"]}
+    found = equal_speed(scenario, **given)
+    assert (found["dlms"].outcome, found.best) == ("unsettled", None)
+    assert [found.above_best(method) for method in found] == [None, None]
+    assert f"keep `within` at {found.within}" in found.remark(found["dlms"])
+
+
+def test_more_rounds_at_the_same_pace_give_the_floor_of_theory():
+    found = equal_speed(SMALL, level=-16, within=150, rounds=900, steady=300, method="dlms")
+    s = found.result.setting
+    world = (s.graph, s.regressor_variance, s.noise_variance, s.truth)
+    floor = theory.transient_msd(*world, 2000, step=found.best.step)[-1].mean()
+    assert found.best.msd_db == pytest.approx(10 * np.log10(floor), abs=0.7)
+
+
+def test_an_error_that_swings_has_settled():
+    rounds = np.arange(1000)
+    curve_db = np.maximum(-rounds / 2, -30 + 5 * np.cos(2 * np.pi * rounds / 400))
+    assert has_settled(-20, 10 ** (curve_db / 10), 200)
 
 
 def test_a_method_that_never_gets_there_has_its_best_step_whatever_step_it_was_given():
@@ -89,8 +126,18 @@ def test_it_says_when_a_later_attack_undoes_the_level():
     assert "does not stay" in found.remark(found[0])
 
 
-def test_a_level_that_is_met_at_the_start_is_not_called_equal_speed():
-    assert equal_speed(SMALL, level=10, method="dlms", runs=8)[0].outcome == "too fast"
+def test_a_method_that_is_early_at_every_step_is_not_called_tuned():
+    def hasty(step=0.05):
+        return make_method("dlms", step=0.05 + step)
+
+    assert equal_speed(SMALL, level=-20, method=hasty, runs=8)[0].outcome == "too fast"
+
+
+def test_a_method_that_is_on_time_only_in_the_scored_runs_is_not_called_too_slow():
+    scenario = {"seed": 7, "runs": 8, "rounds": 600, "network": {"kind": "ring", "nodes": 10}}
+    (found,) = equal_speed(scenario, level=-30, within=100, method="sa-dlms")
+    assert found.rounds <= 100 < min(trial.time for trial in found.trials)
+    assert found.outcome == "erratic"
 
 
 def test_a_users_method_keeps_to_its_own_limit_and_steps_by_node_to_their_proportions():
@@ -127,9 +174,9 @@ def test_a_world_of_your_own_is_tuned_on_other_draws_too():
 def test_under_heavy_tails_it_tunes_and_ranks_by_the_median():
     noise = {"kind": "stable", "alpha": 1.2, "variance": 1e-4}
     methods = [{"name": "dlms", "label": r"$\mu$", "maths": True}, "sa-dlms"]
-    found = equal_speed(SMALL, level=-15, within=100, method=methods, noise=noise)
+    found = equal_speed(SMALL, level=-20, within=100, method=methods, noise=noise)
     for method in found:
-        assert method.scored.msd.quantiles[0.5][120] < 10**-1.5
+        assert method.scored.msd.quantiles[0.5][120] < 10**-2
         assert (method.outcome, method.msd_db) == ("tuned", method.scored.msd.median_db)
     assert found.best is min(found, key=lambda method: method.scored.msd.median_db)
     assert found[0].scored.msd.db > found[0].msd_db + 3  # the mean would have misled
@@ -148,6 +195,7 @@ def test_no_step_compiles_a_kernel_anew(caplog):
     [
         ({"level": math.nan}, "an MSD in dB"),
         ({"level": "low"}, "an MSD in dB"),
+        ({"level": 30}, "starts below 30 dB"),
         ({"within": 0}, "from 1 to 300"),
         ({"within": 301}, "more rounds"),
         ({"method": "trust"}, "nothing to tune"),

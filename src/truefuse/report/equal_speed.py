@@ -33,13 +33,9 @@ CAPTION = (
 _SETTLING = 0.6  # of the rounds before the steady window: a slower step has no time to settle
 
 
-def pace_text(comparison: Comparison) -> str:
-    return f"{comparison.level:g} dB in {comparison.within:,} rounds".replace("-", "−")
-
-
 def heading(comparison: Comparison) -> str:
     return (
-        f"Each step is tuned to reach an MSD of {pace_text(comparison)}, on "
+        f"Each step is tuned to reach an MSD of {comparison.pace_text}, on "
         f"{comparison.tuning_runs} runs that are not scored. {describe(comparison.result)}"
     )
 
@@ -64,7 +60,7 @@ def rows(comparison: Comparison) -> list[list[str]]:
 
 
 def remarks(comparison: Comparison) -> list[str]:
-    said = [(m.label, text) for m in comparison for text in (comparison.remark(m), m.scored.advice)]
+    said = [(m.label, text) for m in comparison for text in (comparison.remark(m), _advice(m))]
     return [*(f"{label}: {text}" for label, text in said if text), *comparison.result.notes]
 
 
@@ -141,7 +137,7 @@ def _draw(axes: Axes, comparison: Comparison) -> None:
         if method.rounds is not None and steady is not None:
             axes.plot(method.rounds, steady, color=colour, marker=marker, ms=6, mec="k", mew=0.5)
     axes.axvline(comparison.within, color="#555555", linewidth=0.6, zorder=1.5)
-    level = f"{comparison.level:g} dB".replace("-", "−")
+    level = comparison.level_text
     axes.set(xscale="log", xlabel=f"Rounds to reach {level}", ylabel=axis_title(result, "msd"))
     left, right = axes.get_xlim()
     axes.set_xlim(min(left, comparison.within / 3), max(right, comparison.within * 1.3))
@@ -155,6 +151,11 @@ def _falling_branch(trials: Sequence[Trial]) -> list[Trial]:
     reaching = [trial for trial in trials if math.isfinite(trial.time)]
     fastest = min(reaching, key=lambda trial: trial.time, default=None)
     return [trial for trial in reaching if fastest and trial.step <= fastest.step]
+
+
+def _advice(method: TunedMethod) -> str:
+    """More rounds alone, as `simulate` advises, would stretch the default time with them."""
+    return "" if method.outcome == "unsettled" else method.scored.advice
 
 
 def _outcome(method: TunedMethod) -> str:

@@ -65,6 +65,7 @@ def test_the_answer_gives_the_measured_figures_and_names_the_contradiction(study
     assert f"{behind:.0f} dB worse than DLMS at equal speed" in study.answer[1]
     assert "contradicts the paper" in study.answer[1]
     assert "helps against lies of size 0.1 to 10" in study.answer[0]
+    assert "size 0.06 to 10, none of the other three can" in study.answer[-1]
 
 
 def test_a_measured_figure_agrees_with_theory(study):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from truefuse.report.equal_speed import CAPTION, pace_text, speed_figure
+from truefuse.report.equal_speed import CAPTION, speed_figure
 from truefuse.report.paper.figures import Plate
 from truefuse.report.paper.limits import by_size
 from truefuse.report.style import method_look
@@ -19,7 +19,7 @@ def speed_plates(tuned: Mapping[str, Comparison]) -> Iterator[Plate]:
         "fig19", "The same under attack, at p = 1.", speed_figure(attacked), attacked.steps()
     )
     caption = (
-        f"Figure 16 again, with each step tuned at each size to reach {pace_text(calm)}. "
+        f"Figure 16 again, with each step tuned at each size to reach {calm.pace_text}. "
         "A method that cannot has the step that ends lowest, even one too small to get far."
     )
     scored = {name: comparison.result for name, comparison in tuned.items()}

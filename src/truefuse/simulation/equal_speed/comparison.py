@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES
 from truefuse.simulation.equal_speed.search import Outcome, Trial, chosen, curve_steps, next_steps
-from truefuse.simulation.equal_speed.tuning import Tuner, leading, time_to
+from truefuse.simulation.equal_speed.tuning import Tuner, has_settled, leading, time_to
 from truefuse.simulation.results.gaps import Gap, paired_gap
 from truefuse.simulation.results.result import FLOOR_DB, MethodResult, Result
 from truefuse.simulation.run.running import Advance
@@ -48,6 +48,11 @@ class TunedMethod:
     def label(self) -> str:
         return self.scored.label
 
+    @property
+    def is_late(self) -> bool:
+        """Whether no step brings it to the level in time."""
+        return self.outcome in ("too slow", "never reaches")
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -70,8 +75,16 @@ class Comparison:
         return "\n".join(f"{m.scored!r} {m.outcome}, step {m.step or 'none'}" for m in self)
 
     @property
+    def level_text(self) -> str:
+        return f"{self.level:g} dB".replace("-", "−")
+
+    @property
+    def pace_text(self) -> str:
+        return f"{self.level_text} in {self.within:,} rounds"
+
+    @property
     def best(self) -> TunedMethod | None:
-        """Of the methods that were tuned, the one with the lowest steady MSD."""
+        """The tuned method with the lowest steady MSD. None while any is `unsettled`."""
         ranked = self._ranked()
         return min(ranked, key=ranked.__getitem__, default=None)
 
@@ -85,20 +98,23 @@ class Comparison:
         return paired_gap(method.scored.msd.runs, best.scored.msd.runs)
 
     def _ranked(self) -> dict[TunedMethod, float]:
+        if any(method.outcome == "unsettled" for method in self):
+            return {}  # it may yet end below all the others
         return {m: m.msd_db for m in self if m.outcome == "tuned" and m.msd_db is not None}
 
     def remark(self, method: TunedMethod) -> str:
         """Why a method is not at equal speed, or does not stay at the level; or else empty."""
-        level = f"{self.level:g} dB".replace("-", "−")
-        late = f"{level} within {self.within:,} rounds"
+        level, late = self.level_text, self.pace_text
         if method.outcome == "no step":
             return "it has no option `step` to tune, so it runs as given"
         steps = f"from {method.trials[0].step:g} to {method.trials[-1].step:g}"
         ends_above = method.msd_db is None or method.msd_db > self.level
         return {
             "tuned": f"it reaches {level} on time, but does not stay there" * ends_above,
-            "erratic": f"it reached {late} in the tuning runs, but took another time in the "
-            "scored ones; choose a level further above its floor, or more runs",
+            "unsettled": "its MSD is still falling at the end, so no method is ranked; choose a "
+            f"lower level, or give the scenario more rounds and keep `within` at {self.within}",
+            "erratic": f"the tuning runs and the scored ones disagree on its time to {level}; "
+            "choose a level further above its floor, or more runs",
             "too fast": f"each step {steps} that reaches {late} is early; choose a lower level",
             "too slow": f"no step {steps} reaches {late}; it is shown at its fastest",
             "never reaches": f"no step {steps} reaches {level} at all in "
@@ -182,6 +198,8 @@ def compare(
         raise TruefuseError("none of the methods has an option `step`, so there is nothing to tune")
     search = partial(next_steps, within=within)
     tuner.search(search)
+    if all(trials[0].time == 1 for trials in tuner.trials.values()):
+        raise TruefuseError(f"the MSD starts below {level:g} dB; choose a lower level, such as -30")
     if curves:
         longest = max(within, (scenario.rounds - scenario.steady_rounds) / 2)
         tuner.search(partial(curve_steps, longest=longest))
@@ -200,8 +218,13 @@ def compare(
         found = rounds, None if scored.status == "diverged" else msd.db, scored
         if number in picks:
             outcome, trial = picks[number]
-            if outcome == "tuned" and abs(time - within) > _ERRATIC * within:
+            missed = outcome == "tuned" and abs(time - within) > _ERRATIC * within
+            if missed or (trial.time > within >= time):
                 outcome = "erratic"
+            # Few runs make a curve wander, so a fall must show in both sets of runs.
+            settled = trial.settled or has_settled(level, msd.curve, scenario.steady_rounds)
+            if outcome == "tuned" and not settled:
+                outcome = "unsettled"
             methods.append(TunedMethod(outcome, trial.step, *found, tuner.trials[number]))
         else:
             methods.append(TunedMethod("no step", None, *found, []))

@@ -9,7 +9,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-Outcome: TypeAlias = Literal["tuned", "erratic", "too fast", "too slow", "never reaches", "no step"]
+Outcome: TypeAlias = Literal[
+    "tuned", "unsettled", "erratic", "too fast", "too slow", "never reaches", "no step"
+]
 
 _ON_TIME = 0.02  # a search ends within this share of the time, or of the step
 _EARLY = 0.9  # of the time: what arrives sooner than this is not at equal speed

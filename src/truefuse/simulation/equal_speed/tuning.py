@@ -53,6 +53,22 @@ def time_to(level: float, curve: Floats) -> float:
     return first + float((before - level) / (before - after))
 
 
+def has_settled(level: float, curve: Floats, steady_rounds: int) -> bool:
+    """Whether a curve has stopped falling to new lows.
+
+    A short window hides a fall, and so does a slow pace. So the test spans at least half the time
+    to the level, and allows no more than half the pace that the curve had on its way there.
+    """
+    curve_db, time = decibels(curve), time_to(level, curve)
+    span, allowed = steady_rounds, float(UNSETTLED_DB)
+    if 1 < time < math.inf:
+        span = max(span, int(time / 2))
+        allowed = min(allowed, (curve_db[0] - level) / time * 0.75 * span / 2)
+    quarter = max(span // 4, 1)  # the middles of the first and the last are 0.75 spans apart
+    first, last = np.median(curve_db[-span:][:quarter]), np.median(curve_db[-quarter:])
+    return bool(first - last <= allowed or last >= curve_db[:-span].min(initial=math.inf))
+
+
 class Tuner:
     """The `trials` of each method in order of step, and its `own` step, if it has one.
 
@@ -126,11 +142,9 @@ class Tuner:
     def _trial(self, step: float, msd: Leading | None) -> Trial:
         if msd is None:
             return Trial(step)
-        curve_db = decibels(msd.curve)
-        window = curve_db[-self._scenario.steady_rounds :]
-        quarter = max(len(window) // 4, 1)
-        settled = bool(np.median(window[:quarter]) - np.median(window[-quarter:]) <= UNSETTLED_DB)
-        time, shortfall = time_to(self._level, msd.curve), float(curve_db.min()) - self._level
+        time = time_to(self._level, msd.curve)
+        shortfall = float(decibels(msd.curve.min())) - self._level
+        settled = has_settled(self._level, msd.curve, self._scenario.steady_rounds)
         return Trial(step, time, shortfall, msd.db, msd.interval_db, settled)
 
 

@@ -22,16 +22,25 @@ from truefuse.simulation.results.gaps import Gap, paired_gap
 def answer(results: Results, tuned: Mapping[str, Comparison], pace: Pace | None) -> list[str]:
     if pace is None:
         return ["No method converges even with no attack, so none can be compared at equal speed."]
-    target = f"{pace.level:g} dB in {pace.within:,} rounds".replace("-", "−")
     noise = math.sqrt(results[CALM].setting.noise_variance.mean())
     return [
         f"{_on_sizes(tuned)} For scale, the noise has a deviation of about {noise:.1g}.",
         _on_no_attack(results, tuned[CALM]),
         _on_the_attack(results, tuned),
         *_on_the_start(results),
-        f"Equal speed means that each step is tuned to reach {target}, as {pace.set_by.upper()} "
-        "does at its given step with no attack. A method that cannot gets its best step.",
+        _on_the_pace(tuned, pace),
     ]
+
+
+def _on_the_pace(tuned: Mapping[str, Comparison], pace: Pace) -> str:
+    text = (
+        f"Equal speed means that each step is tuned to reach {tuned[CALM].pace_text}, as "
+        f"{pace.set_by.upper()} does at its given step with no attack. A method that cannot gets "
+        "its best step."
+    )
+    if late := [s for s, name in BY_SIZE.items() if all(tuned[name][r].is_late for r in _RIVALS)]:
+        text += f" Against lies of size {_among(late, BY_SIZE)}, none of the other three can."
+    return text
 
 
 def _on_sizes(tuned: Mapping[str, Comparison]) -> str:
@@ -99,7 +108,9 @@ _RIVALS = [name for name in METHODS if name != AU]
 
 
 def _against_best_rival(comparison: Comparison) -> tuple[str, Gap]:
-    gaps = {rival: paced_gap(comparison, AU, rival) for rival in _RIVALS}
+    """A rival that is too slow still counts: to drop it would measure against a worse one."""
+    runs = {method.label: method.scored.msd.runs for method in comparison}
+    gaps = {r: max(paired_gap(runs[AU], runs[r]), paced_gap(comparison, AU, r)) for r in _RIVALS}
     return max(gaps.items(), key=lambda item: item[1].value)
 
 

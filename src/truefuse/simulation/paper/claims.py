@@ -37,9 +37,9 @@ def judge_claims(results: Results, tuned: Mapping[str, Comparison]) -> list[Clai
 
 def paced_gap(comparison: Comparison, one: str, other: str, metric: str = "msd") -> Gap:
     """A method that is too slow loses to one that is on time, wherever it ends."""
-    outcomes = comparison[one].outcome, comparison[other].outcome
-    if "too slow" in outcomes and {"tuned", "too fast"} & set(outcomes):
-        return Gap(*[math.inf if outcomes[0] == "too slow" else -math.inf] * 3)
+    first, second = comparison[one], comparison[other]
+    if "too slow" in (first.outcome, second.outcome) and first.is_late != second.is_late:
+        return Gap(*[math.inf if first.is_late else -math.inf] * 3)
     return _gap(comparison.result, one, other, metric)
 
 
