@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from truefuse import TruefuseError, equal_speed, simulate, theory
 from truefuse.methods import make_method
-from truefuse.simulation.equal_speed.search import Trial, chosen, next_steps
+from truefuse.simulation.equal_speed.search import StepTrial, chosen, next_steps
 from truefuse.simulation.equal_speed.tuning import has_settled
 from truefuse.simulation.paper.answer import _against_best_rival
 from truefuse.simulation.paper.claims import paced_gap
@@ -53,7 +53,7 @@ def test_the_search_takes_the_smaller_of_two_steps_with_the_same_time(seed):
     def trial(step):  # the time is least, 100 rounds, at `fastest`, and endless from twice that
         x = step / fastest
         time = 100 / (x * (2 - x)) if x < 2 else math.inf
-        return Trial(step, time if time < 2000 else math.inf, abs(math.log(x)), math.log(x))
+        return StepTrial(step, time if time < 2000 else math.inf, abs(math.log(x)), math.log(x))
 
     root = math.sqrt(1 - 100 / within)
     for own in (fastest * (1 + 0.995 * root), 10 ** rng.uniform(-4, 1)):

@@ -20,8 +20,8 @@ from truefuse.report.style import data_url, distinct_looks, figure_files, new_fi
 from truefuse.report.summary import describe, steady_text, steady_titles
 from truefuse.report.sweep_figures import axis_title
 from truefuse.report.terminal import plain
-from truefuse.simulation.equal_speed.comparison import Comparison, TunedMethod
-from truefuse.simulation.equal_speed.search import Trial
+from truefuse.simulation.equal_speed.comparison import EqualSpeedResult, TunedMethod
+from truefuse.simulation.equal_speed.search import StepTrial
 
 STEM = "equal-speed"
 CAPTION = (
@@ -33,19 +33,19 @@ CAPTION = (
 _SETTLING = 0.6  # of the rounds before the steady window: a slower step has no time to settle
 
 
-def heading(comparison: Comparison) -> str:
+def heading(comparison: EqualSpeedResult) -> str:
     return (
         f"Each step is tuned to reach an MSD of {comparison.pace_text}, on "
         f"{comparison.tuning_runs} runs that are not scored. {describe(comparison.result)}"
     )
 
 
-def header(comparison: Comparison) -> list[str]:
+def header(comparison: EqualSpeedResult) -> list[str]:
     msd, _ = steady_titles(comparison.result)
     return ["Method", "Outcome", "Step", "Rounds", msd, "Above best (dB)"]
 
 
-def rows(comparison: Comparison) -> list[list[str]]:
+def rows(comparison: EqualSpeedResult) -> list[list[str]]:
     return [
         [
             method.label,
@@ -59,12 +59,12 @@ def rows(comparison: Comparison) -> list[list[str]]:
     ]
 
 
-def remarks(comparison: Comparison) -> list[str]:
+def remarks(comparison: EqualSpeedResult) -> list[str]:
     said = [(m.label, text) for m in comparison for text in (comparison.remark(m), _advice(m))]
     return [*(f"{label}: {text}" for label, text in said if text), *comparison.result.notes]
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: EqualSpeedResult) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, title in enumerate(header(comparison)):
         table.add_column(title, justify="right" if column > 1 else "left", overflow="fold")
@@ -78,7 +78,7 @@ def print_comparison(comparison: Comparison) -> None:
         console.print(plain(remark), soft_wrap=True)
 
 
-def comparison_files(comparison: Comparison, theory: bool = False) -> dict[str, bytes]:
+def comparison_files(comparison: EqualSpeedResult, theory: bool = False) -> dict[str, bytes]:
     """Its own files, and those of the simulation at the tuned steps."""
     files = simulation_files(comparison.result, theory)
     files |= figure_files(STEM, speed_figure(comparison))
@@ -105,7 +105,7 @@ def comparison_files(comparison: Comparison, theory: bool = False) -> dict[str, 
 
 
 @styled()
-def speed_figure(comparison: Comparison) -> Figure:
+def speed_figure(comparison: EqualSpeedResult) -> Figure:
     """Steady MSD against the time to the level, with a curve for each method."""
     figure = new_figure(height=2.7 + 0.08 * len(comparison.methods))
     axes = figure.subplots()
@@ -114,7 +114,7 @@ def speed_figure(comparison: Comparison) -> Figure:
     return typeset(figure, comparison.result.maths_labels)
 
 
-def _draw(axes: Axes, comparison: Comparison) -> None:
+def _draw(axes: Axes, comparison: EqualSpeedResult) -> None:
     looks = distinct_looks(method.scored.name for method in comparison)
     result, scenario = comparison.result, comparison.result.scenario
     longest = max(comparison.within, _SETTLING * (scenario.rounds - scenario.steady_rounds))
@@ -146,7 +146,7 @@ def _draw(axes: Axes, comparison: Comparison) -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def _falling_branch(trials: Sequence[Trial]) -> list[Trial]:
+def _falling_branch(trials: Sequence[StepTrial]) -> list[StepTrial]:
     """Up to the fastest step. A larger one is slower and ends higher, so nobody would choose it."""
     reaching = [trial for trial in trials if math.isfinite(trial.time)]
     fastest = min(reaching, key=lambda trial: trial.time, default=None)
@@ -163,7 +163,7 @@ def _outcome(method: TunedMethod) -> str:
     return method.outcome + f", {status}" * (status != "ok")
 
 
-def _above_best(comparison: Comparison, method: TunedMethod) -> str:
+def _above_best(comparison: EqualSpeedResult, method: TunedMethod) -> str:
     if method is comparison.best:
         return "best"
     if (gap := comparison.above_best(method)) is None:

@@ -8,11 +8,11 @@ from truefuse.report.equal_speed import CAPTION, speed_figure
 from truefuse.report.paper.figures import Plate
 from truefuse.report.paper.limits import by_size
 from truefuse.report.style import method_look
-from truefuse.simulation.equal_speed.comparison import Comparison
+from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
 from truefuse.simulation.paper.experiments import ALWAYS, BY_SIZE, CALM, METHODS
 
 
-def speed_plates(tuned: Mapping[str, Comparison]) -> Iterator[Plate]:
+def speed_plates(tuned: Mapping[str, EqualSpeedResult]) -> Iterator[Plate]:
     calm, attacked = tuned[CALM], tuned[ALWAYS]
     yield Plate("fig18", f"With no attack. {CAPTION}", speed_figure(calm), calm.steps())
     yield Plate(

@@ -11,7 +11,13 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES
-from truefuse.simulation.equal_speed.search import Outcome, Trial, chosen, curve_steps, next_steps
+from truefuse.simulation.equal_speed.search import (
+    Outcome,
+    StepTrial,
+    chosen,
+    curve_steps,
+    next_steps,
+)
 from truefuse.simulation.equal_speed.tuning import Tuner, has_settled, leading, time_to
 from truefuse.simulation.results.gaps import Gap, paired_gap
 from truefuse.simulation.results.result import FLOOR_DB, MethodResult, Result
@@ -42,7 +48,7 @@ class TunedMethod:
     msd_db: float | None
     """Steady: the median over runs if the result leads with that. None if it diverged."""
     scored: MethodResult
-    trials: Sequence[Trial]
+    trials: Sequence[StepTrial]
 
     @property
     def label(self) -> str:
@@ -55,7 +61,7 @@ class TunedMethod:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class EqualSpeedResult:
     """`comparison["dlms"]` is one method's part, and `result` is the simulation at those steps."""
 
     level: float
@@ -161,7 +167,7 @@ def equal_speed(
     advance: Advance | None = None,
     scheduler: Any = None,
     **changes: Any,
-) -> Comparison:
+) -> EqualSpeedResult:
     """Tune each method's step until its MSD reaches `level` dB in `within` rounds, then compare.
 
     By default `within` is half the rounds before the steady window, which leaves as long again to
@@ -191,7 +197,7 @@ def compare(
     threads: int | None = None,
     advance: Advance | None = None,
     scheduler: Any = None,
-) -> Comparison:
+) -> EqualSpeedResult:
     """Without `curves`, only the steps that the search needs are tried."""
     tuner = Tuner(scenario, level, tuning_runs, threads, advance)
     if not tuner.own:
@@ -228,7 +234,7 @@ def compare(
             methods.append(TunedMethod(outcome, trial.step, *found, tuner.trials[number]))
         else:
             methods.append(TunedMethod("no step", None, *found, []))
-    return Comparison(level, within, tuning_runs, methods, result)
+    return EqualSpeedResult(level, within, tuning_runs, methods, result)
 
 
 def _finite(value: float) -> float | None:

@@ -24,7 +24,7 @@ _CURVE_STRIDE = math.sqrt(2)
 _CURVE_BATCH = 4
 
 
-class Trial(NamedTuple):
+class StepTrial(NamedTuple):
     """One step on the tuning runs. A step that overflows, or that is refused, has infinities."""
 
     step: float
@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     settled: bool = False
 
 
-def next_steps(trials: Sequence[Trial], own: float, within: int) -> list[float]:
+def next_steps(trials: Sequence[StepTrial], own: float, within: int) -> list[float]:
     """From the trials so far, in order of step. Empty when the search is over."""
     on_time = [number for number, trial in enumerate(trials) if trial.time <= within]
     if not on_time:
@@ -55,7 +55,7 @@ def next_steps(trials: Sequence[Trial], own: float, within: int) -> list[float]:
     return _untried([step], trials, own) or _untried([_between(slow, fast)], trials, own)
 
 
-def curve_steps(trials: Sequence[Trial], own: float, longest: float) -> list[float]:
+def curve_steps(trials: Sequence[StepTrial], own: float, longest: float) -> list[float]:
     """Steps that fill out the curve, from one that takes `longest` to one that is too large."""
     reaching = [trial for trial in trials if math.isfinite(trial.time)]
     if not reaching:
@@ -71,7 +71,7 @@ def curve_steps(trials: Sequence[Trial], own: float, longest: float) -> list[flo
     return _untried(steps, trials, own)
 
 
-def chosen(trials: Sequence[Trial], within: int) -> tuple[Outcome, Trial]:
+def chosen(trials: Sequence[StepTrial], within: int) -> tuple[Outcome, StepTrial]:
     """The smallest step that is on time; or else the fastest; or else the one that ends lowest."""
     if first := next((trial for trial in trials if trial.time <= within), None):
         return "tuned" if first.time >= _EARLY * within else "too fast", first
@@ -81,10 +81,10 @@ def chosen(trials: Sequence[Trial], within: int) -> tuple[Outcome, Trial]:
     return "never reaches", min(trials, key=lambda trial: trial.msd_db)
 
 
-def _while_late(trials: Sequence[Trial], own: float) -> list[float]:
+def _while_late(trials: Sequence[StepTrial], own: float) -> list[float]:
     """Look for the fastest step; or for one that reaches the level; or for the lowest end."""
 
-    def around(merit: Callable[[Trial], float], flat: float, finest: float) -> list[float]:
+    def around(merit: Callable[[StepTrial], float], flat: float, finest: float) -> list[float]:
         place = min(range(len(trials)), key=lambda number: merit(trials[number]))
         best, sides = trials[place], [*trials[:place][-1:], *trials[place + 1 :][:1]]
         beyond = [trials[0].step / _STRIDE] * (merit(trials[0]) <= merit(best) + flat)
@@ -103,11 +103,11 @@ def _ratio(one: float, other: float) -> float:
     return max(one / other, other / one)
 
 
-def _between(one: Trial, other: Trial) -> float:
+def _between(one: StepTrial, other: StepTrial) -> float:
     return math.sqrt(one.step * other.step)
 
 
-def _untried(steps: Sequence[float], trials: Sequence[Trial], own: float) -> list[float]:
+def _untried(steps: Sequence[float], trials: Sequence[StepTrial], own: float) -> list[float]:
     """To three digits, so that the step that is printed is the step that ran."""
     rounded = {float(f"{step:.3g}") for step in steps if 1 / _REACH <= step / own <= _REACH}
     return sorted(rounded - {trial.step for trial in trials})

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
-from truefuse.simulation.equal_speed.search import Trial
+from truefuse.simulation.equal_speed.search import StepTrial
 from truefuse.simulation.results.concluding import conclude
 from truefuse.simulation.results.result import MethodResult, Result, decibels
 from truefuse.simulation.results.status import UNSETTLED_DB
@@ -97,7 +97,7 @@ class Tuner:
         entrants = enter_methods(scenario, self._setting)
         self._given = [entrant.method.options.get("step") for entrant in entrants]
         self.own = {n: step for n, one in enumerate(self._given) if (step := _mean_step(one))}
-        self.trials: dict[int, list[Trial]] = {number: [] for number in self.own}
+        self.trials: dict[int, list[StepTrial]] = {number: [] for number in self.own}
 
     def entry(self, number: int, step: float) -> MethodEntry:
         """A method at another step. Steps by node keep their proportions, and this mean."""
@@ -105,7 +105,7 @@ class Tuner:
         steps = (step * (np.asarray(given) / self.own[number])).tolist()
         return replace(entry, options=entry.options | {"step": steps})
 
-    def search(self, propose: Callable[[Sequence[Trial], float], list[float]]) -> None:
+    def search(self, propose: Callable[[Sequence[StepTrial], float], list[float]]) -> None:
         """Try what `propose` makes of a method's trials and own step, until it has no more."""
         while wanted := [
             (number, step)
@@ -139,13 +139,13 @@ class Tuner:
             return False
         return True
 
-    def _trial(self, step: float, msd: Leading | None) -> Trial:
+    def _trial(self, step: float, msd: Leading | None) -> StepTrial:
         if msd is None:
-            return Trial(step)
+            return StepTrial(step)
         time = time_to(self._level, msd.curve)
         shortfall = float(decibels(msd.curve.min())) - self._level
         settled = has_settled(self._level, msd.curve, self._scenario.steady_rounds)
-        return Trial(step, time, shortfall, msd.db, msd.interval_db, settled)
+        return StepTrial(step, time, shortfall, msd.db, msd.interval_db, settled)
 
 
 def _mean_step(given: object) -> float | None:

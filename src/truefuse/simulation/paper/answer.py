@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from truefuse.simulation.equal_speed.comparison import Comparison
+from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
 from truefuse.simulation.paper.claims import NOTICEABLE, Results, paced_gap
 from truefuse.simulation.paper.experiments import (
     ALWAYS,
@@ -15,11 +15,13 @@ from truefuse.simulation.paper.experiments import (
     DLMS,
     METHODS,
 )
-from truefuse.simulation.paper.pace import Pace
+from truefuse.simulation.paper.pace import PaperPace
 from truefuse.simulation.results.gaps import Gap, paired_gap
 
 
-def answer(results: Results, tuned: Mapping[str, Comparison], pace: Pace | None) -> list[str]:
+def answer(
+    results: Results, tuned: Mapping[str, EqualSpeedResult], pace: PaperPace | None
+) -> list[str]:
     if pace is None:
         return ["No method converges even with no attack, so none can be compared at equal speed."]
     noise = math.sqrt(results[CALM].setting.noise_variance.mean())
@@ -32,7 +34,7 @@ def answer(results: Results, tuned: Mapping[str, Comparison], pace: Pace | None)
     ]
 
 
-def _on_the_pace(tuned: Mapping[str, Comparison], pace: Pace) -> str:
+def _on_the_pace(tuned: Mapping[str, EqualSpeedResult], pace: PaperPace) -> str:
     text = (
         f"Equal speed means that each step is tuned to reach {tuned[CALM].pace_text}, as "
         f"{pace.set_by.upper()} does at its given step with no attack. A method that cannot gets "
@@ -43,7 +45,7 @@ def _on_the_pace(tuned: Mapping[str, Comparison], pace: Pace) -> str:
     return text
 
 
-def _on_sizes(tuned: Mapping[str, Comparison]) -> str:
+def _on_sizes(tuned: Mapping[str, EqualSpeedResult]) -> str:
     gaps = {size: _against_best_rival(tuned[name])[1] for size, name in BY_SIZE.items()}
     better = {size: gap for size, gap in gaps.items() if gap.high < -NOTICEABLE}
     worse = {size: gap for size, gap in gaps.items() if gap.low > NOTICEABLE}
@@ -60,7 +62,7 @@ def _on_sizes(tuned: Mapping[str, Comparison]) -> str:
     return text
 
 
-def _on_no_attack(results: Results, calm: Comparison) -> str:
+def _on_no_attack(results: Results, calm: EqualSpeedResult) -> str:
     given = paired_gap(results[CALM][AU].msd.runs, results[CALM][DLMS].msd.runs)
     gap = paced_gap(calm, AU, DLMS)
     text = (
@@ -75,7 +77,7 @@ def _on_no_attack(results: Results, calm: Comparison) -> str:
     return text
 
 
-def _on_the_attack(results: Results, tuned: Mapping[str, Comparison]) -> str:
+def _on_the_attack(results: Results, tuned: Mapping[str, EqualSpeedResult]) -> str:
     rivals, gaps = zip(*(_against_best_rival(tuned[name]) for name in ATTACKED), strict=True)
     given = [
         max(paired_gap(results[name][AU].msd.runs, results[name][r].msd.runs) for r in _RIVALS)
@@ -107,7 +109,7 @@ def _on_the_start(results: Results) -> list[str]:
 _RIVALS = [name for name in METHODS if name != AU]
 
 
-def _against_best_rival(comparison: Comparison) -> tuple[str, Gap]:
+def _against_best_rival(comparison: EqualSpeedResult) -> tuple[str, Gap]:
     """A rival that is too slow still counts: to drop it would measure against a worse one."""
     runs = {method.label: method.scored.msd.runs for method in comparison}
     gaps = {r: max(paired_gap(runs[AU], runs[r]), paced_gap(comparison, AU, r)) for r in _RIVALS}

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from truefuse.simulation.equal_speed.comparison import Comparison
+from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
 from truefuse.simulation.paper import experiments as names
 from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, AU, CALM, DLMS, NC, SA
 from truefuse.simulation.paper.measures import Check, Claim
@@ -23,7 +23,7 @@ NOTICEABLE = 1.0  # dB: a smaller change is no change
 PROPORTIONAL = 3.0  # dB: what halving gives
 
 
-def judge_claims(results: Results, tuned: Mapping[str, Comparison]) -> list[Claim]:
+def judge_claims(results: Results, tuned: Mapping[str, EqualSpeedResult]) -> list[Claim]:
     """Those that compare methods are judged again on the `tuned` experiments, if there are any."""
     compared = _on_methods(results, lambda name, *pair: _gap(results[name], *pair))
     if tuned:
@@ -35,7 +35,7 @@ def judge_claims(results: Results, tuned: Mapping[str, Comparison]) -> list[Clai
     return [*_on_rivals(results), *ranking, *_on_resilience(results), *design, *_on_limits(results)]
 
 
-def paced_gap(comparison: Comparison, one: str, other: str, metric: str = "msd") -> Gap:
+def paced_gap(comparison: EqualSpeedResult, one: str, other: str, metric: str = "msd") -> Gap:
     """A method that is too slow loses to one that is on time, wherever it ends."""
     first, second = comparison[one], comparison[other]
     if "too slow" in (first.outcome, second.outcome) and first.is_late != second.is_late:

@@ -17,7 +17,7 @@ SCORED_RUNS = 64  # at most: slow methods need more rounds, and this keeps the c
 COMPARED = (CALM, *ATTACKED, "a-and-b", "ablation", *BY_SIZE.values())
 
 
-class Pace(NamedTuple):
+class PaperPace(NamedTuple):
     """To reach `level` dB in `within` rounds, as the method `set_by` does at its given step."""
 
     level: float
@@ -25,7 +25,7 @@ class Pace(NamedTuple):
     set_by: str
 
 
-def set_pace(calm: Result) -> Pace | None:
+def set_pace(calm: Result) -> PaperPace | None:
     """That of the method that ends lowest with no attack. None if not even that one converges."""
     start = float(decibels(calm.setting.truth @ calm.setting.truth))
     floors = {name: db for name in METHODS if (db := calm[name].msd_db) is not None}
@@ -33,10 +33,10 @@ def set_pace(calm: Result) -> Pace | None:
     if lowest is None or floors[lowest] - start > CONVERGED:
         return None
     level = round(start + MOST_OF_THE_WAY * (floors[lowest] - start))
-    return Pace(level, math.ceil(time_to(level, calm[lowest].msd.curve)), lowest)
+    return PaperPace(level, math.ceil(time_to(level, calm[lowest].msd.curve)), lowest)
 
 
-def paced(scenario: Scenario, pace: Pace) -> Scenario:
+def paced(scenario: Scenario, pace: PaperPace) -> Scenario:
     """Long enough to settle at this pace, and without methods that take no part in the claims."""
     four = [entry for entry in scenario.method if entry.label in METHODS]
     return replace(

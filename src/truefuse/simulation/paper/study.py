@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any
 
 from truefuse.common.limits import thread_count
-from truefuse.simulation.equal_speed.comparison import Comparison, compare
+from truefuse.simulation.equal_speed.comparison import EqualSpeedResult, compare
 from truefuse.simulation.paper.answer import answer
 from truefuse.simulation.paper.claims import Results, judge_claims
 from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, CALM, experiments, load_setting
@@ -24,7 +24,7 @@ _TUNING_SHARE = 0.5  # of the time, roughly
 class Study:
     results: Results  # by the experiment's name
     claims: list[Claim]
-    at_equal_speed: Mapping[str, Comparison]  # the experiments that compare methods
+    at_equal_speed: Mapping[str, EqualSpeedResult]  # the experiments that compare methods
     answer: list[str]  # when AU-DLMS helps, and by how much
 
     @property
@@ -76,7 +76,7 @@ def reproduce(
         weight = (1 - _TUNING_SHARE) * len(scenarios[name].method) / work
         return simulate(scenarios[name], each_has, lambda done: report(done * weight))
 
-    def tune(name: str) -> Comparison:
+    def tune(name: str) -> EqualSpeedResult:
         assert pace
         scenario, curves = paced(scenarios[name], pace), name in (CALM, ALWAYS)
         runs = 4 * TUNING_RUNS if curves else TUNING_RUNS
