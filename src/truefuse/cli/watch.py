@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truefuse.cli import owner
+from truefuse.cli.watch_outputs import AskedOutputs, open_outputs
 from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
@@ -85,6 +86,13 @@ def watch(
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; loopback by default.")
     ] = None,
+    page: Annotated[
+        str | None, _option("[HOST:]PORT", "Serve the status page; on 127.0.0.1 by default.")
+    ] = None,
+    home_assistant: Annotated[
+        bool,
+        typer.Option("--home-assistant", help="Announce a problem sensor for each node, by MQTT."),
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one JSON document at the end, and no lines.")
     ] = False,
@@ -120,6 +128,8 @@ def watch(
                 cert_file=cert_file,
                 key_file=key_file,
             )
+        elif home_assistant:
+            raise TruefuseError("--home-assistant needs --broker")
         elif publish or password_file or ca_file or cert_file or key_file:
             raise TruefuseError("--publish, passwords and certificates need --broker")
         selection = Selection(
@@ -146,13 +156,21 @@ def watch(
         followed = plan_watch(
             selection, value or [], angle, known, saved, site, not topics, service.notices
         )
-        request = WatchRequest(followed, topics, login, publish, period, state, size, notes)
-        _run(request, service, metrics, as_json)
+        request = WatchRequest(
+            followed, topics, login, publish, period, state, size, notes, bool(page)
+        )
+        _run(request, service, metrics, AskedOutputs(page, home_assistant), as_json)
 
     service.run(work)
 
 
-def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_json: bool) -> None:
+def _run(
+    request: "WatchRequest",
+    service: "Service",
+    metrics: str | None,
+    outputs: AskedOutputs,
+    as_json: bool,
+) -> None:
     import msgspec
 
     from truefuse.common.notices import Notices
@@ -174,6 +192,7 @@ def _run(request: "WatchRequest", service: "Service", metrics: str | None, as_js
             from truefuse.live.metrics import serve_metrics
 
             serve_metrics(lambda: watch_metrics(watcher), metrics)
+        open_outputs(outputs, watcher, notices, cleanup)
 
         def emit(line: bytes) -> None:
             if not screen and not as_json:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence, Set
 from time import time as now
 from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import uuid4
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from truefuse.diagnosis.alerts import Alert, Standing
 from truefuse.diagnosis.findings import KINDS
 from truefuse.diagnosis.monitor import Monitor, Step
 from truefuse.diagnosis.owner import Owner
+from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
@@ -244,7 +246,7 @@ class Lookout:
         if self.broker:
             self.broker.deliver("event", msgspec.json.encode(event))
         if self._keeper:
-            self._keeper.hasten()
+            self._keeper.record(Entry(event, uuid4().hex, now()), self.roster)
         return event
 
     def _rows(self, time: float, inputs: Callable[[str], Sequence[object]]) -> Iterator[list[Any]]:

@@ -17,6 +17,7 @@ from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
 from truefuse.diagnosis.monitor import Monitor
+from truefuse.fleet.alerts.event_log import Entry, EventLog
 
 FORMAT = 2
 ALERTS_FILE = "alerts.npz"
@@ -37,14 +38,23 @@ class Roster(Struct):
     round: int = 0
     # The latest time among the records judged, if they carry their own.
     time: float | None = None
+    # Events that led to this state, and that may not be in the log yet.
+    unlogged: list[Entry] = []
     format: int = FORMAT
 
 
 class Keeper:
-    """The file in one folder. Writing is on its own thread, so that a slow disk costs no round."""
+    """The file in one folder. Writing is on its own thread, so that a slow disk costs no round.
 
-    def __init__(self, folder: Path, notices: Notices, name: str = ALERTS_FILE) -> None:
-        self.path = folder / name
+    An event is saved with the state that it led to, and only then goes into the `log`. After a
+    crash it is therefore either in the state, or yet to happen; it is never logged twice.
+    """
+
+    def __init__(
+        self, folder: Path, notices: Notices, name: str = ALERTS_FILE, log: EventLog | None = None
+    ) -> None:
+        self.path, self._log = folder / name, log
+        self._logged: set[str] = set()
         self._notices = notices
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
@@ -58,6 +68,7 @@ class Keeper:
         try:
             monitor, roster = self._read()
             if roster.subject == subject:
+                self._add_to_log(roster.unlogged)
                 return monitor, roster
             why = f"{self.path} was learnt from other readings or another baseline"
         except NewerFormatError:
@@ -84,27 +95,39 @@ class Keeper:
         roster.format = FORMAT
         return monitor, roster
 
-    def hasten(self) -> None:
+    def record(self, entry: Entry, roster: Roster) -> None:
         self._due = 0.0
+        if self._log:
+            roster.unlogged.append(entry)
 
     def save_if_due(self, monitor: Monitor, roster: Roster) -> None:
         if time.monotonic() >= self._due and (self._writing is None or self._writing.done()):
+            roster.unlogged = [own for own in roster.unlogged if own.key not in self._logged]
             arrays = _arrays(monitor, roster)
             size = sum(array.nbytes for array in arrays.values())
             self._due = time.monotonic() + max(_SAVE_SECONDS, size / _BYTES_A_SECOND)
-            self._writing = self._writer.submit(self._write, arrays)
+            self._writing = self._writer.submit(self._write, arrays, list(roster.unlogged))
 
     def close(self, monitor: Monitor, roster: Roster) -> None:
         self._writer.shutdown()
-        self._write(_arrays(monitor, roster))
+        self._write(_arrays(monitor, roster), roster.unlogged)
 
-    def _write(self, arrays: dict[str, Any]) -> None:
+    def _write(self, arrays: dict[str, Any], entries: list[Entry]) -> None:
         np.savez(content := io.BytesIO(), **arrays)
         try:
             write_atomically(self.path, content.getvalue(), mode=0o600)
         except OSError as error:
             text = f"cannot save {self.path} ({error.strerror}); a restart would lose what is new"
             self._notices.warn("save", text, per_minute=1)
+        self._add_to_log(entries)
+
+    def _add_to_log(self, entries: list[Entry]) -> None:
+        try:
+            if self._log and entries:
+                self._log.add(entries)
+            self._logged = {entry.key for entry in entries}
+        except TruefuseError as error:
+            self._notices.warn("log", f"{error}; events and messages wait", per_minute=1)
 
 
 def _arrays(monitor: Monitor, roster: Roster) -> dict[str, Any]:

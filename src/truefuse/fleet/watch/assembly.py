@@ -5,12 +5,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from platformdirs import user_state_path
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
+from truefuse.fleet.alerts.event_log import EventLog
 from truefuse.fleet.alerts.history import FOLDER, History
 from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import ALERTS_FILE, Keeper
@@ -36,6 +38,7 @@ class WatchRequest(NamedTuple):
     state: Path | None = None
     history: int | None = None
     notes: Sequence[Note] = ()  # of the baseline
+    needs_folder: bool = False  # if only a temporary one, for events and notes
 
     @property
     def name(self) -> str:
@@ -65,9 +68,13 @@ def assemble(
         folder = user_state_path("truefuse") / f"{request.name}-{which[:8]}"
     if request.history and not folder:
         raise TruefuseError("--history needs a folder to be kept in; give --state DIR")
-    history = None
+    lasting = folder
+    if request.needs_folder and not folder:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="truefuse-watch-")))
+    history = log = None
     if folder:
         _hold(folder, cleanup)
+        (log := EventLog(folder)).create()
         if request.history:
             history = History(folder / FOLDER, request.history, first.selection.inputs, notices)
     notes, outputs = (
@@ -77,12 +84,13 @@ def assemble(
     quantities = []
     for own in followed:
         file = ALERTS_FILE if own is first else f"alerts-{digest(own.name)[:12]}.npz"
-        keeping = outputs._replace(keeper=Keeper(folder, notices, file) if folder else None)
+        keeping = outputs._replace(keeper=Keeper(folder, notices, file, log) if folder else None)
         quantities.append(QuantityWatch(own, own.name if others else "", keeping, notes))
     watcher = Watcher(source, WatchedSite(quantities, notes, notices), notices, request.period)
+    watcher.folder, watcher.log, watcher.broker = folder, log, broker
     told = [f"ready: watching {', '.join(request.topics[:3]) or 'standard input'}"]
     told += [f"publishing to {broker.prefix}"] if broker else []
-    notices.tell("; ".join(told + ([f"state in {folder}"] if folder else [])))
+    notices.tell("; ".join(told + ([f"state in {lasting}"] if lasting else [])))
     if broker:
         cleanup.enter_context(broker)
     return watcher

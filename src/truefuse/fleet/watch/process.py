@@ -4,11 +4,13 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
+from truefuse.fleet.alerts.event_log import EventLog
 from truefuse.fleet.alerts.events import Event, iso_time
 from truefuse.fleet.watch.site import ROUNDS_TO_NAME, WatchedSite
 from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
@@ -16,6 +18,9 @@ from truefuse.readings.streams.records import Record
 from truefuse.readings.streams.rounds import Gathered, Gatherer
 from truefuse.readings.streams.sources import Input, Source
 from truefuse.readings.tables.database import one_database
+
+if TYPE_CHECKING:
+    from truefuse.readings.streams.broker import Broker
 
 KEPT_EVENTS = 10_000
 _GLANCE = 0.05
@@ -25,11 +30,27 @@ _QUIET_PERIODS, _QUIET_SECONDS = 5, 10.0
 _SPARSEST = 10
 
 
+# Called in the loop, so it must not wait. It gets the time and the events of each round. The time
+# is None for events between rounds, as when the whole fleet has fallen silent.
+Listener = Callable[[float | None, list[Event]], None]
+
+
 class Watcher:
+    """Other threads may read its attributes.
+
+    Attributes:
+        last_reading_at: When the last number came, by the wall clock; None before the first.
+    """
+
     def __init__(
         self, source: Source, site: WatchedSite, notices: Notices, period: float | None = None
     ) -> None:
         self.source, self.site, self._notices = source, site, notices
+        self.folder: Path | None = None
+        self.log: EventLog | None = None
+        self.broker: Broker | None = None
+        self.listeners: list[Listener] = []
+        self.last_reading_at: float | None = None
         self._roster = roster = site.roster
         if roster.round:
             self._notices.tell(f"resumed from round {roster.round}")
@@ -84,7 +105,8 @@ class Watcher:
         if self._heard_at is None:
             self._notices.tell("readings are coming now")
         self._heard_at = time.monotonic()
-        self.has_had_value = self.has_had_value or any(map(math.isfinite, record.values.values()))
+        if any(map(math.isfinite, record.values.values())):
+            self.has_had_value, self.last_reading_at = True, arrived
         if record.time is not None:
             self._gather_placed(self._clock.add(record, record.device, record.time))
             return
@@ -178,6 +200,8 @@ class Watcher:
             self._gatherer.forget(name)
         self._name_what_is_missing(wide=self.source.has_header and not self._has_devices)
         self.line, encoded = self.site.publish(gathered.time)
+        for listener in self.listeners:
+            listener(gathered.time, events)
         self._emit(encoded)
 
     def _name_what_is_missing(self, wide: bool) -> None:
