@@ -3,6 +3,7 @@
 A page has up to a hundred of these, which Matplotlib would take many seconds to draw.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,19 +51,33 @@ def sketch(findings: Assessment, episode: Episode) -> Sketch:
         table = np.pad(values, (0, -len(values) % each), constant_values=np.nan).reshape(-1, each)
         return table[:, 0] if fleet.angle else means(table)
 
-    first, length = times[shown][0], np.ptp(times[shown]) or 1
-    x = WIDTH * (brief(times[shown]) - first) / length
-    left, right = WIDTH * (times[[start, last]] - first) / length
-    misses = brief(fleet.less(own, expected))
+    return sketch_of(
+        findings.clock,
+        [brief(part) for part in (times[shown], own, expected, fleet.less(own, expected))],
+        times[shown][[0, -1]],
+        times[[start, last]],
+        1 if fleet.angle else each,
+    )
+
+
+@np.errstate(all="ignore")
+def sketch_of(
+    clock: Clock, points: Sequence[Floats], ends: Floats, shaded: Floats | None, averaged: int
+) -> Sketch:
+    """`points` are times, readings, expected ones and residuals, between the times `ends`."""
+    times, own, expected, residuals = points
+    first, length = ends[0], np.ptp(ends) or 1
+    x = WIDTH * (times - first) / length
+    left, right = (0, 0) if shaded is None else WIDTH * (shaded - first) / length
     return Sketch(
         (
-            _panel(x, brief(own), brief(expected), HEIGHTS[0]),
-            _panel(x, misses, np.zeros(len(x)), HEIGHTS[1]),
+            _panel(x, own, expected, HEIGHTS[0]),
+            _panel(x, residuals, np.zeros(len(x)), HEIGHTS[1]),
         ),
         round(left, 1),
-        round(max(right - left, 1), 1),
-        time_ticks(findings.clock, first, first + length),
-        1 if fleet.angle else each,
+        0 if shaded is None else round(max(right - left, 1), 1),
+        time_ticks(clock, first, first + length),
+        averaged,
     )
 
 
@@ -95,13 +110,15 @@ def _panel(x: Floats, own: Floats, expected: Floats, height: int) -> Panel:
     margin = max(0.06 * (high - low), 1e-9 * abs(high)) or 1.0
     low, high = low - margin, high + margin
 
+    longest_step = max(WIDTH / 15, 2 * WIDTH / len(x))
+
     def up(values: Floats) -> Floats:
         return np.asarray(height * (high - values) / (high - low))
 
     def line(values: Floats) -> str:
         present = np.isfinite(values)
         # A line breaks where readings are missing, and where the logger was off.
-        joined = np.append(False, present[:-1] & (np.diff(x) < WIDTH / 15))[present]
+        joined = np.append(False, present[:-1] & (np.diff(x) < longest_step))[present]
         points = zip(
             joined.tolist(), x[present].tolist(), up(values[present]).tolist(), strict=True
         )
