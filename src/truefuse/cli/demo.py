@@ -1,8 +1,13 @@
 """`truefuse demo`."""
 
 import sys
+from contextlib import ExitStack
+from typing import Annotated
+
+from typer import Option
 
 from truefuse.cli.shared import Out, progress, require_folder
+from truefuse.common.errors import TruefuseError
 
 SCENARIO = {
     "runs": 48,
@@ -17,8 +22,18 @@ SCENARIO = {
 }
 
 
-def demo(out: Out = None) -> None:
+def demo(
+    out: Out = None,
+    page: Annotated[
+        str | None,
+        Option(metavar="[HOST:]PORT", help="Instead, show watch's status page on made-up sensors."),
+    ] = None,
+) -> None:
     """A real mast's failed sensor, a network under attack, and a model from a tampered log."""
+    if page is not None:
+        if out:
+            raise TruefuseError("give --page or --out, not both")
+        _watch_cold_store(page)
     from truefuse.common.output import write_folder
     from truefuse.logs import mast
     from truefuse.logs.checking import check
@@ -49,3 +64,23 @@ def demo(out: Out = None) -> None:
     with progress("Drawing", None):
         write_folder(out, demo_files(fleet, network, wind))
     print(f"\nOpen {out / 'index.html'}", file=sys.stderr)
+
+
+def _watch_cold_store(address: str) -> None:
+    from truefuse.live.service import Service
+
+    service = Service()
+
+    def work() -> None:
+        from truefuse.fleet.watch.assembly import WatchRequest, assemble
+        from truefuse.fleet.watch.made_up import COLD_STORE, cold_store_lines
+        from truefuse.report.status.opening import open_page
+
+        notices, request = service.notices, WatchRequest((COLD_STORE,), needs_folder=True)
+        notices.tell("These are the made-up sensors of a cold store. Press Ctrl-C to stop.")
+        with ExitStack() as cleanup:
+            watcher = assemble(request, cold_store_lines(), notices, cleanup)
+            open_page(watcher, request.followed, address, None, notices, cleanup)
+            watcher.run(lambda _: None, service.stopping)
+
+    service.run(work)
