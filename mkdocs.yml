@@ -46,6 +46,7 @@ nav:
   - Guides:
       - fit.md
       - watch.md
+      - page.md
       - deployment.md
       - own-method.md
       - equal-speed.md

@@ -45,7 +45,10 @@ class Running:
         reading, self.writing = os.pipe()
         selection = Selection(node="node", value="value", time="time")
         known = Knowledge(groups={"cellar": ["a*", MARKUP]})
-        followed, notices = (Followed("value", selection, knowledge=known),), Notices(self.said.append)
+        followed, notices = (
+            (Followed("value", selection, knowledge=known),),
+            Notices(self.said.append),
+        )
         lines = self.cleanup.enter_context(os.fdopen(reading, "rb"))
         self.watcher = assemble(WatchRequest(followed, state=folder), lines, notices, self.cleanup)
         open_page(self.watcher, followed, self.address, None, notices, self.cleanup)
@@ -58,7 +61,8 @@ class Running:
     def feed(self, count):
         """The last round stays open until the next one begins."""
         wanted = len(self.rounds) + count - (not self.rounds)
-        for self.number in range(self.number + 1, self.number + count + 1):
+        for _ in range(count):
+            self.number += 1
             for name in NAMES:
                 value = 20 + self.errors.get(name, 0) + self.rng.normal(0, 0.1)
                 record = {"time": 1.7e9 + 60 * self.number, "node": name, "value": value}
@@ -76,7 +80,9 @@ class Running:
         return answer
 
     def form(self, node, kind, **headers):
-        token = re.search(r'name="token" value="(.+?)"', self.ask("/sensor?node=a1", **headers).text)
+        token = re.search(
+            r'name="token" value="(.+?)"', self.ask("/sensor?node=a1", **headers).text
+        )
         return {"token": token[1], "node": node, "kind": kind}
 
     def stop(self):
@@ -102,7 +108,7 @@ def start(tmp_path, monkeypatch):
 def with_faults(running, **errors):
     running.feed(100)
     running.errors = errors
-    running.feed(30)
+    running.feed(45)
     assert {alert.node for alert in running.watcher.site.alerts} == set(errors)
     return running
 
@@ -150,7 +156,9 @@ def test_each_note_acts_in_the_next_round_and_survives_a_restart(start):
     assert re.search(r"a1faulty: offset\d[^M]*a3ok", words(running.ask()))
 
 
-@pytest.mark.parametrize(("node", "kind", "why"), [("a*", "retired", "follow"), ("a1", "x", "kind")])
+@pytest.mark.parametrize(
+    ("node", "kind", "why"), [("a*", "retired", "follow"), ("a1", "x", "kind")]
+)
 def test_a_note_that_makes_no_sense_is_refused_in_words(start, node, kind, why):
     (running := start()).feed(5)
     until(lambda: "a1" in (running.folder / "sensors.json").read_text())

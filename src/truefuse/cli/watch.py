@@ -89,6 +89,9 @@ def watch(
     page: Annotated[
         str | None, _option("[HOST:]PORT", "Serve the status page; on 127.0.0.1 by default.")
     ] = None,
+    page_secret_file: Annotated[
+        Path | None, _option("FILE", "The page's password; or set TRUEFUSE_PAGE_SECRET.")
+    ] = None,
     home_assistant: Annotated[
         bool,
         typer.Option("--home-assistant", help="Announce a problem sensor for each node, by MQTT."),
@@ -159,7 +162,8 @@ def watch(
         request = WatchRequest(
             followed, topics, login, publish, period, state, size, notes, bool(page)
         )
-        _run(request, service, metrics, AskedOutputs(page, home_assistant), as_json)
+        outputs = AskedOutputs(page, home_assistant, page_secret_file, followed)
+        _run(request, service, metrics, outputs, as_json)
 
     service.run(work)
 

@@ -39,7 +39,7 @@ def listen(address: str, has_secret: bool) -> tuple[socket.socket, str]:
     try:
         listener = socket.create_server((host.strip("[]"), port), family=family)
     except OSError as error:
-        why = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise TruefuseError(
             f"cannot serve the page on {host}:{port} ({why}); give --page another address"
         ) from None

@@ -112,7 +112,10 @@ class StatusView:
     def outages(self) -> list[tuple[str, bool]]:
         """Each in words, and whether it is known."""
         return [
-            (outage_sentence(OutageRow(a.kind, self.time(_seconds(a.since)), "", a.quantity)), a.known)
+            (
+                outage_sentence(OutageRow(a.kind, self.time(_seconds(a.since)), "", a.quantity)),
+                a.known,
+            )
             for a in self.watcher.site.alerts
             if a.node == EVERY_NODE
         ]
