@@ -156,3 +156,21 @@ tests:
         exp_alerts:
           - exp_labels: {job: site, severity: warning, instance: a, neighbour: b}
             exp_annotations: {summary: "a still takes an earlier key from b"}
+  - name: a watch that dies, one that never ran, one that restarts, and another program
+    interval: 1m
+    input_series:
+      - {series: 'up{job="site", instance="dies"}', values: 1x4 0x60}
+      - {series: 'truefuse_sensors{job="site", instance="dies"}', values: 9x4 stale}
+      - {series: 'up{job="truefuse-watch", instance="never"}', values: 0x65}
+      - {series: 'up{job="truefuse-watch", instance="restarts"}', values: 1x4 0 1x60}
+      - {series: 'truefuse_sensors{job="truefuse-watch", instance="restarts"}', values: 9x4 stale 9x60}
+      - {series: 'up{job="site", instance="other"}', values: 0x65}
+    alert_rule_test:
+      - alertname: TruefuseWatchDown
+        eval_time: 6m
+        exp_alerts: &dead
+          - exp_labels: {job: site, severity: critical, instance: dies}
+            exp_annotations: {summary: "truefuse watch on dies does not answer, so no sensor is watched"}
+          - exp_labels: {job: truefuse-watch, severity: critical, instance: never}
+            exp_annotations: {summary: "truefuse watch on never does not answer, so no sensor is watched"}
+      - {alertname: TruefuseWatchDown, eval_time: 1h, exp_alerts: *dead}

@@ -44,6 +44,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.sensor }}: {{ $labels.kind }}"
+      # Its own alerts end with it. The job's name also covers one that has never been scraped.
+      - alert: TruefuseWatchDown
+        expr: |
+          up{job=~"truefuse-watch.*"} == 0
+          or up == 0 and on (job, instance) last_over_time(truefuse_sensors[7d])
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "truefuse watch on {{ $labels.instance }} does not answer, so no sensor is watched"
       - alert: TruefuseSensorSilent
         expr: truefuse_node_info and on (job, instance) truefuse_sensor_silent == 1
         for: 2m

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -52,7 +53,7 @@ class Mosquitto:
         client.on_subscribe = lambda *_: subscribed.append(True)
         client.on_message = lambda _, __, message: self.heard.append(message)
         client.connect("127.0.0.1", self._open_port)
-        client.subscribe("truefuse/#", qos=1)
+        client.subscribe([("truefuse/#", 1), ("homeassistant/#", 1)])
         client.loop_start()
         until(lambda: subscribed)
         self.is_up = True
@@ -66,6 +67,23 @@ class Mosquitto:
             self._process.kill()
             self._process.wait()
             self._process = None
+
+    def freeze(self):
+        """It reads and confirms nothing more, as behind a cut cable."""
+        self._process.send_signal(signal.SIGSTOP)
+
+    def retained(self, topic_filter):
+        """What a subscriber that comes now is given, by topic."""
+        found, client = {}, Client(CallbackAPIVersion.VERSION2)
+        client.on_message = lambda _, __, message: found.setdefault(message.topic, message.payload)
+        client.connect("127.0.0.1", self._open_port)
+        client.subscribe([(topic_filter, 0), ("end", 0)])
+        client.publish("end")
+        while "end" not in found:
+            assert not client.loop()
+        client.disconnect()
+        del found["end"]
+        return found
 
     def publish(self, topic, payload, retain=False):
         content = payload if isinstance(payload, str | bytes) else json.dumps(payload)

@@ -139,7 +139,12 @@ def test_the_status_of_real_nodes(site, cli, until, tmp_path):
     served = build_opener(ProxyHandler({})).open(f"http://{metrics}/metrics").read().decode()
     used = " ".join([(MONITORING / "rules.yml").read_text(), *expressions()])
     absent = {name for name in re.findall(r"truefuse_\w+", used) if f"TYPE {name} " not in served}
-    assert absent <= {"truefuse_broker_connected", "truefuse_alert", "truefuse_reading"}
+    assert absent <= {
+        "truefuse_broker_connected",
+        "truefuse_alert",
+        "truefuse_reading",
+        "truefuse_sensors",
+    }
 
     site.running["c"].popen.kill()
     a.wait_for_notice("nothing has come from 'c'")
@@ -158,6 +163,29 @@ def test_the_alert_rules():
     names = re.findall(r"alert: (\w+)", (MONITORING / "rules.yml").read_text())
     fired = re.findall(r"- alertname: (\w+)", (MONITORING / "rules-test.yml").read_text())
     assert set(names) == set(fired)
+
+
+@needs_promtool
+def test_the_panels_of_rates_have_data_at_the_default_scrape_interval(tmp_path):
+    dashboard = (MONITORING / "dashboard.json").read_text().replace("$job", "site")
+    rates = [text for text in re.findall(r'"expr": (".*")', dashboard) if "rate(" in text]
+    names = {name for text in rates for name in re.findall(r"truefuse_\w+", text)}
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": f'{name}{{job="site"}}', "values": "1+1x9"} for name in names],
+        "promql_expr_test": [
+            {
+                # Unless it is told otherwise, Grafana assumes four scrapes a minute.
+                "expr": f"count({json.loads(text).replace('$__rate_interval', '1m')})",
+                "eval_time": "8m30s",
+                "exp_samples": [{"labels": "{}", "value": 1}],
+            }
+            for text in rates
+        ],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"tests": [case]}))
+    assert len(rates) == 2
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
 
 
 @needs_promtool

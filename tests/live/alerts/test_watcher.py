@@ -23,9 +23,10 @@ from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import Followed, QuantityWatch
 from truefuse.fleet.watch.site import WatchedSite
-from truefuse.readings.streams.records import Picker, device_name
+from truefuse.readings.streams.records import Picker
 from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Arrival, Topics
+from truefuse.readings.streams.topics import device_name
 
 START = 1_772_323_200  # 2026-03-01
 

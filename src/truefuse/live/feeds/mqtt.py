@@ -17,6 +17,7 @@ from truefuse.live.settings import Settings
 from truefuse.readings.streams.broker import Broker, Login, check_topic, topic_level
 from truefuse.readings.streams.pace import GAPS_TO_WAIT, Pace
 from truefuse.readings.streams.payloads import BARE, Misfits, dotted, leaves, pick
+from truefuse.readings.streams.topics import as_delivered
 
 MQTT_FILE = "mqtt.toml"
 # A column is named when it has held up readings for this many rounds and seconds.
@@ -136,7 +137,7 @@ class MqttReadings:
         return False
 
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
-        columns = [column for column in self._columns if column.source.topic == topic]
+        columns = [column for column in self._columns if as_delivered(column.source.topic) == topic]
         if retained:  # Its age is unknown: the device may have died a year ago.
             self.counts["retained"] += 1
             for column in columns:

@@ -219,12 +219,3 @@ class Picker:
         self.notes += [f"{spell(code)} {why}" for code in codes]
         for record in records if codes else []:
             record.values |= {name: math.nan for name, v in record.values.items() if v in codes}
-
-
-def device_name(topic: str, filters: list[str]) -> str:
-    """The levels that a lone filter's wildcards stand for; otherwise the whole topic."""
-    if len(filters) > 1:
-        return topic
-    levels, pattern = topic.split("/"), filters[0].split("/")
-    wild = [level for level, part in zip(levels, pattern, strict=False) if part == "+"]
-    return "/".join(wild + (levels[len(pattern) - 1 :] if pattern[-1] == "#" else [])) or topic

@@ -23,6 +23,8 @@ from truefuse.readings.time_column import is_time_name, several_times, time_keys
 
 # Records with the same paths are taken apart alike. So many paths are remembered, over all sets.
 _MOST_PATHS = 100_000
+# Tasmota lists its processor's temperature among the sensors'. Only its own name selects it.
+_CHIP = "esp32"
 
 
 class Shape(NamedTuple):
@@ -52,7 +54,7 @@ class Shapes:
             self._remembered_paths += len(paths) + 1
             alike = (found for found, _ in batch[at:] if tuple(found) == paths)
             try:
-                shape = self._find_shape(batch[at][0], alike, finds_time)
+                shape = self._find_shape(*batch[at], alike, finds_time)
             except TruefuseError as error:
                 shape = error
             self._shapes[paths] = shape
@@ -60,7 +62,9 @@ class Shapes:
             raise type(shape)(*shape.args)
         return shape
 
-    def _find_shape(self, found: Leaves, alike: Iterable[Leaves], finds_time: bool) -> Shape:
+    def _find_shape(
+        self, found: Leaves, device: str, alike: Iterable[Leaves], finds_time: bool
+    ) -> Shape:
         how, paths = self._selection, list(found)
         node = how.node and _spelt(found, how.node)
         field = _spelt(found, how.field[0]) if how.field else None
@@ -72,6 +76,8 @@ class Shapes:
         time = time or (how.usual_time if set(how.usual_time) <= set(paths) else ())
         others = [path for path in paths if path != node and path not in time]
         others = [path for path in others if path not in inputs.values()]
+        if (device or node) and how.patterns and _CHIP not in " ".join(how.patterns).lower():
+            others = [path for path in others if path.lower() != f"{_CHIP}.temperature"]
         matches = {at for pattern in how.patterns for at in matching_paths(pattern, others)}
         if how.patterns and not matches:
             raise missing_path(found, " or ".join(how.patterns))

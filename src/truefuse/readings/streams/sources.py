@@ -22,8 +22,14 @@ from truefuse.readings.streams.payloads import (
     Misfits,
     leaves,
 )
-from truefuse.readings.streams.records import LONGEST_RECORD, Picker, Record, device_name
+from truefuse.readings.streams.records import LONGEST_RECORD, Picker, Record
 from truefuse.readings.streams.table import SOURCE, LineTable
+from truefuse.readings.streams.topics import (
+    as_delivered,
+    device_name,
+    is_housekeeping,
+    with_whole_names,
+)
 from truefuse.readings.tables.layout import HEAD_ROWS
 from truefuse.readings.tables.text import without_controls
 
@@ -239,13 +245,16 @@ class Topics(Source):
         super().__init__(picker, notices)
         if len(filters) > MOST_TOPICS:
             raise TruefuseError(f"watch follows at most {MOST_TOPICS} topics")
-        self._filters = filters
+        self._filters = [with_whole_names(topic) for topic in filters]
+        self._is_wide = any(topic.endswith("#") for topic in self._filters)
         # A wide pattern such as `#` must not take other nodes' and watchers' output for sensors.
-        self._shuns_own = not any(topic.startswith(_OWN_TOPICS) for topic in filters)
-        broker.subscribe(filters, self._receive)
+        self._shuns_own = not any(as_delivered(topic).startswith(_OWN_TOPICS) for topic in filters)
+        broker.subscribe(self._filters, self._receive)
 
     def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
         if self._shuns_own and topic.startswith(_OWN_TOPICS):
+            return
+        if self._is_wide and is_housekeeping(topic):
             return
         if retained:
             self.counts["retained"] += 1
