@@ -26,4 +26,7 @@ def open_outputs(
 
         open_page(watcher, asked.followed, asked.page, asked.page_secret_file, notices, cleanup)
 
-    # --home-assistant
+    if asked.home_assistant and watcher.broker:
+        from truefuse.fleet.watch.home_assistant import HomeAssistant
+
+        watcher.listeners.append(HomeAssistant(watcher.broker, watcher.site.lookouts).update)

@@ -103,8 +103,12 @@ class Broker:
         self._receiver = receiver
 
     def listen(self, topic_filter: str, listener: Receiver) -> None:
-        """As `subscribe`, for messages that are no readings, and so never reach its receiver."""
-        self._listeners[topic_filter] = listener
+        """Take messages that are no readings, and so never reach the receiver of those."""
+        with self._lock:
+            self._listeners[topic_filter] = listener
+            if client := self._client:
+                client.message_callback_add(topic_filter, partial(_pass_on, listener))
+                client.subscribe(topic_filter)
 
     def __enter__(self) -> None:
         threading.Thread(target=self._stay_connected, daemon=True).start()
@@ -131,7 +135,7 @@ class Broker:
         self.retain_at(f"{self.prefix}/{leaf}", payload)
 
     def retain_at(self, topic: str, payload: bytes) -> None:
-        """Publish a state for late subscribers, now and on each connection. Empty, it clears one."""
+        """Publish a state for late subscribers, now and on each connection. b"" clears it."""
         with self._lock:
             self._states[topic] = payload
             if client := self._client:
@@ -198,9 +202,7 @@ class Broker:
         client = self._new_client(MQTTProtocolVersion.MQTTv311)
         client.will_set(self.status_topic, b"offline", *features)
         client.on_connect, client.on_disconnect = on_connect, lambda *_: ended.set()
-        client.on_subscribe, client.on_message = self._on_subscribe, self._on_message
-        for topic, listener in self._listeners.items():
-            client.message_callback_add(topic, partial(_pass_on, listener))
+        client.on_message = self._on_message
         client.connect(self._host, self._port, _KEEPALIVE_SECONDS)
         client.loop_start()
         while not ended.wait(None if features.retains else _REPEAT_SECONDS):
@@ -233,8 +235,11 @@ class Broker:
             waiting, self._unsent = self._unsent, []
             for leaf, payload in waiting:
                 self.deliver(leaf, payload)
-        if filters := [*self._filters, *self._listeners]:
-            client.subscribe([(topic, 0) for topic in filters])
+            for topic, listener in self._listeners.items():
+                self.listen(topic, listener)
+        if self._filters:
+            _, request = client.subscribe([(topic, 0) for topic in self._filters])
+            client.on_subscribe = partial(self._on_subscribe, request)
         else:
             self._notices.tell(f"connected to the broker at {self.address}")
 
@@ -253,10 +258,18 @@ class Broker:
                 self._unconfirmed.popleft()
 
     def _on_subscribe(
-        self, _: Client, __: Any, ___: int, reasons: list[ReasonCode], ____: Any
+        self,
+        request: int | None,
+        _: Client,
+        __: Any,
+        answered: int,
+        reasons: list[ReasonCode],
+        ___: Any,
     ) -> None:
+        if answered != request:
+            return
         self._notices.tell(f"connected to the broker at {self.address}")
-        for topic, reason in zip([*self._filters, *self._listeners], reasons, strict=False):
+        for topic, reason in zip(self._filters, reasons, strict=False):
             if reason.is_failure:
                 self._notices.warn("broker", f"the broker does not let us subscribe to {topic}")
 

@@ -1,0 +1,149 @@
+"""`watch --home-assistant`, as Home Assistant finds it on a real Mosquitto."""
+
+import io
+import json
+import re
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+from brokers import until
+
+from truefuse.cli.watch_outputs import AskedOutputs, open_outputs
+from truefuse.common.notices import Notices
+from truefuse.fleet.alerts.events import OpenAlert
+from truefuse.fleet.watch.assembly import WatchRequest, assemble
+from truefuse.fleet.watch.home_assistant import HomeAssistant
+from truefuse.fleet.watch.quantities import Followed
+from truefuse.readings.streams.broker import Broker, Login
+from truefuse.readings.streams.selection import Selection
+
+# Home Assistant drops a discovery message on any other topic.
+DISCOVERY = r"homeassistant/binary_sensor/[\w-]+/[\w-]+/config"
+ODD_NAMES = ["a b", "a_b", "A B", "a/b", "a+#", "温度", "湿度", "{{ 7*7 }}", "~", "x" * 256]
+
+
+def entities(mosquitto):
+    """By name: each one's config, with the state, attributes and availability that it leads to."""
+    retained = mosquitto.retained("#")
+    found = {}
+    for topic, payload in retained.items():
+        if topic.startswith("homeassistant/"):
+            assert re.fullmatch(DISCOVERY, topic, re.ASCII)
+            config = json.loads(payload)
+            found[config["name"]] = SimpleNamespace(
+                config=config,
+                state=retained.get(config["state_topic"]),
+                attributes=json.loads(retained.get(config["json_attributes_topic"], "{}")),
+                available=retained.get(config["availability_topic"]) == b"online",
+            )
+    return found
+
+
+def states(mosquitto):
+    return {name: own.state for name, own in entities(mosquitto).items()}
+
+
+def lookout(sensors, label=""):
+    monitor, roster = SimpleNamespace(learning=False), SimpleNamespace(round=0)
+    return SimpleNamespace(
+        sensors=sensors, label=label, alerts=[], suspects=[], monitor=monitor, roster=roster
+    )
+
+
+@contextmanager
+def announcing(mosquitto, *lookouts):
+    broker = Broker(Login(broker=mosquitto.url), "truefuse/watch/a b", Notices(lambda _: None))
+    with broker:
+        yield HomeAssistant(broker, lookouts), broker
+
+
+def test_a_watch_shows_its_failed_sensor_and_is_unavailable_when_it_ends(mosquitto):
+    readings = 20 + np.random.default_rng(1).normal(0, 0.1, (200, 4)).round(3)
+    readings[150:, 3] += 5
+    table = "time,a,b,c,roof\n" + "".join(
+        f"{1_700_000_000 + 60 * n},{','.join(map(str, row))}\n" for n, row in enumerate(readings)
+    )
+    request = WatchRequest((Followed("value", Selection()),), login=Login(broker=mosquitto.url))
+    mosquitto.start()
+    with ExitStack() as cleanup:
+        notices = Notices(lambda _: None)
+        watcher = assemble(request, io.BytesIO(table.encode()), notices, cleanup)
+        open_outputs(AskedOutputs(home_assistant=True), watcher, notices, cleanup)
+        until(lambda: watcher.broker.connected)
+        watcher.run(lambda _: None, lambda: False)
+        until(lambda: states(mosquitto) == dict.fromkeys("abc", b"OFF") | {"roof": b"ON"})
+        roof = entities(mosquitto)["roof"]
+        assert roof.available and roof.config["device_class"] == "problem"
+        assert (roof.attributes["verdict"], roof.attributes["kind"]) == ("faulty", "offset")
+        history = mosquitto.payloads(roof.config["state_topic"])
+        assert history[0] == b"None" and b"OFF" in history
+    until(lambda: not entities(mosquitto)["roof"].available)
+
+
+def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):
+    mosquitto.start()
+    ids = []
+    for names in ODD_NAMES, ODD_NAMES[::-1]:
+        mosquitto.heard.clear()
+        with announcing(mosquitto, lookout(names, "t"), lookout(names, "h")):
+            until(lambda: sum(m.topic.endswith("/problem") for m in mosquitto.heard) == 20)
+        found = entities(mosquitto)
+        ids.append({name: own.config["unique_id"] for name, own in found.items()})
+    assert ids[0] == ids[1] and len(set(ids[0].values())) == 20
+    assert set(found) == {f"{name}/{quantity}" for name in ODD_NAMES for quantity in "th"}
+    for own in found.values():
+        rest = json.dumps(own.config | {"name": "", "origin": ""})
+        assert not re.search(r"template|_tpl|\{\{|\{%|[~+#]", rest)
+
+
+def test_an_outage_is_a_problem_of_every_sensor(mosquitto):
+    fleet = lookout(["a", "b"])
+    with announcing(mosquitto.start(), fleet) as (home, _):
+        fleet.alerts = [OpenAlert("*", "silent", "2026-03-03T10:20:00Z")]
+        home.update(None, [])
+        until(lambda: states(mosquitto) == {"a": b"ON", "b": b"ON"})
+        fleet.alerts = []
+        home.update(None, [])
+        until(lambda: states(mosquitto) == {"a": b"OFF", "b": b"OFF"})
+
+
+def test_it_comes_back_after_restarts_without_what_was_retired_meanwhile(mosquitto):
+    fleet = lookout(["a", "b"])
+    with announcing(mosquitto.start(), fleet) as (home, broker):
+        until(lambda: states(mosquitto) == {"a": b"OFF", "b": b"OFF"})
+        topic_of_a, topic_of_b = until(
+            lambda: (
+                len(found := [m.topic for m in mosquitto.heard if m.topic.endswith("/config")]) == 2
+                and found
+            )
+        )
+        mosquitto.stop()
+        until(lambda: not broker.connected)
+        fleet.sensors = ["a"]
+        home.update(0.0, [])
+        mosquitto.start()
+        until(lambda: states(mosquitto) == {"a": b"OFF"})
+        until(lambda: mosquitto.payloads(topic_of_b)[-1] == b"")
+        mosquitto.heard.clear()
+        until(
+            lambda: (
+                mosquitto.publish("homeassistant/status", "online")
+                or mosquitto.payloads(topic_of_a)
+            )
+        )
+        assert not mosquitto.payloads(topic_of_b)
+
+
+def test_what_an_earlier_run_announced_goes_once_all_have_had_time_to_report(mosquitto):
+    with announcing(mosquitto.start(), lookout(["a", "gone"])):
+        until(lambda: states(mosquitto) == {"a": b"OFF", "gone": b"OFF"})
+    fleet = lookout([])
+    with announcing(mosquitto, fleet) as (home, _):
+        until(lambda: len(home._on_broker) == 2)
+        home.update(0.0, [])
+        fleet.sensors, fleet.roster.round = ["a"], 10
+        home.update(0.0, [])
+        until(lambda: len(mosquitto.retained("truefuse/watch/a b/sensors/#")) == 2)
+    assert states(mosquitto) == {"a": b"OFF"}
+    assert sum(m.topic.endswith("/config") and not m.payload for m in mosquitto.heard) == 1
