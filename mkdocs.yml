@@ -47,6 +47,7 @@ nav:
       - fit.md
       - watch.md
       - page.md
+      - home-assistant.md
       - deployment.md
       - own-method.md
       - equal-speed.md

@@ -22,6 +22,7 @@ def _option(metavar: str, text: str) -> Any:
 
 
 def watch(
+    context: typer.Context,
     broker: Annotated[
         str | None, _option("URL", "mqtt://[USER@]HOST[:PORT], or mqtts://... for TLS.")
     ] = None,
@@ -96,6 +97,9 @@ def watch(
         bool,
         typer.Option("--home-assistant", help="Announce a problem sensor for each node, by MQTT."),
     ] = False,
+    systemd: Annotated[
+        bool, typer.Option("--systemd", help="Print a unit that runs this command, and stop.")
+    ] = False,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print one JSON document at the end, and no lines.")
     ] = False,
@@ -104,8 +108,12 @@ def watch(
     from truefuse.live.extra import require_live_extra
     from truefuse.live.service import Service
 
-    if broker or metrics:
+    if broker or metrics or systemd:
         require_live_extra()
+    if systemd:
+        from truefuse.cli.watch_unit import unit_of_command
+
+        return typer.echo(unit_of_command(context).encode(errors="surrogateescape"), nl=False)
     service = Service()
 
     def work() -> None:

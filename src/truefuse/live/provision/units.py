@@ -1,7 +1,8 @@
-"""A node's systemd unit. The rules of quoting are those of systemd.service(5), "Command lines"."""
+"""The systemd units of a node and of `watch`, quoted as in systemd.service(5), "Command lines"."""
 
 import hashlib
 import re
+from pathlib import Path
 
 from truefuse.live.addresses import split_address
 from truefuse.live.settings import Settings
@@ -14,7 +15,7 @@ _HIGHEST_PORT = 65535
 _UNIT = """\
 # Written by truefuse. Change it with `systemctl edit`, which outlasts a new copy.
 [Unit]
-Description=truefuse node ({description})
+Description=truefuse {description}
 Wants=network-online.target time-sync.target
 After=network-online.target time-sync.target
 StartLimitIntervalSec=0
@@ -25,14 +26,13 @@ StateDirectory=truefuse
 StateDirectoryMode=0700
 CacheDirectory=truefuse
 Environment=TRUEFUSE_CACHE=/var/cache/truefuse
-Environment=METRICS={metrics}
-ExecStart={command} node {folder} --metrics ${{METRICS}}
+{service}
 Restart=always
 RestartSec=2
 NoNewPrivileges=yes
 PrivateTmp=yes
 ProtectSystem=strict
-ProtectHome=yes
+ProtectHome={protect_home}
 
 [Install]
 WantedBy=multi-user.target
@@ -51,13 +51,27 @@ def unit_text(settings: Settings) -> str:
     port = split_address(settings.address)[1] or 0
     shift = _METRICS_SHIFT if port + _METRICS_SHIFT <= _HIGHEST_PORT else -_METRICS_SHIFT
     return _UNIT.format(
-        description=settings.name.replace("%", "%%"),
-        metrics=port + shift,
-        command=COMMAND,
-        folder=_quoted(f"{HOME}/{settings.name}"),
+        description=f"node ({settings.name})".replace("%", "%%"),
+        service=f"Environment=METRICS={port + shift}\n"
+        f"ExecStart={COMMAND} node {_quoted(f'{HOME}/{settings.name}')} --metrics ${{METRICS}}",
+        protect_home="yes",
     )
 
 
+def watch_unit_text(options: list[str], state: Path | None) -> str:
+    """With no `state`, it has a folder named after the unit, so that several can run."""
+    folder = _quoted(str(state)) if state else f"{HOME}/%N"
+    service = [
+        "EnvironmentFile=-/etc/truefuse/watch.env",
+        f"ExecStart={COMMAND} watch {' '.join(map(_quoted, options))} --state {folder}",
+        *([f"ReadWritePaths={folder.replace('$$', '$')}"] if state else []),
+        # The journal gets the alerts and the warnings, and not a line for each round.
+        "StandardOutput=null",
+        "StandardError=journal",
+    ]
+    return _UNIT.format(description="watch", service="\n".join(service), protect_home="read-only")
+
+
 def _quoted(word: str) -> str:
-    escapes = {"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"}
+    escapes = {"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$", "\n": "\\n", "\r": "\\r"}
     return '"' + word.translate(str.maketrans(escapes)) + '"'

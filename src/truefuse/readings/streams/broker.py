@@ -73,7 +73,7 @@ class Broker:
         self._listeners: dict[str, Receiver] = {}
         # The name is random: a broker throws out a client when another takes its name.
         self._name = f"truefuse{secrets.token_hex(7)}"
-        secure, self._host, self._port, username = _parse_url(login.broker)
+        secure, self._host, self._port, username = parse_url(login.broker)
         host = f"[{self._host}]" if ":" in self._host else self._host
         self.address = f"{host}:{self._port}"
         self._tls = _tls_context(login, folder) if secure else None
@@ -307,7 +307,7 @@ def topic_level(name: str) -> str:
     return "".join(f"%{ord(letter):02X}" if letter in "/+#%" else letter for letter in name)
 
 
-def _parse_url(url: str) -> tuple[bool, str, int, str | None]:
+def parse_url(url: str) -> tuple[bool, str, int, str | None]:
     """Whether it asks for TLS; its host, port and user. Errors omit it, as it may be secret."""
     wrong = TruefuseError("write the broker as mqtt://[USER@]HOST[:PORT], or mqtts://... for TLS")
     try:
