@@ -17,6 +17,7 @@ from truefuse.cli import (
     note,
     reproduce,
     simulate,
+    status,
     watch,
 )
 from truefuse.common.errors import TruefuseError
@@ -36,6 +37,7 @@ app.command()(arena.arena)
 app.command()(cluster.cluster_key)
 app.command()(fit.fit)
 app.command()(watch.watch)
+app.command()(status.status)
 app.command()(node.node)
 app.add_typer(network.app, name="network")
 

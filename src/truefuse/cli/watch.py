@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from truefuse.cli import owner
-from truefuse.cli.watch_outputs import AskedOutputs, open_outputs
+from truefuse.cli.watch_outputs import AskedOutputs, open_outputs, send_test_message
 from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
@@ -87,6 +87,19 @@ def watch(
     metrics: Annotated[
         str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; loopback by default.")
     ] = None,
+    notify: Annotated[
+        list[str] | None, _option("URL", "Send alerts here, such as ntfy://TOPIC; repeatable.")
+    ] = None,
+    notify_file: Annotated[
+        list[Path] | None, _option("FILE", "Such URLs, one a line; repeatable.")
+    ] = None,
+    test_message: Annotated[
+        bool, typer.Option("--test-message", help="Send each URL a message, and stop.")
+    ] = False,
+    heartbeat: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar="TRUEFUSE_HEARTBEAT", help="Fetch this every minute."),
+    ] = None,
     page: Annotated[
         str | None, _option("[HOST:]PORT", "Serve the status page; on 127.0.0.1 by default.")
     ] = None,
@@ -124,6 +137,13 @@ def watch(
         from truefuse.fleet.watch.assembly import WatchRequest
         from truefuse.readings.streams.selection import Selection
 
+        recipients = []
+        if notify or notify_file:
+            from truefuse.fleet.alerts.recipients import read_recipients
+
+            recipients = read_recipients(notify or [], notify_file or [])
+        if test_message:
+            return send_test_message(recipients, service.notices)
         if period is not None and not 0 < period < math.inf:
             raise TruefuseError(f"--period takes a number of seconds above 0, not {period:g}")
         if not topic and sys.stdin and sys.stdin.isatty():
@@ -168,9 +188,11 @@ def watch(
             selection, value or [], angle, known, saved, site, not topics, service.notices
         )
         request = WatchRequest(
-            followed, topics, login, publish, period, state, size, notes, bool(page)
+            followed, topics, login, publish, period, state, size, notes, bool(page or recipients)
         )
-        outputs = AskedOutputs(page, home_assistant, page_secret_file, followed)
+        outputs = AskedOutputs(
+            page, home_assistant, page_secret_file, followed, recipients, heartbeat
+        )
         _run(request, service, metrics, outputs, as_json)
 
     service.run(work)

@@ -1,11 +1,13 @@
 """The options by which `watch` reaches people, and the opening of what they ask for."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from truefuse.common.notices import Notices
+    from truefuse.fleet.alerts.recipients import Recipient
     from truefuse.fleet.watch.process import Watcher
     from truefuse.fleet.watch.quantities import Followed
 
@@ -15,12 +17,58 @@ class AskedOutputs(NamedTuple):
     home_assistant: bool = False
     page_secret_file: Path | None = None
     followed: "tuple[Followed, ...]" = ()
+    recipients: Sequence["Recipient"] = ()
+    heartbeat: str | None = None
+
+
+def send_test_message(recipients: Sequence["Recipient"], notices: "Notices") -> None:
+    from truefuse.common.errors import TruefuseError
+    from truefuse.fleet.alerts.recipients import Message
+
+    if not recipients:
+        raise TruefuseError("--test-message needs --notify or --notify-file")
+    failed = []
+    for recipient in recipients:
+        if recipient.send(
+            Message("truefuse: a test", "Alerts from truefuse watch will come here.")
+        ):
+            notices.tell(f"sent a test message to {recipient.name}")
+        else:
+            failed.append(recipient.name)
+    if failed:
+        raise TruefuseError(
+            f"cannot send to {', '.join(failed)}; `apprise -vv -b test URL` says why"
+        )
+
+
+def _open_notifier(
+    recipients: Sequence["Recipient"], watcher: "Watcher", notices: "Notices", cleanup: ExitStack
+) -> None:
+    from truefuse.fleet.alerts.recipients import Message
+    from truefuse.fleet.watch.notifier import Notifier
+    from truefuse.report.messages import message
+
+    assert watcher.log
+    site = watcher.site
+    cleanup.enter_context(
+        Notifier(
+            recipients, watcher.log, site, lambda news: Message(*message(news, site.zone)), notices
+        )
+    )
+    notices.tell(f"notifying: {', '.join(recipient.name for recipient in recipients)}")
 
 
 def open_outputs(
     asked: AskedOutputs, watcher: "Watcher", notices: "Notices", cleanup: ExitStack
 ) -> None:
     """Before the first round. They are closed after the last, while the broker is still there."""
+    if asked.recipients:
+        _open_notifier(asked.recipients, watcher, notices, cleanup)
+    if asked.heartbeat:
+        from truefuse.fleet.watch.heartbeat import Heartbeat
+
+        cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.turns, notices))
+
     if asked.page:
         from truefuse.report.status.opening import open_page
 

@@ -8,10 +8,14 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
+from truefuse.common.text import counted
 from truefuse.diagnosis.thresholds import DEFAULTS
+from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.notes import EVERY_NODE
+from truefuse.fleet.watch.present import Present
 from truefuse.fleet.watch.process import Watcher
 from truefuse.readings.streams.channels import channel
+from truefuse.report.messages import finding, local_time, sentence
 from truefuse.report.terminal import plain
 
 _REFRESH_SECONDS = 0.25
@@ -92,6 +96,25 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
     )
     more = [plain(f"and {len(names) - len(shown)} more", "dim")] if names != shown else []
     return Group(plain(""), plain(head, "bold"), table, *more, state)
+
+
+def status_lines(present: Present, running: bool, entries: list[Entry]) -> list[str]:
+    zone, heard = present.zone, present.last_reading
+    state = "running" if running else "NOT running"
+    lines = [
+        f"watch is {state}. As of {local_time(present.saved, zone)}: "
+        f"{counted(present.sensors, 'sensor')}, round {present.round:,}"
+        f"{', still learning' * present.learning}.",
+        f"The last reading came at {local_time(heard, zone)}." if heard else "No reading has come.",
+    ]
+    events = [f"{local_time(own.event.time, zone)}  {sentence(own, zone)}" for own in entries]
+    for heading, listed, otherwise in (
+        ("Open alerts", [finding(own, zone) for own in present.alerts], ["", "No open alert."]),
+        ("Suspect", [finding(own, zone) for own in present.suspects], []),
+        ("Recent events", events, []),
+    ):
+        lines += ["", f"{heading}:", *(f"  {line}" for line in listed)] if listed else otherwise
+    return lines
 
 
 def _number(value: float | None) -> str:

@@ -2,11 +2,15 @@
 
 import csv
 import io
+import math
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
+from time import time as now
 
+from truefuse.common.days import DAY
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.common.output import spreadsheet_text
@@ -16,6 +20,7 @@ COLUMNS = ["time", "node", "value", "expected", "alert"]
 SMALLEST = 10_000
 # The history shrinks by one file at a time, so it stays at least nine tenths full.
 _FILES = 10
+_LARGEST_ROUND = 1 << 22  # bytes
 _NAME = re.compile(r"readings-(\d{6,})\.csv")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
@@ -42,6 +47,29 @@ class History:
         self._numbers = deque(sorted(int(match[1]) for match in found))
         self._sizes = deque(self._path(number).stat().st_size for number in self._numbers)
         self._appendable = bool(self._numbers) and self._mend_newest()
+        self._last_time, self._last_names = self._last_round()
+
+    def has(self, time: float, name: str) -> bool:
+        """Whether the files reached this row when they were opened. They may lead the state."""
+        time = round(time, 3)
+        return time < self._last_time or (
+            time == self._last_time and spreadsheet_text(name) in self._last_names
+        )
+
+    def _last_round(self) -> tuple[float, set[str]]:
+        paths = [path for path in map(self._path, self._numbers) if path.exists()]
+        if not paths:
+            return -math.inf, set()
+        with paths[-1].open("rb") as file:
+            file.seek(max(paths[-1].stat().st_size - _LARGEST_ROUND, 0))
+            lines = file.read().decode(errors="replace").split("\n")[1:-1]
+        try:
+            when = lines[-1].partition(",")[0]
+            rows = csv.reader(line for line in lines if line.startswith(when))
+            last = datetime.fromisoformat(when).timestamp()
+            return last if last < now() + DAY else -math.inf, {row[1] for row in rows}
+        except (IndexError, ValueError, csv.Error):
+            return -math.inf, set()
 
     def append(self, rows: Iterable[Sequence[object]]) -> None:
         """A full disk costs these rows, and nothing else."""

@@ -12,12 +12,13 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
-from truefuse.diagnosis.alerts import Alert, Standing
+from truefuse.diagnosis.alerts import Alert, Standing, unexplained
 from truefuse.diagnosis.findings import KINDS
-from truefuse.diagnosis.monitor import Monitor, Step
-from truefuse.diagnosis.owner import Owner
+from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
+from truefuse.fleet.alerts.evidence import DROPPED, NOTED, REPLACED, of_reading
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import Keeper, Roster
 from truefuse.fleet.notes import EVERY_NODE, OpenFault
@@ -61,12 +62,13 @@ class Lookout:
         self.expected: dict[str, float] = {}
         self.consensus: float | None = None
         self.opened = Counter(dict.fromkeys(KINDS, 0))
+        self._owner, self._resumed_at = NOTHING_KNOWN, self.roster.time
         self._flagged: set[str] = set()
         self._reviewed: Standing | None = None
         self._places = {name: place for place, name in enumerate(self.roster.names)}
         for alert in self._open_alerts():
             if alert.node != EVERY_NODE and not follows(alert.node):
-                self._announce("closed", alert, now())
+                self._announce("closed", alert, now(), DROPPED)
                 self.roster.silent.pop(alert.node, None)
         self.roster.retired = {name for name in self._places if not follows(name)}
         if self.monitor.time is not None:
@@ -93,7 +95,9 @@ class Lookout:
         """Forget these sensors, and close their alerts."""
         if not gone:
             return []
-        events = [self._announce("closed", own, time) for own in self.alerts if own.node in gone]
+        events = [
+            self._announce("closed", own, time, DROPPED) for own in self.alerts if own.node in gone
+        ]
         kept = [name for name in self.roster.names if name not in gone]
         self.monitor.keep_nodes(np.array([self._places[name] for name in kept], dtype=np.int64))
         self.roster.names, self.roster.retired = kept, self.roster.retired - gone
@@ -105,14 +109,17 @@ class Lookout:
     def take_knowledge(self, owner: Owner) -> None:
         """It counts from the next round, as do any new notes."""
         self.monitor.take_knowledge(owner)
-        self._reviewed = None
+        self._owner, self._reviewed = owner, None
 
     def faults(self, quantity: str) -> list[OpenFault]:
         """Those of its alerts and its suspects."""
         standing, names = self.monitor.standing, [*self.roster.names, EVERY_NODE]
+        found = standing.suspects | standing.alerts
+        if (since := self.roster.silent.get(EVERY_NODE)) is not None:
+            found[WHOLE_FLEET] = Alert(WHOLE_FLEET, "silent", since)
         return [
             OpenFault(quantity, names[node], kind, since, size if size < math.inf else None)
-            for node, kind, since, size in (standing.suspects | standing.alerts).values()
+            for node, kind, since, size in found.values()
         ]
 
     def observe(
@@ -148,17 +155,22 @@ class Lookout:
         self.expected = _finite(zip(names, step.expected.tolist(), strict=True))
         self.consensus = step.consensus if math.isfinite(step.consensus) else None
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
-        events = [] if self._reviewed is self.monitor.standing else self._report(step, time)
+        is_new = self._reviewed is not self.monitor.standing
+        events = self._report(step.opened, step.closed, time) if is_new else []
         if self._history:
             self._history.append(self._rows(time, inputs))
         self.keep()
         return events
 
-    def _report(self, step: Step, time: float) -> list[Event]:
+    def _report(self, new: list[Alert], ended: list[Alert], time: float) -> list[Event]:
         """An alert that is no longer known is news, and opens again."""
-        events = [self._announce("closed", alert, time) for alert in self._followed(step.closed)]
+        events = [
+            self._announce("closed", alert, time, self._why_closed(own, time))
+            for own in ended
+            for alert in self._followed([own])
+        ]
         before, self._known = self._known, self._find_known(self, time)
-        opened = self._followed(step.opened)
+        opened = self._followed(new)
         lapsed = before - self._known - {alert.node for alert in opened}
         opened += [alert for alert in self._open_alerts() if alert.node in lapsed]
         events += [self._announce("opened", alert, time) for alert in opened]
@@ -166,6 +178,36 @@ class Lookout:
             self._list_alerts()
         self._list_suspects()
         return events
+
+    def _why_closed(self, alert: Alert, time: float) -> str:
+        if alert.node in self.monitor.alerts:
+            return REPLACED
+        paused = self._owner.paused(self.monitor.nodes, np.array([time]))[:, 0]
+        left = unexplained(Standing({alert.node: alert}, {}, {}), self._owner, paused)
+        return "" if left.alerts else NOTED
+
+    def open_outage(self, since: float, time: float) -> list[Event]:
+        """The whole fleet is silent by the wall clock. It may be said again, for new notes."""
+        if EVERY_NODE in self.roster.silent or self._has_silent_rounds():
+            return self._report([], [], time) if EVERY_NODE in self.roster.silent else []
+        self.roster.silent[EVERY_NODE] = since
+        self._known = self._find_known(self, time)
+        self._list_alerts()
+        return [self._announce("opened", self.alerts[-1], time)]
+
+    def close_outage(self, time: float, why: str = "") -> list[Event]:
+        if EVERY_NODE not in self.roster.silent or (self._has_silent_rounds() and not why):
+            return []
+        event = self._announce("closed", self._open_alerts()[-1], time, why)
+        del self.roster.silent[EVERY_NODE]
+        self._known = self._find_known(self, time)
+        self._list_alerts()
+        return [event]
+
+    def _has_silent_rounds(self) -> bool:
+        """Rounds of nulls show the monitor the same outage. Whichever came first is the alert."""
+        outage = self.monitor.alerts.get(WHOLE_FLEET)
+        return outage is not None and outage.kind == "silent"
 
     def take_word_of_silence(self, time: float, silent: Set[str]) -> None:
         """Of the sensors whose readings are not seen, these are silent now."""
@@ -192,12 +234,14 @@ class Lookout:
                 if number is not None:
                     self.broker.send(leaf, msgspec.json.encode(number))
 
-    def keep(self) -> None:
+    def keep(self, at_once: bool = False) -> None:
         if self._keeper:
+            if at_once:
+                self._keeper.hasten()
             self._keeper.save_if_due(self.monitor, self.roster)
 
     def close(self) -> None:
-        if self._keeper and self.roster.round:
+        if self._keeper and (self.roster.round or self.roster.unlogged):
             self._keeper.close(self.monitor, self.roster)
 
     def _in_order(self, values: Mapping[str, float]) -> Floats:
@@ -208,12 +252,15 @@ class Lookout:
         named = (
             OpenAlert(names[node], kind, iso_time(since), self.label, names[node] in self._known)
             for node, kind, since, _ in alerts
+            if (node, kind) != (WHOLE_FLEET, "silent") or EVERY_NODE not in self.roster.silent
         )
         return [alert for alert in named if alert.node not in self.roster.retired]
 
     def _open_alerts(self) -> list[OpenAlert]:
-        silent = self.roster.silent.items()
-        told = [OpenAlert(name, "silent", iso_time(since)) for name, since in silent]
+        told = [
+            OpenAlert(name, "silent", iso_time(since), self.label, name in self._known)
+            for name, since in self.roster.silent.items()
+        ]
         return self._followed(self.monitor.alerts.values()) + told
 
     def _list_alerts(self) -> None:
@@ -229,7 +276,7 @@ class Lookout:
     def _about(self, alert: OpenAlert) -> str:
         return f"{channel(alert.node, self.label)}: {alert.kind}" + " (known)" * alert.known
 
-    def _announce(self, what: str, alert: OpenAlert, time: float) -> Event:
+    def _announce(self, what: str, alert: OpenAlert, time: float, why: str = "") -> Event:
         name, since, when = alert.node, alert.since, iso_time(time)
         reading, expected = self.readings.get(name), self.expected.get(name)
         if what == "opened":
@@ -246,12 +293,18 @@ class Lookout:
         if self.broker:
             self.broker.deliver("event", msgspec.json.encode(event))
         if self._keeper:
-            self._keeper.record(Entry(event, uuid4().hex, now()), self.roster)
+            if what == "opened" and name != EVERY_NODE:
+                why = of_reading(alert.kind, reading, expected, self._owner.limits)
+            self._keeper.record(Entry(event, uuid4().hex, now(), why), self.roster)
         return event
 
     def _rows(self, time: float, inputs: Callable[[str], Sequence[object]]) -> Iterator[list[Any]]:
         when, kinds = iso_time(time), {alert.node: alert.kind for alert in self.alerts}
+        # After a crash, records with times of their own are judged again from the saved state.
+        again = self.roster.time is not None and time > (self._resumed_at or -math.inf)
         for name in self.roster.names:
+            if again and self._history and self._history.has(time, channel(name, self.label)):
+                continue
             if name in self.readings or name in kinds:
                 expected = self.expected.get(name)
                 rounded = None if expected is None else float(f"{expected:.9g}")

@@ -40,6 +40,10 @@ class Roster(Struct):
     time: float | None = None
     # Events that led to this state, and that may not be in the log yet.
     unlogged: list[Entry] = []
+    # The usual seconds between rounds, so that a fleet which is silent from a restart is noticed.
+    gap: float = 0.0
+    # Sensors that have had one reading, with its round. They give way when there is no room.
+    seen_once: dict[str, int] = {}
     format: int = FORMAT
 
 
@@ -95,8 +99,11 @@ class Keeper:
         roster.format = FORMAT
         return monitor, roster
 
-    def record(self, entry: Entry, roster: Roster) -> None:
+    def hasten(self) -> None:
         self._due = 0.0
+
+    def record(self, entry: Entry, roster: Roster) -> None:
+        self.hasten()
         if self._log:
             roster.unlogged.append(entry)
 

@@ -1,7 +1,6 @@
 """A watcher, put together from what the operator asked for."""
 
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,6 +17,7 @@ from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import ALERTS_FILE, Keeper
 from truefuse.fleet.notes import Note
 from truefuse.fleet.watch.notes import LiveNotes
+from truefuse.fleet.watch.present import PresentFile, hold_folder
 from truefuse.fleet.watch.process import Watcher
 from truefuse.fleet.watch.quantities import Followed, QuantityWatch, digest
 from truefuse.fleet.watch.site import WatchedSite
@@ -73,7 +73,7 @@ def assemble(
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="truefuse-watch-")))
     history = log = None
     if folder:
-        _hold(folder, cleanup)
+        hold_folder(folder, cleanup)
         (log := EventLog(folder)).create()
         if request.history:
             history = History(folder / FOLDER, request.history, first.selection.inputs, notices)
@@ -91,6 +91,8 @@ def assemble(
     told = [f"ready: watching {', '.join(request.topics[:3]) or 'standard input'}"]
     told += [f"publishing to {broker.prefix}"] if broker else []
     notices.tell("; ".join(told + ([f"state in {lasting}"] if lasting else [])))
+    if lasting:
+        cleanup.enter_context(PresentFile(lasting, watcher, notices))
     if broker:
         cleanup.enter_context(broker)
     return watcher
@@ -102,18 +104,3 @@ def _broker(request: WatchRequest, notices: Notices) -> "Broker | None":
     from truefuse.readings.streams.broker import Broker
 
     return Broker(request.login, request.publish or f"truefuse/watch/{request.name}", notices)
-
-
-def _hold(folder: Path, cleanup: ExitStack) -> None:
-    """Keep other watchers out of the folder."""
-    if folder.exists() and not folder.is_dir():
-        raise TruefuseError(f"{folder} is a file; --state needs a folder")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = cleanup.enter_context((folder / "watch.lock").open("ab"))
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise TruefuseError(f"another watch uses {folder}; give this one --state") from None

@@ -12,6 +12,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.event_log import EventLog
 from truefuse.fleet.alerts.events import Event, iso_time
+from truefuse.fleet.watch.silence import Silence
 from truefuse.fleet.watch.site import ROUNDS_TO_NAME, WatchedSite
 from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
 from truefuse.readings.streams.records import Record
@@ -39,7 +40,7 @@ class Watcher:
     """Other threads may read its attributes.
 
     Attributes:
-        last_reading_at: When the last number came, by the wall clock; None before the first.
+        turns: Of the loop, which turns also while nothing comes.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Watcher:
         self.log: EventLog | None = None
         self.broker: Broker | None = None
         self.listeners: list[Listener] = []
-        self.last_reading_at: float | None = None
+        self.turns = 0
         self._roster = roster = site.roster
         if roster.round:
             self._notices.tell(f"resumed from round {roster.round}")
@@ -61,11 +62,19 @@ class Watcher:
         self._gatherer = Gatherer(period)
         # Lines with no time may be a recording, so their arrival says nothing: they go by turns.
         self._by_turns = isinstance(source, Input) and period is None
-        self._judged_until = roster.time
+        self._judged_until = min(site.judged_until.values(), default=None)
+        on_change = all(own.asked.on_change for own in site.quantities)
+        self._silence = Silence(period or roster.gap, on_change)
+        self._rounds = 0
         self._clock = FleetClock[Record]()
         self._named_clocks: set[str] = set()
         self.has_had_value = False
         self._heard_at: float | None = time.monotonic()
+
+    @property
+    def last_reading_at(self) -> float | None:
+        """When the last number came, by the wall clock; None before the first."""
+        return self._silence.heard_at
 
     def run(self, emit: Callable[[bytes], None], stopping: Callable[[], bool]) -> None:
         """Until the source ends. `emit` gets each round's line."""
@@ -80,7 +89,8 @@ class Watcher:
 
     def _follow(self, stopping: Callable[[], bool]) -> None:
         while not stopping():
-            ended, now = self.source.ended, time.time()
+            ended, now, rounds = self.source.ended, time.time(), self._rounds
+            self.turns += 1
             for record, arrived in self.source.batch():
                 if stopping():
                     return
@@ -88,9 +98,19 @@ class Watcher:
             if self.source.drained and ended:
                 self._gather_placed(self._clock.flush())
                 self._judge(self._gatherer.flush())
+                self._follow_silence(None)
                 return
             if self.source.drained:
                 self._idle(now)
+            if self._rounds > rounds:
+                self._silence.note_rounds(self._rounds - rounds, self._gatherer.period)
+                self._roster.gap = self._silence.gap
+
+    def _follow_silence(self, since: float | None) -> None:
+        if events := self.site.follow_silence(since, self.has_had_value):
+            self.events += events
+            for listener in self.listeners:
+                listener(None, events)
 
     def summary(self) -> dict[str, Any]:
         """The last round's line, with all that this run saw."""
@@ -106,7 +126,8 @@ class Watcher:
             self._notices.tell("readings are coming now")
         self._heard_at = time.monotonic()
         if any(map(math.isfinite, record.values.values())):
-            self.has_had_value, self.last_reading_at = True, arrived
+            self.has_had_value = True
+            self._silence.hear(arrived)
         if record.time is not None:
             self._gather_placed(self._clock.add(record, record.device, record.time))
             return
@@ -170,6 +191,7 @@ class Watcher:
         if when < time.time() + DAY < until or until - when > covered:
             text = f"the state's last time, {iso_time(until)}, cannot be right, and is set aside"
             self._notices.warn("again", text)
+            self.site.judged_until.clear()
         elif when <= until:
             text = f"records up to {iso_time(until)} were judged before, and are skipped"
             self._notices.warn("again", text, per_minute=1)
@@ -187,7 +209,9 @@ class Watcher:
             retained = self.source.counts["retained"] and not self.source.counts["used"]
             text = f"no sensor has sent a reading for {patience:.0f} s"
             self._notices.warn("quiet", text + ("; retained ones do not count" if retained else ""))
-        if self.line:
+        # As of the batch's start, since readings may have come during a long round.
+        self._follow_silence(self._silence.since(time.time() - now))
+        if self.line or self.events:
             self.site.keep()
         time.sleep(_GLANCE)
 
@@ -196,6 +220,7 @@ class Watcher:
             return
         events, retired = self.site.judge(gathered, self._own_clock)
         self.events += events
+        self._rounds += 1
         for name in retired:
             self._gatherer.forget(name)
         self._name_what_is_missing(wide=self.source.has_header and not self._has_devices)

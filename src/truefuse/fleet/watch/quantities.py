@@ -18,6 +18,8 @@ from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.readings.streams.rounds import Gathered
 from truefuse.readings.streams.selection import Selection
 
+_ROUNDS_TO_RETURN = 10  # that a new name keeps its place for, when there is no room
+
 
 class CheckedPast(NamedTuple):
     """What `check` learnt from a log."""
@@ -71,11 +73,19 @@ class QuantityWatch:
     def faults(self) -> list[OpenFault]:
         return self.lookout.faults(self.asked.name)
 
-    def judge(self, gathered: Gathered, readings: dict[str, float]) -> tuple[set[str], list[Event]]:
+    def judge(
+        self, gathered: Gathered, readings: dict[str, float], make_room: bool = False
+    ) -> tuple[set[str], list[Event]]:
         """Returns the sensors that are retired from now, and the events. `readings` are its own."""
         lookout, now, predicted = self.lookout, gathered.time, None
+        roster = lookout.roster
+        for name in readings.keys() & roster.seen_once.keys():
+            del roster.seen_once[name]
+        roster.seen_once |= {name: roster.round for name in readings if not lookout.follows(name)}
         lookout.enrol(readings)
-        gone, events = self._take_up_notes(now)
+        gone, events = self._take_up_notes(now, self._dispensable() if make_room else set())
+        for name in gone:
+            roster.seen_once.pop(name, None)
         if self.asked.on_change:
             self._held = readings = self._held | readings
         readings = {name: value for name, value in readings.items() if lookout.follows(name)}
@@ -87,12 +97,20 @@ class QuantityWatch:
 
         return gone, events + lookout.observe(now, readings, (), predicted, inputs)
 
-    def _take_up_notes(self, now: float) -> tuple[set[str], list[Event]]:
+    def _dispensable(self) -> set[str]:
+        """Those that --ignore leaves out, and names that came once and not again."""
+        roster = self.lookout.roster
+        oldest = roster.round - _ROUNDS_TO_RETURN
+        once = {name for name, seen in roster.seen_once.items() if seen < oldest}
+        return roster.retired | (set() if self.asked.on_change else once)
+
+    def _take_up_notes(self, now: float, dropped: set[str]) -> tuple[set[str], list[Event]]:
         lookout, notes, name = self.lookout, self._notes.notes, self.asked.name
         told, nodes, until = self._told
-        if told is notes and nodes == len(lookout.roster.names) and now < until:
+        if told is notes and nodes == len(lookout.roster.names) and now < until and not dropped:
             return set(), []
         gone = {own for own in lookout.roster.names if self._notes.is_retired(name, own, now)}
+        gone |= dropped
         events, names = lookout.remove(gone, now), lookout.roster.names
         lookout.take_knowledge(for_diagnosis(self.asked.knowledge, notes, name, names, True, now))
         times = [own for note in notes for own in (note.start, note.end) if own is not None]

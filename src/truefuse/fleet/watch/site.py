@@ -10,8 +10,10 @@ import msgspec
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
+from truefuse.fleet.alerts.evidence import NOTED
 from truefuse.fleet.inventory import Inventory, Sensor
 from truefuse.fleet.knowledge import Knowledge
+from truefuse.fleet.notes import EVERY_NODE
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import QuantityWatch
 from truefuse.readings.streams.channels import channel
@@ -29,7 +31,7 @@ class WatchedSite:
     def __init__(
         self, quantities: Sequence[QuantityWatch], notes: LiveNotes, notices: Notices
     ) -> None:
-        self._quantities, self._notes, self._notices = quantities, notes, notices
+        self.quantities, self.notes, self._notices = quantities, notes, notices
         self.lookouts = [quantity.lookout for quantity in quantities]
         self.roster = self.lookouts[0].roster  # It counts the rounds for all.
         self._admitted = {
@@ -38,6 +40,10 @@ class WatchedSite:
             for name in quantity.lookout.roster.names
         }
         self._valueless: dict[str, int] = {}
+        self._lacks_room = False
+        # Each quantity is saved apart, so after a crash some may have come further than others.
+        self.judged_until = {q: t for q in quantities if (t := q.lookout.roster.time) is not None}
+        self.zone = quantities[0].asked.selection.timezone or "UTC"
         self._listed: object = None
         self._listed_until = 0.0
 
@@ -60,10 +66,10 @@ class WatchedSite:
         """Take out the values of retired and refused sensors. Returns the number of the latter."""
         refused = 0
         for name in [name for name in values if name not in self._admitted]:
-            fitting = (q for q in self._quantities if name.endswith(channel("", q.lookout.label)))
+            fitting = (q for q in self.quantities if name.endswith(channel("", q.lookout.label)))
             quantity = max(fitting, key=lambda own: len(own.lookout.label))
             sensor = name.removesuffix(channel("", quantity.lookout.label))
-            if self._notes.is_retired(quantity.asked.name, sensor, when):
+            if self.notes.is_retired(quantity.asked.name, sensor, when):
                 del values[name]
             elif why := self._refusal(sensor):
                 del values[name]
@@ -81,27 +87,49 @@ class WatchedSite:
         if len(sensor) > LONGEST_NAME or not sensor.isprintable():
             return f"a name has at most {LONGEST_NAME} printable letters"
         is_full = len(self._admitted) >= MOST_TOPICS
+        self._lacks_room |= is_full
         return f"one watch follows at most {MOST_TOPICS} sensors" * is_full
 
     def judge(self, gathered: Gathered, own_clock: bool) -> tuple[list[Event], list[str]]:
         """The round's events, and the sensors that it has retired."""
-        self._notes.refresh(self._time)
-        readings: dict[QuantityWatch, dict[str, float]] = {own: {} for own in self._quantities}
+        self.notes.refresh(self._time)
+        readings: dict[QuantityWatch, dict[str, float]] = {own: {} for own in self.quantities}
         for name, value in gathered.values.items():
             if found := self._admitted.get(name):
                 readings[found[0]][found[1]] = value
         self._name_the_valueless(gathered.values)
         events, gone = [], list[str]()
         for quantity, own in readings.items():
+            if own_clock and gathered.last <= self.judged_until.get(quantity, -math.inf):
+                continue
+            self.judged_until.pop(quantity, None)
             quantity.lookout.roster.time = gathered.last if own_clock else None
-            retired, found_now = quantity.judge(gathered, own)
+            retired, found_now = quantity.judge(gathered, own, self._lacks_room)
             events += found_now
             gone += (channel(name, quantity.lookout.label) for name in retired)
         for name in gone:
             del self._admitted[name]
             self._valueless.pop(name, None)
+        self._lacks_room = False
+        for quantity in self.quantities[1:] and self.quantities:
+            quantity.lookout.keep(at_once=bool(events))
         self.list_sensors()
         return events, gone
+
+    def follow_silence(self, since: float | None, has_heard: bool) -> list[Event]:
+        """`since` is when the whole fleet fell silent, if it is so. Both are by the wall clock."""
+        now, events = time.time(), []
+        excused = since is not None and any(
+            (note.kind, note.node) == ("maintenance", EVERY_NODE)
+            and (note.start or -math.inf) <= now <= (note.end or math.inf)
+            for note in self.notes.notes
+        )
+        for lookout in self.lookouts:
+            if since is not None and not excused:
+                events += lookout.open_outage(since, now)
+            elif excused or has_heard:
+                events += lookout.close_outage(now, NOTED * excused)
+        return events
 
     def _name_the_valueless(self, readings: dict[str, float]) -> None:
         for name, since in list(self._valueless.items()):
@@ -136,10 +164,10 @@ class WatchedSite:
 
     def require_matches(self) -> None:
         """Refuse a quantity, or a group's pattern, that no sensor so far has matched."""
-        noted = [note.node for note in self._notes.notes]
+        noted = [note.node for note in self.notes.notes]
         names: dict[tuple[str, str], list[str]] = {}
-        for quantity in self._quantities:
-            if self._quantities[1:] and not (quantity.lookout.roster.names or noted):
+        for quantity in self.quantities:
+            if self.quantities[1:] and not (quantity.lookout.roster.names or noted):
                 raise TruefuseError(f"no record so far has held {quantity.asked.name!r}")
             own = set(quantity.lookout.roster.names)
             for group, patterns in quantity.asked.knowledge.groups.items():
@@ -151,7 +179,7 @@ class WatchedSite:
 
     def keep(self) -> None:
         """Between rounds."""
-        self._notes.refresh(self._time)
+        self.notes.refresh(self._time)
         for lookout in self.lookouts:
             lookout.keep()
         self.list_sensors()
@@ -163,18 +191,18 @@ class WatchedSite:
 
     def list_sensors(self, wait: bool = False) -> None:
         """For `note`: when the sensors or their faults have changed, and else now and then."""
-        if not (wait or self._notes.can_list):
+        if not (wait or self.notes.can_list):
             return
         shown = [(len(own.roster.names), own.alerts, own.suspects) for own in self.lookouts]
         if wait or shown != self._listed or time.monotonic() > self._listed_until:
             self._listed, self._listed_until = shown, time.monotonic() + _LIST_SECONDS
-            quantities, how = self._quantities, self._quantities[0].asked.selection
+            quantities, how = self.quantities, self.quantities[0].asked.selection
             seen = Inventory(
                 dated=True,
-                zone=how.timezone or "UTC",
+                zone=self.zone,
                 date_order=how.date_order,
                 last=self._time,
                 sensors=[Sensor(q.asked.name, n) for q in quantities for n in q.lookout.sensors],
                 faults=[fault for quantity in quantities for fault in quantity.faults()],
             )
-            self._notes.list_sensors(seen, wait)
+            self.notes.list_sensors(seen, wait)

@@ -1,0 +1,331 @@
+"""`watch` as a service: its messages, its log of events, silence, and crashes."""
+
+import email
+import email.policy
+import io
+import json
+import os
+import random
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from aiosmtpd.controller import Controller
+from receivers import SECRET, Webhook, command, start_watch, until
+from typer.testing import CliRunner
+
+from truefuse import TruefuseError, note
+from truefuse.cli.main import app
+from truefuse.cli.watch_outputs import AskedOutputs, open_outputs, send_test_message
+from truefuse.cli.watch_plan import plan_watch
+from truefuse.common.notices import Notices
+from truefuse.fleet.alerts import event_log
+from truefuse.fleet.alerts.event_log import Entry, EventLog
+from truefuse.fleet.alerts.events import Event
+from truefuse.fleet.alerts.recipients import Message, read_recipients
+from truefuse.fleet.site_options import OwnerOptions
+from truefuse.fleet.watch import silence, site
+from truefuse.fleet.watch.assembly import WatchRequest, assemble
+from truefuse.readings.streams.selection import Selection
+from truefuse.report.messages import message
+
+
+@pytest.fixture
+def hook():
+    with Webhook() as server:
+        yield server
+
+
+def row(number, **values):
+    when = datetime(2026, 3, 1) + timedelta(minutes=number)
+    return json.dumps({"time": when.isoformat(), **values}) + "\n"
+
+
+def fridges(rounds, warm=lambda _: False, first=0, name="b"):
+    """One of them is at 12 degrees in the `warm` rounds."""
+    return "".join(
+        row(n, a=4 + n % 3 / 10, **{name: 12 if warm(n) else 4 + n % 4 / 10})
+        for n in range(first, rounds)
+    )
+
+
+@contextmanager
+def watching(state, stream, urls=(), heartbeat=None, period=None, history=None, **selection):
+    """In this process, until the block and the input have ended."""
+    said, lines = [], []
+    notices, known = Notices(said.append), OwnerOptions(limits=":8", hold="2min")
+    followed = plan_watch(Selection(**selection), [], False, known, None, None, True, notices)
+    with ExitStack() as cleanup:
+        request = WatchRequest(followed, state=state, period=period, history=history)
+        watcher = assemble(request, stream, notices, cleanup)
+        asked = AskedOutputs(recipients=read_recipients(urls, []), heartbeat=heartbeat)
+        open_outputs(asked, watcher, notices, cleanup)
+        loop = threading.Thread(target=watcher.run, args=(lines.append, lambda: False), daemon=True)
+        loop.start()
+        yield SimpleNamespace(watcher=watcher, said=said, lines=lines)
+        loop.join()
+
+
+def play(state, text, urls=(), **options):
+    with watching(state, io.BytesIO(text.encode()), urls, **options) as run:
+        return run
+
+
+@contextmanager
+def live(state, urls=(), **options):
+    reading, writing = os.pipe()
+    with (
+        os.fdopen(reading, "rb") as stream,
+        watching(state, stream, urls, **options) as run,
+        os.fdopen(writing, "w", buffering=1) as run.feed,
+    ):
+        yield run
+
+
+def logged(state):
+    return [(own.event.event, own.event.node) for own in EventLog(state).after(0)]
+
+
+def test_a_message_says_what_failed_and_that_it_mended_and_the_url_is_kept_nowhere(tmp_path, hook):
+    run = play(tmp_path, fridges(20, lambda n: n >= 10), [hook.url])
+    assert [(own["title"], own["message"]) for own in hook.messages] == [
+        (
+            "truefuse: b in alert (out of range)",
+            "b: out of range since 2026-03-01 00:10:00 UTC; reads 12, above the limit of 8.",
+        )
+    ]
+    play(tmp_path, fridges(40, first=20), [hook.url])
+    assert [own["title"] for own in hook.messages[1:]] == ["truefuse: b mended"]
+    assert hook.lines[1].startswith("b has mended: out of range from 2026-03-01 00:10:00 UTC to")
+    assert SECRET not in "".join(run.said)
+    assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_message_waits_on_disk_for_a_service_that_is_down(tmp_path, hook, capfd, caplog):
+    hook.up = False
+    run = play(tmp_path, fridges(20, lambda n: n >= 10), [hook.url])
+    assert "is unsent" in "".join(run.said)
+    assert SECRET not in "".join([*run.said, *capfd.readouterr(), caplog.text])
+    with live(tmp_path, [hook.url]):
+        calls = hook.calls
+        until(lambda: hook.calls > calls)
+        hook.up = True
+        until(lambda: hook.messages)
+    assert len(hook.lines) == 1
+
+
+def test_rounds_and_other_recipients_go_on_while_a_service_hangs(tmp_path, hook):
+    hook.answering.clear()
+    with Webhook() as other, live(tmp_path, [hook.url + "?rto=600", other.url]) as run:
+        run.feed.write(fridges(20, lambda n: n >= 10))
+        until(lambda: hook.calls)
+        run.feed.write(fridges(30, lambda _: True, first=20))
+        until(lambda: len(run.lines) >= 29 and other.messages)
+        assert not hook.messages
+        hook.answering.set()
+
+
+@pytest.mark.parametrize(("kind", "told"), [("known", []), ("retired", ["truefuse: b closed"])])
+def test_a_note_never_gives_word_of_mending(tmp_path, hook, kind, told):
+    play(tmp_path, fridges(20, lambda n: n >= 10), [hook.url])
+    note(tmp_path, "b", kind)
+    play(tmp_path, fridges(40, lambda n: n < 25, first=20), [hook.url])
+    assert logged(tmp_path) == [("opened", "b"), ("closed", "b")]
+    assert [own["title"] for own in hook.messages[1:]] == told
+
+
+def test_a_name_stays_text_in_mail_and_in_markdown(tmp_path, hook):
+    name, mails = "<b>*x*[y](z)@everyone", []
+
+    class Mailbox:
+        async def handle_DATA(self, server, session, envelope):
+            mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = Controller(Mailbox(), "127.0.0.1", port, server_hostname="localhost", ready_timeout=30)
+    server.start()
+    mail = f"mailto://127.0.0.1:{port}?from=a@example.org&to=b@example.org&format=html"
+    try:
+        text = fridges(20, lambda n: n >= 10, name=name)
+        play(tmp_path, text, [mail, hook.url + "?format=markdown"])
+    finally:
+        server.stop()
+    assert mails[0]["Subject"] == "truefuse: 1 sensor in alert (out of range)"
+    assert "&lt;b&gt;*x*" in mails[0].get_body(["html"]).get_content()
+    assert r"\*x\*\[y\]" in hook.lines[0]
+    assert "@everyone" not in hook.lines[0]
+
+
+def test_a_test_message_and_wrong_urls(tmp_path, hook):
+    (file := tmp_path / "urls").write_text(f"\ufeff# night\r\n\r\n{hook.url}  # Kim\r\n", "utf-8")
+    send_test_message(recipients := read_recipients([], [file]), Notices(len))
+    assert len(hook.messages) == 1
+    hook.up = False
+    assert not recipients[0].send(Message("a", "b"))
+    file.write_text(f"\nnothing://{SECRET}\n")
+    for attempt, words in [
+        (lambda: send_test_message(recipients, Notices(len)), "cannot send to JSON"),
+        (lambda: read_recipients([], [file]), "line 2 of"),
+        (lambda: read_recipients([SECRET], []), "--notify number 1"),
+        (lambda: read_recipients([], [tmp_path / SECRET]), "cannot read"),
+    ]:
+        with pytest.raises(TruefuseError, match=words) as error:
+            attempt()
+        assert SECRET not in str(error.value)
+
+
+def test_a_long_message_still_names_every_sensor():
+    when = "2026-07-01T00:00:00Z"
+    events = [Event("opened", when, f"s{n}.", "dead", when, 0, 5) for n in range(1000)]
+    _, body, _ = message([Entry(event, "", 0) for event in events], "Europe/Paris")
+    assert all(event.node in body for event in events)
+    assert "since 2026-07-01 02:00:00 CEST" in body
+
+
+@pytest.mark.parametrize("nulls", [False, True])
+def test_a_silent_fleet_is_one_outage_until_it_reads_again(tmp_path, hook, monkeypatch, nulls):
+    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
+    with live(tmp_path, [hook.url], period=0.1) as run:
+
+        def send(a, b):
+            run.feed.write(json.dumps({"a": a, "b": b}) + "\n")
+            time.sleep(0.1)
+
+        while len(run.lines) < 5:
+            send(4, 5)
+        until(lambda: (nulls and send(None, None)) or hook.messages)
+        assert [(own.node, own.kind) for own in run.watcher.site.alerts] == [("*", "silent")]
+        until(lambda: send(4, 5) or not run.watcher.site.alerts)
+    assert logged(tmp_path) == [("opened", "*"), ("closed", "*")]
+    assert hook.lines[0].startswith("The whole fleet: silent since")
+
+
+def test_a_fleet_that_never_sends_is_an_outage_across_restarts_except_in_maintenance(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
+    for _ in range(2):
+        with live(tmp_path, period=0.01) as run:
+            until(lambda: run.watcher.turns > 5 and run.watcher.site.alerts)
+    assert logged(tmp_path) == [("opened", "*")]
+    play(other := tmp_path / "other", fridges(10))
+    with live(other, period=0.01) as run:
+        until(lambda: run.watcher.site.alerts)
+        note(other, "*", "maintenance", end="2100-01-01")
+        until(lambda: not run.watcher.site.alerts)
+
+
+def test_the_pace_of_a_fleet_is_remembered_and_follows_its_batches(tmp_path, monkeypatch):
+    play(tmp_path, "")
+    with live(tmp_path) as run:
+        run.feed.write(fridges(10))
+        until(lambda: run.watcher.site.roster.gap)
+    assert play(tmp_path, "").watcher.site.roster.gap == 60
+    clock = SimpleNamespace(now=0.0, time=lambda: 1.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(silence, "time", clock)
+    own = silence.Silence(0, on_change=False)
+    for clock.now in range(0, 300, 60):
+        own.hear(5.0)
+        own.note_rounds(60, 1.0)
+    clock.now += 7 * 60
+    assert own.since() is None
+    clock.now += 2 * 60
+    assert own.since() == 5.0
+
+
+def test_the_heartbeat_is_fetched_without_any_reading(tmp_path, hook):
+    with live(tmp_path, heartbeat=f"http://127.0.0.1:{hook.server_port}/{SECRET}"):
+        until(lambda: hook.calls)
+    assert hook.calls == 1
+
+
+def test_status_shows_a_running_and_a_stopped_watch(tmp_path):
+    def status(*options):
+        return CliRunner().invoke(app, ["status", str(tmp_path), *options])
+
+    assert "not the --state of a watch" in str(status().exception)
+    with live(tmp_path) as run:
+        run.feed.write(fridges(20, lambda n: n >= 10))
+        until(lambda: status().exit_code == 3)
+        assert status().output.startswith("watch is running")
+    assert status().output.startswith("watch is NOT running")
+    assert "above the limit of 8" in status().output
+    found = json.loads(status("--json").output)
+    assert (found["running"], found["alerts"][0]["node"], len(found["events"])) == (False, "b", 1)
+
+
+def test_the_log_is_bounded_and_keeps_an_entry_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(event_log, "MOST_EVENTS", 4)
+    (log := EventLog(tmp_path)).create()
+    entries = [Entry(Event("opened", "", "ab"[n % 2], "", "", n, 0), str(n), 0) for n in range(9)]
+    log.add(entries)
+    log.add(entries[-2:])
+    assert [own.key for own in log.recent()] == list("8765")
+    assert [own.key for own in log.of_sensor("b")] == list("75")
+    log.path.write_text("no database" * 100)
+    with pytest.raises(TruefuseError, match="is damaged"):
+        log.recent()
+
+
+def test_an_event_that_was_saved_but_not_logged_is_logged_at_the_restart(tmp_path):
+    play(tmp_path, fridges(20, lambda n: n >= 10))
+    (tmp_path / event_log.FILE_NAME).unlink()
+    for _ in range(2):
+        play(tmp_path, fridges(20, lambda n: n >= 10))
+        assert logged(tmp_path) == [("opened", "b")]
+
+
+def test_a_replay_from_an_older_state_repeats_no_history(tmp_path):
+    play(tmp_path, fridges(10), history=10**6)
+    shutil.copy(tmp_path / "alerts.npz", tmp_path / "older")
+    play(tmp_path, fridges(20), history=10**6)
+    shutil.copy(tmp_path / "older", tmp_path / "alerts.npz")
+    play(tmp_path, fridges(30), history=10**6)
+    table = pd.concat(map(pd.read_csv, (tmp_path / "history").iterdir()))
+    assert len(table) == len(table.drop_duplicates(["time", "node"])) == 60
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_names_seen_once_or_ignored_give_way_to_new_sensors(tmp_path, monkeypatch, times):
+    monkeypatch.setattr(site, "MOST_TOPICS", 6)
+    named = {"node": "id", "value": "v"}
+    junk = [row(n, id=name, v=4) for n in range(times) for name in ["a", *"12345"]]
+    play(tmp_path, "".join(junk), **named)
+    later = "".join(row(n, id=name, v=4) for n in range(2, 30) for name in "ab")
+    run = play(tmp_path, later, ignore=("[0-9]",) * (times - 1), **named)
+    assert run.watcher.site.roster.names == ["a", "b"]
+
+
+def crash_again_and_again(folder, hook, kills, seed):
+    """Returns the events of an undisturbed run, and those that were logged through the crashes."""
+    rng, rounds = random.Random(seed), 40 * kills + 40
+    lines = fridges(rounds, lambda n: n % 20 >= 10).splitlines(keepends=True)
+    options = ["--limits", ":8", "--hold", "2min", "--history", "5MB", "--notify", hook.url]
+    play(folder / "calm", "".join(lines))
+    for kill in range(kills):
+        hook.up = kill % 2 == 1
+        with start_watch("--state", folder / "crashed", *options) as process:
+            process.stdin.write("".join(lines[: 40 * kill + 40]))
+            process.stdout.readline()
+            time.sleep(rng.choice([0.02, 0.2, 3]) * rng.random())
+            process.kill()
+    hook.up = True
+    last = command("watch", "--state", folder / "crashed", *options)
+    subprocess.run(last, input="".join(lines), text=True, check=True, capture_output=True)
+    return (EventLog(folder / name).after(0) for name in ("calm", "crashed"))
+
+
+@pytest.mark.slow
+def test_through_crashes_every_event_is_logged_once_and_delivered(tmp_path, hook):
+    calm, crashed = crash_again_and_again(tmp_path, hook, kills=3, seed=1)
+    assert [own.event for own in crashed] == [own.event for own in calm]
+    assert len(set(hook.lines)) == len(calm) >= 15
