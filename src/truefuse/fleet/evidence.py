@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from truefuse.common.text import amount, counted
+from truefuse.common.text import amount, beside, counted
 from truefuse.diagnosis.findings import Episode, NodeVerdict
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.grid import Grid
@@ -40,7 +40,7 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
 
 def of_episode(episode: Episode, grid: Grid) -> str:
     kind, size, expected, share, (low, high) = episode.fault
-    usual = f" where about {_beside(expected, size)} is expected" if math.isfinite(expected) else ""
+    usual = f" where about {beside(expected, size)} is expected" if math.isfinite(expected) else ""
     if grid.fleet.angle and kind in ("offset", "drift"):
         size = (size + 180) % 360 - 180
     side = "high" if size > 0 else "low"
@@ -60,7 +60,7 @@ def of_episode(episode: Episode, grid: Grid) -> str:
             words = "reads about zero, also while others do not"
     elif kind == "stuck":
         if math.isfinite(low) and low < high:
-            ends = f"{_beside(low, high)} and {_beside(high, low)}"
+            ends = f"{beside(low, high)} and {beside(high, low)}"
             usual = f" while it should move between {ends}"
         words = f"stays at {size:.6g}{usual}"
     elif not math.isfinite(size):
@@ -85,15 +85,6 @@ def of_episode(episode: Episode, grid: Grid) -> str:
         rival = grid.names[episode.rival]
         return f"{words}, against {rival} alone; which of the two is wrong cannot be told"
     return words + _share(share)
-
-
-def _beside(value: float, other: float) -> str:
-    """With enough digits to tell it from the other."""
-    apart = abs(value - other)
-    if not 0 < apart < abs(value) / 10:
-        return amount(value)
-    digits = min(math.ceil(math.log10(abs(value) / apart)) + 2, 12)
-    return f"{float(f'{value:.{digits}g}'):.12g}"
 
 
 def percent(share: float) -> str:

@@ -1,9 +1,8 @@
 """What an event's sensor reads, and why an alert has closed, in the words of `check`."""
 
-from truefuse.common.text import amount
+from truefuse.common.text import amount, beside
 from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.owner import Limits
-from truefuse.fleet.evidence import _beside
 
 # Why an alert may close although its sensor has not mended.
 REPLACED = "another alert takes its place"
@@ -22,5 +21,5 @@ def of_reading(
     words = f"{'stays at' if kind == 'stuck' else 'reads'} {reading:.6g}"
     if expected is None:
         return words
-    usual = amount(expected) if reading == expected else _beside(expected, reading)
+    usual = amount(expected) if reading == expected else beside(expected, reading)
     return f"{words} where about {usual} is expected"
