@@ -6,10 +6,13 @@ import json
 import os
 import re
 import socket
+import subprocess
+import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from urllib.parse import urlencode
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -126,7 +129,9 @@ def test_it_opens_with_what_is_wrong_and_calls_nothing_ok_before_it_knows(start)
     text = words(with_faults(running, a2=3).ask())
     assert text.lstrip().startswith("1 of 6 sensors is faulty: a2")
     assert re.search(r"It reads 2[23]\.\d+ now, where (19|20)\.\d+ is expected", text)
-    assert re.search(r"(?s)All sensors\ncellar\n.*a1ok.*a2faulty: offset.*a3ok.*a10ok.*b1", text)
+    assert re.search(
+        r"(?s)All sensors\ncellar\n.*a1ok.*a2faulty: offset.*a3ok.*a10ok.*b1unknown", text
+    )
     until(lambda: "Opened: offset since 2023-11-15 00:04" in words(running.ask("/sensor?node=a2")))
     assert "Opened" not in words(running.ask("/sensor?node=a1"))
 
@@ -149,6 +154,7 @@ def test_each_note_acts_in_the_next_round_and_survives_a_restart(start):
             running.stop()
             running = start(first=running.number)
             running.errors = {"a1": 3, "a2": -3}
+            assert "The last 2 hours" in words(running.ask("/sensor?node=a1"))
     for number in 1, 3:
         running.ask("/end", running.form("", "") | {"number": number, "remove": ""})
     running.feed(8)
@@ -274,3 +280,39 @@ def test_in_a_browser_on_a_phone(start, browser_page):
         assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 360]
         page.goto(running.url)
     assert all(url.startswith(running.url) for url in asked)
+
+
+@pytest.mark.slow
+def test_in_a_browser_another_site_gets_nothing_even_with_the_token(start, browser_page):
+    (running := start()).feed(5)
+    fields = running.form("a1", "retired").items()
+    inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in fields)
+    content = f'<iframe src="{running.url}"></iframe><form method=post action="{running.url}note">'
+
+    def other_site(_, respond):
+        respond("200 OK", [("Content-Type", "text/html")])
+        return [f"{content}{inputs}<button>go</button></form>".encode()]
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    with closing(serving.ThrottledServer(other_site, listener)):
+        browser_page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        assert "a1" not in browser_page.frames[1].inner_text("body")
+        read = "url => fetch(url).then(answer => answer.text(), () => 'refused')"
+        assert browser_page.evaluate(read, running.url) == "refused"
+        browser_page.click("button")
+        browser_page.wait_for_selector("text=Another website cannot use this page")
+    assert read_notes(running.folder) == []
+
+
+@pytest.mark.slow
+def test_one_command_shows_the_page_on_made_up_sensors():
+    address = free_addresses(1)[0]
+    command = [sys.executable, "-m", "truefuse", "demo", "--page", address]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
+        try:
+            assert any("alert: fridge-3" in line for line in demo.stderr)
+            with urlopen(f"http://{address}/") as answer:
+                assert b"2 of 13 sensors are faulty: fridge-3, freezer-2." in answer.read()
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0

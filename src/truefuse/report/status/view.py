@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from truefuse.fleet.watch.quantities import Followed
 from truefuse.readings.clock import Clock
 from truefuse.report.check_words import OutageRow, outage_sentence
 from truefuse.report.sketches import Sketch, sketch_of
-from truefuse.report.status.traces import SensorTrace, Traces
+from truefuse.report.status.traces import POINTS, SensorTrace, Traces
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -78,7 +78,16 @@ class StatusView:
             label: _LastRound(list(own.roster.names), own.monitor.baseline, {})
             for label, own in self._lookouts.items()
         }
+        for label in self._lookouts:
+            self._recall(label)
         self._judged = watcher.site.lookouts[0].monitor.time or time.time(), time.monotonic()
+
+    def _recall(self, label: str) -> None:
+        """A saved state has the latest readings, though not what was expected of them."""
+        state, names = self._lookouts[label].monitor.state(), self._last[label].names
+        rounds = zip(state["times"][-POINTS:], state["record"][:, 0, -POINTS:].T, strict=True)
+        for when, readings in rounds:
+            self._traces[label].add(when, names, dict(zip(names, readings, strict=True)), {})
 
     def take_round(self, when: float | None, _: list[Event]) -> None:
         if when is None:
@@ -136,13 +145,16 @@ class StatusView:
         found |= {own.node: ("faulty", own) for own in alerts if own.quantity == label}
         outage = any(own.node == EVERY_NODE and own.quantity in (label, "") for own in alerts)
         learnt = baseline.groups.tolist() if baseline else [-1] * len(names)
+        sizes, by_formula = Counter(learnt), asked.past and asked.past.prediction
         for name, number, given in zip(
             names, learnt, asked.knowledge.group_names(names), strict=True
         ):
             if name in lookout.roster.retired:
                 continue
             paused = any((n, q) in pauses for n in (name, EVERY_NODE) for q in (None, asked.name))
-            judged = number >= 0 and name in latest and not (outage or paused)
+            compared = number >= 0 and (sizes[number] > 1 or by_formula)
+            judged = (compared or asked.knowledge.limits) and name in latest
+            judged = judged and not (outage or paused)
             verdict, alert = found.get(name, ("ok" if judged else "unknown", None))
             silent = outage or (alert and alert.kind == "silent")
             reading, expected = (None, None) if silent else latest.get(name, (None, None))
@@ -157,8 +169,7 @@ class StatusView:
                     alert.kind if alert else "",
                     _seconds(alert.since) if alert else None,
                     "known" if alert and alert.known else "maintenance" * paused,
-                    _number(reading),
-                    _number(expected),
+                    *_numbers(reading, expected),
                 )
             )
         return rows
@@ -257,5 +268,12 @@ def _seconds(iso: str) -> float:
     return datetime.fromisoformat(iso).timestamp()
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.5g}"
+def _numbers(reading: float | None, expected: float | None) -> tuple[str, str]:
+    """The expected one has about as many digits as the reading.
+
+    >>> _numbers(-18.16, -18.11734), _numbers(101300, 101318.27)
+    (('-18.16', '-18.12'), ('101300', '101318'))
+    """
+    read = "" if reading is None else f"{reading:.7g}"
+    digits = max(len(re.sub(r"e.*|\D", "", read).lstrip("0")), 3)
+    return read, "" if expected is None else f"{float(f'{expected:.{digits}g}'):.7g}"
