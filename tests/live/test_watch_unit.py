@@ -56,6 +56,8 @@ def test_a_line_break_in_an_option_adds_no_setting():
     [
         (["--broker", "mqtt://me:hunter2@127.0.0.1:1", "--topic", "a"], "password file"),
         (["--value", "t"], "no standard input"),
+        ([*SOURCE, "--notify", "json://me:hunter2@127.0.0.1:1"], "--notify-file"),
+        ([*SOURCE, "--heartbeat", "http://127.0.0.1:1/hunter2"], "TRUEFUSE_HEARTBEAT"),
     ],
 )
 def test_no_unit_is_written_with_a_secret_or_without_a_source(options, why):
