@@ -19,13 +19,14 @@ import pytest
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
+from truefuse.fleet.alerts.events import OpenAlert
 from truefuse.fleet.knowledge import Knowledge
 from truefuse.fleet.note_file import read_notes
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.quantities import Followed
 from truefuse.live.addresses import free_addresses
 from truefuse.readings.streams.selection import Selection
-from truefuse.report.status import access, serving, traces
+from truefuse.report.status import access, serving, traces, view
 from truefuse.report.status.opening import open_page
 
 MARKUP = '<img src=x onerror="window.ran=1">&*'
@@ -54,7 +55,7 @@ class Running:
         )
         lines = self.cleanup.enter_context(os.fdopen(reading, "rb"))
         self.watcher = assemble(WatchRequest(followed, state=folder), lines, notices, self.cleanup)
-        open_page(self.watcher, followed, self.address, None, notices, self.cleanup)
+        open_page(self.watcher, self.address, None, notices, self.cleanup)
         self.rounds = []
         self.thread = threading.Thread(
             target=self.watcher.run, args=(self.rounds.append, lambda: False), daemon=True
@@ -228,6 +229,22 @@ def test_stalled_connections_hold_up_neither_a_round_nor_the_page(start):
             stalled.enter_context(socket.create_connection((host, port))).send(b"GET / HT")
         running.feed(5)
         assert running.ask().status == 200
+
+
+def test_a_silent_fleet_and_a_hung_loop_do_not_look_healthy(start, monkeypatch):
+    (running := start()).feed(60)
+    outage = OpenAlert("*", "silent", "2023-11-14T23:13:20Z")
+    monkeypatch.setattr(type(running.watcher.site), "alerts", [outage])
+    answer = running.ask()
+    assert words(answer).lstrip().startswith("The whole fleet has been silent since 2023-11-14")
+    assert ">ok<" not in answer.text
+    monkeypatch.setattr(view, "_STALLED_SECONDS", 0.2)
+    released = threading.Event()
+    running.watcher.source.batch = lambda: released.wait() and []
+    try:
+        until(lambda: "stopped judging" in running.ask().text)
+    finally:
+        released.set()
 
 
 def test_a_busy_thread_is_held_to_its_share():

@@ -80,7 +80,7 @@ def _watch_cold_store(address: str) -> None:
         notices.tell("These are the made-up sensors of a cold store. Press Ctrl-C to stop.")
         with ExitStack() as cleanup:
             watcher = assemble(request, cold_store_lines(), notices, cleanup)
-            open_page(watcher, request.followed, address, None, notices, cleanup)
+            open_page(watcher, address, None, notices, cleanup)
             watcher.run(lambda _: None, service.stopping)
 
     service.run(work)

@@ -190,9 +190,7 @@ def watch(
         request = WatchRequest(
             followed, topics, login, publish, period, state, size, notes, bool(page or recipients)
         )
-        outputs = AskedOutputs(
-            page, home_assistant, page_secret_file, followed, recipients, heartbeat
-        )
+        outputs = AskedOutputs(page, home_assistant, page_secret_file, recipients, heartbeat)
         _run(request, service, metrics, outputs, as_json)
 
     service.run(work)

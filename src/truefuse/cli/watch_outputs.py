@@ -9,14 +9,12 @@ if TYPE_CHECKING:
     from truefuse.common.notices import Notices
     from truefuse.fleet.alerts.recipients import Recipient
     from truefuse.fleet.watch.process import Watcher
-    from truefuse.fleet.watch.quantities import Followed
 
 
 class AskedOutputs(NamedTuple):
     page: str | None = None
     home_assistant: bool = False
     page_secret_file: Path | None = None
-    followed: "tuple[Followed, ...]" = ()
     recipients: Sequence["Recipient"] = ()
     heartbeat: str | None = None
 
@@ -72,7 +70,7 @@ def open_outputs(
     if asked.page:
         from truefuse.report.status.opening import open_page
 
-        open_page(watcher, asked.followed, asked.page, asked.page_secret_file, notices, cleanup)
+        open_page(watcher, asked.page, asked.page_secret_file, notices, cleanup)
 
     if asked.home_assistant and watcher.broker:
         from truefuse.fleet.watch.home_assistant import HomeAssistant

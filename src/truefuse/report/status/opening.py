@@ -1,6 +1,5 @@
 """`--page`: the status page, put on a watcher."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,12 +7,10 @@ from pathlib import Path
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.watch.process import Watcher
-from truefuse.fleet.watch.quantities import Followed
 
 
 def open_page(
     watcher: Watcher,
-    followed: Sequence[Followed],
     address: str,
     secret_file: Path | None,
     notices: Notices,
@@ -28,7 +25,7 @@ def open_page(
     from truefuse.report.status.view import StatusView
 
     assert watcher.folder
-    secret, view = read_secret(secret_file), StatusView(watcher, followed)
+    secret, view = read_secret(secret_file), StatusView(watcher)
     listener, url = listen(address, secret is not None)
     routes = StatusRoutes(view, watcher.folder, PageAccess(secret), notices)
     watcher.listeners.append(view.take_round)

@@ -39,7 +39,12 @@ class StatusRoutes:
         app.post("/end")(self._end)
 
     def _admit(self) -> Response | None:
-        return self._access.refusal(request)
+        if refusal := self._access.refusal(request):
+            return refusal
+        if self._view.is_stalled():
+            why = "watch is running, but has stopped judging readings. Restart it.\n"
+            return Response(why, 503, mimetype="text/plain")
+        return None
 
     def _protect(self, response: Response) -> Response:
         protect(response, g.get("nonce") or secrets.token_urlsafe())

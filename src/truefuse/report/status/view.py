@@ -20,12 +20,12 @@ from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert
 from truefuse.fleet.notes import EVERY_NODE, Note
 from truefuse.fleet.watch.process import Watcher
-from truefuse.fleet.watch.quantities import Followed
 from truefuse.readings.clock import Clock
 from truefuse.report.check_words import OutageRow, outage_sentence
 from truefuse.report.sketches import Sketch, sketch_of
 from truefuse.report.status.traces import POINTS, SensorTrace, Traces
 
+_STALLED_SECONDS = 30  # with no round or turn of the loop; far longer than any review
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -68,16 +68,17 @@ class _LastRound(NamedTuple):
 class StatusView:
     """`take_round` runs in the watcher's loop, and all else on the server's thread."""
 
-    def __init__(self, watcher: Watcher, followed: Sequence[Followed]) -> None:
+    def __init__(self, watcher: Watcher) -> None:
         self.watcher = watcher
-        self.clock = Clock(True, followed[0].selection.timezone or "UTC")
+        self.clock = Clock(True, watcher.site.zone)
         self._lookouts = {own.label: own for own in watcher.site.lookouts}
-        self._followed = dict(zip(self._lookouts, followed, strict=True))
+        self._followed = {own.lookout.label: own.asked for own in watcher.site.quantities}
         self._traces = {label: Traces(own.angle) for label, own in self._followed.items()}
         self._last = {
             label: _LastRound(list(own.roster.names), own.monitor.baseline, {})
             for label, own in self._lookouts.items()
         }
+        self._turned = watcher.turns, time.monotonic()
         for label in self._lookouts:
             self._recall(label)
         self._judged = watcher.site.lookouts[0].monitor.time or time.time(), time.monotonic()
@@ -113,21 +114,29 @@ class StatusView:
         """Whether it is a maintenance that has begun and not ended."""
         return note.kind == "maintenance" and (note.start or 0) <= self.now < (note.end or math.inf)
 
+    def is_stalled(self) -> bool:
+        """Whether the loop has hung, as far as the page's requests show."""
+        if self._turned[0] != self.watcher.turns:
+            self._turned = self.watcher.turns, time.monotonic()
+        return time.monotonic() - max(self._turned[1], self._judged[1]) > _STALLED_SECONDS
+
     def last_reading(self) -> str:
         if (came := self.watcher.last_reading_at) is None:
             return "No reading has come since watch started."
         return f"The last reading came {length(time.time() - came)} ago, at {self.time(came)}."
 
     def outages(self) -> list[tuple[str, bool]]:
-        """Each in words, and whether it is known."""
-        return [
-            (
-                outage_sentence(OutageRow(a.kind, self.time(_seconds(a.since)), "", a.quantity)),
-                a.known,
-            )
-            for a in self.watcher.site.alerts
-            if a.node == EVERY_NODE
-        ]
+        """Each in words, and whether it is known. Those of one kind are told together."""
+        by_kind, told = defaultdict(list), []
+        for alert in self.watcher.site.alerts:
+            if alert.node == EVERY_NODE:
+                by_kind[alert.kind].append(alert)
+        for kind, own in by_kind.items():
+            since = self.time(max(_seconds(alert.since) for alert in own))
+            which = some((alert.quantity for alert in own), 3) * (len(own) < len(self._lookouts))
+            words = outage_sentence(OutageRow(kind, since, "ongoing", which))
+            told.append((words, all(alert.known for alert in own)))
+        return told
 
     def sensors(self, notes: Sequence[Note]) -> list[SensorRow]:
         """The most serious and the newest faults first; the known ones last."""
