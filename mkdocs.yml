@@ -46,6 +46,7 @@ nav:
   - Guides:
       - fit.md
       - watch.md
+      - notifications.md
       - page.md
       - home-assistant.md
       - deployment.md

@@ -240,6 +240,16 @@ def test_the_pace_of_a_fleet_is_remembered_and_follows_its_batches(tmp_path, mon
     assert own.since() is None
     clock.now += 2 * 60
     assert own.since() == 5.0
+    own.gap = 600  # as when nulls come at a slower pace
+    assert own.since() == 5.0
+
+
+def test_the_end_of_the_input_does_not_mend_an_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
+    with live(tmp_path, period=0.05) as run:
+        run.feed.write('{"a": 4}\n')
+        until(lambda: run.watcher.has_had_value and run.watcher.site.alerts)
+    assert logged(tmp_path)[-1] == ("opened", "*")
 
 
 def test_the_heartbeat_is_fetched_without_any_reading(tmp_path, hook):

@@ -98,7 +98,7 @@ class Watcher:
             if self.source.drained and ended:
                 self._gather_placed(self._clock.flush())
                 self._judge(self._gatherer.flush())
-                self._follow_silence(None)
+                self._follow_silence(now)
                 return
             if self.source.drained:
                 self._idle(now)
@@ -106,7 +106,9 @@ class Watcher:
                 self._silence.note_rounds(self._rounds - rounds, self._gatherer.period)
                 self._roster.gap = self._silence.gap
 
-    def _follow_silence(self, since: float | None) -> None:
+    def _follow_silence(self, batch_time: float) -> None:
+        """As of the batch's start, since readings may have come during a long round."""
+        since = self._silence.since(time.time() - batch_time)
         if events := self.site.follow_silence(since, self.has_had_value):
             self.events += events
             for listener in self.listeners:
@@ -209,8 +211,7 @@ class Watcher:
             retained = self.source.counts["retained"] and not self.source.counts["used"]
             text = f"no sensor has sent a reading for {patience:.0f} s"
             self._notices.warn("quiet", text + ("; retained ones do not count" if retained else ""))
-        # As of the batch's start, since readings may have come during a long round.
-        self._follow_silence(self._silence.since(time.time() - now))
+        self._follow_silence(now)
         if self.line or self.events:
             self.site.keep()
         time.sleep(_GLANCE)

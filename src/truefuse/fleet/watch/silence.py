@@ -24,10 +24,10 @@ class Silence:
         self._started_at, self._heard = time.time(), time.monotonic()
         self._judged: float | None = None
         self._gaps: deque[float] = deque(maxlen=_KEPT_GAPS)
-        self._rounds = 0
+        self._rounds, self._is_silent = 0, False
 
     def hear(self, arrived: float) -> None:
-        self.heard_at, self._heard = arrived, time.monotonic()
+        self.heard_at, self._heard, self._is_silent = arrived, time.monotonic(), False
 
     def note_rounds(self, count: int, period: float) -> None:
         """These were judged at one go. Records may come in batches, slower than their `period`."""
@@ -43,5 +43,5 @@ class Silence:
     def since(self, ago: float = 0.0) -> float | None:
         """The wall time from which the fleet has been silent, if it was so `ago` seconds."""
         patience = max(SILENT_GAPS * self.gap or UNPACED_SECONDS, self._least)
-        is_silent = time.monotonic() - ago - self._heard > patience
-        return (self.heard_at or self._started_at) if is_silent else None
+        self._is_silent |= time.monotonic() - ago - self._heard > patience
+        return (self.heard_at or self._started_at) if self._is_silent else None
