@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from time import monotonic
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -328,8 +329,16 @@ def test_one_command_shows_the_page_on_made_up_sensors():
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
         try:
             assert any("alert: fridge-3" in line for line in demo.stderr)
-            with urlopen(f"http://{address}/") as answer:
-                assert b"2 of 13 sensors are faulty: fridge-3, freezer-2." in answer.read()
+            # The line is printed before the page has the round.
+            headline, deadline = (
+                b"2 of 13 sensors are faulty: fridge-3, freezer-2.",
+                monotonic() + 20,
+            )
+            while True:
+                with urlopen(f"http://{address}/") as answer:
+                    if headline in answer.read():
+                        break
+                assert monotonic() < deadline
         finally:
             demo.terminate()
     assert demo.returncode == 0
