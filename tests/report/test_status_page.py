@@ -11,7 +11,6 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
-from time import monotonic
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -330,15 +329,13 @@ def test_one_command_shows_the_page_on_made_up_sensors():
         try:
             assert any("alert: fridge-3" in line for line in demo.stderr)
             # The line is printed before the page has the round.
-            headline, deadline = (
-                b"2 of 13 sensors are faulty: fridge-3, freezer-2.",
-                monotonic() + 20,
-            )
+            headline = b"2 of 13 sensors are faulty: fridge-3, freezer-2."
+            deadline = time.monotonic() + 20
             while True:
                 with urlopen(f"http://{address}/") as answer:
                     if headline in answer.read():
                         break
-                assert monotonic() < deadline
+                assert time.monotonic() < deadline
         finally:
             demo.terminate()
     assert demo.returncode == 0
