@@ -21,14 +21,14 @@ class AskedOutputs(NamedTuple):
 
 def send_test_message(recipients: Sequence["Recipient"], notices: "Notices") -> None:
     from truefuse.common.errors import TruefuseError
-    from truefuse.fleet.alerts.recipients import Message
+    from truefuse.fleet.alerts.recipients import Notification
 
     if not recipients:
         raise TruefuseError("--test-message needs --notify or --notify-file")
     failed = []
     for recipient in recipients:
         if recipient.send(
-            Message("truefuse: a test", "Alerts from truefuse watch will come here.")
+            Notification("truefuse: a test", "Alerts from truefuse watch will come here.")
         ):
             notices.tell(f"sent a test message to {recipient.name}")
         else:
@@ -42,7 +42,7 @@ def send_test_message(recipients: Sequence["Recipient"], notices: "Notices") -> 
 def _open_notifier(
     recipients: Sequence["Recipient"], watcher: "Watcher", notices: "Notices", cleanup: ExitStack
 ) -> None:
-    from truefuse.fleet.alerts.recipients import Message
+    from truefuse.fleet.alerts.recipients import Notification
     from truefuse.fleet.watch.notifier import Notifier
     from truefuse.report.messages import message
 
@@ -50,7 +50,11 @@ def _open_notifier(
     site = watcher.site
     cleanup.enter_context(
         Notifier(
-            recipients, watcher.log, site, lambda news: Message(*message(news, site.zone)), notices
+            recipients,
+            watcher.log,
+            site,
+            lambda news: Notification(*message(news, site.zone)),
+            notices,
         )
     )
     notices.tell(f"notifying: {', '.join(recipient.name for recipient in recipients)}")

@@ -15,14 +15,14 @@ def entry(time, node, what="opened", detail="", known=False):
 
 def sent(entries, step=1.0, after=8000):
     """Each message, as its time and its sensors."""
-    outbox, messages = batching.Outbox(), []
+    backlog, messages = batching.Backlog(), []
     coming = sorted(entries, key=lambda own: -own.noticed)
     for now in np.arange(coming[-1].noticed, coming[0].noticed + after, step).tolist():
         while coming and coming[-1].noticed <= now:
-            outbox.add(coming.pop())
-        if outbox.is_due(now):
-            messages.append((now, [own.event.node for own in outbox.waiting]))
-            outbox.mark_sent(now)
+            backlog.add(coming.pop())
+        if backlog.is_due(now):
+            messages.append((now, [own.event.node for own in backlog.waiting]))
+            backlog.mark_sent(now)
     return messages
 
 
@@ -59,5 +59,5 @@ def test_known_faults_and_replaced_alerts_give_no_message():
 
 
 def test_a_clock_that_is_set_back_holds_no_message():
-    (outbox := batching.Outbox()).add(entry(1e6, "a"))
-    assert outbox.is_due(1e6 - 3600)
+    (backlog := batching.Backlog()).add(entry(1e6, "a"))
+    assert backlog.is_due(1e6 - 3600)

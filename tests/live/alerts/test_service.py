@@ -30,7 +30,7 @@ from truefuse.common.notices import Notices
 from truefuse.fleet.alerts import event_log
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
-from truefuse.fleet.alerts.recipients import Message, read_recipients
+from truefuse.fleet.alerts.recipients import Notification, read_recipients
 from truefuse.fleet.site_options import OwnerOptions
 from truefuse.fleet.watch import silence, site
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
@@ -171,7 +171,7 @@ def test_a_test_message_and_wrong_urls(tmp_path, hook):
     send_test_message(recipients := read_recipients([], [file]), Notices(len))
     assert len(hook.messages) == 1
     hook.up = False
-    assert not recipients[0].send(Message("a", "b"))
+    assert not recipients[0].send(Notification("a", "b"))
     file.write_text(f"\nnothing://{SECRET}\n")
     for attempt, words in [
         (lambda: send_test_message(recipients, Notices(len)), "cannot send to JSON"),

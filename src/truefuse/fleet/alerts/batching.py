@@ -43,7 +43,7 @@ class Run(Struct):
         return min(self.last + pause, self.waiting_since + longest)
 
 
-class Outbox(Struct):
+class Backlog(Struct):
     """One recipient's. It is saved when nothing waits, and refilled from the log at a restart."""
 
     taken: int = 0  # the number of the last entry that was added

@@ -17,7 +17,7 @@ _MENTION = re.compile(r"@(?=everyone|here|channel|all|room)|<(?=[@!#])", re.IGNO
 _WORD_JOINER = "\u2060"
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     title: str
     body: str
     is_alert: bool = False
@@ -29,7 +29,7 @@ class Recipient:
     def __init__(self, name: str, service: NotifyBase) -> None:
         self.name, self._apprise = name, Apprise(service)
 
-    def send(self, message: Message) -> bool:
+    def send(self, message: Notification) -> bool:
         """Apprise escapes the text for a service that takes HTML or Markdown."""
         title, body = (_MENTION.sub(rf"\g<0>{_WORD_JOINER}", text) for text in message[:2])
         kind = NotifyType.FAILURE if message.is_alert else NotifyType.SUCCESS
