@@ -249,7 +249,9 @@ def test_the_end_of_the_input_does_not_mend_an_outage(tmp_path, monkeypatch):
     monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
     with live(tmp_path, period=0.05) as run:
         run.feed.write('{"a": 4}\n')
-        until(lambda: run.watcher.has_had_value and run.watcher.site.alerts)
+        # After a slow start, an earlier outage is still open when the reading comes.
+        until(lambda: time.time() > (run.watcher.last_reading_at or time.time() + 1) + 1)
+        until(lambda: run.watcher.site.alerts)
     assert logged(tmp_path)[-1] == ("opened", "*")
 
 
