@@ -68,13 +68,16 @@ class Watcher:
         self._rounds = 0
         self._clock = FleetClock[Record]()
         self._named_clocks: set[str] = set()
-        self.has_had_value = False
         self._heard_at: float | None = time.monotonic()
 
     @property
     def last_reading_at(self) -> float | None:
         """When the last number came, by the wall clock; None before the first."""
         return self._silence.heard_at
+
+    @property
+    def has_had_value(self) -> bool:
+        return self.last_reading_at is not None
 
     def run(self, emit: Callable[[bytes], None], stopping: Callable[[], bool]) -> None:
         """Until the source ends. `emit` gets each round's line."""
@@ -128,7 +131,6 @@ class Watcher:
             self._notices.tell("readings are coming now")
         self._heard_at = time.monotonic()
         if any(map(math.isfinite, record.values.values())):
-            self.has_had_value = True
             self._silence.hear(arrived)
         if record.time is not None:
             self._gather_placed(self._clock.add(record, record.device, record.time))
