@@ -86,6 +86,7 @@ class Watcher:
         self.source.start()
         try:
             with one_database():
+                self._silence.start()
                 self._follow(stopping)
         finally:
             self.site.close()

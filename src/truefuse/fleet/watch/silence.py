@@ -21,10 +21,14 @@ class Silence:
     def __init__(self, gap: float, on_change: bool) -> None:
         self.gap, self._least = gap, UNPACED_SECONDS if on_change else LEAST_SECONDS
         self.heard_at: float | None = None
-        self._started_at, self._heard = time.time(), time.monotonic()
+        self.start()
         self._judged: float | None = None
         self._gaps: deque[float] = deque(maxlen=_KEPT_GAPS)
         self._rounds, self._is_silent = 0, False
+
+    def start(self) -> None:
+        """Count from now. The time that `watch` takes to start is not the fleet's silence."""
+        self._started_at, self._heard = time.time(), time.monotonic()
 
     def hear(self, arrived: float) -> None:
         self.heard_at, self._heard, self._is_silent = arrived, time.monotonic(), False
