@@ -21,9 +21,9 @@ from benchmarks import slices
 from benchmarks.fleets import home
 from benchmarks.slices import TARGETS, Case, by_time
 from benchmarks.table import Row
-from truefuse.diagnosis.alerts import WHOLE_FLEET, Alert
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.online.alerts import WHOLE_FLEET, Alert
+from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.whole import diagnose
 
 WEEK = pd.Timedelta(weeks=1)

@@ -11,7 +11,7 @@ from functools import partial
 
 from benchmarks import slices
 from benchmarks.table import Row
-from truefuse.diagnosis.changes import find_changes
+from truefuse.diagnosis.detectors.changes import find_changes
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import DETECTORS, diagnose
 

@@ -21,14 +21,14 @@ def watched(content, state=None, **selection):
     with ExitStack() as cleanup:
         request = WatchRequest((Followed("value", Selection(**selection)),), state=state)
         watcher = assemble(request, stream, Notices(said.append), cleanup)
-        observe = watcher.site.lookouts[0].observe
+        observe = watcher.site.trackers[0].observe
 
         def noting(time, readings, *rest, **more):
             times.append(time)
             rounds.append(dict(readings))
             return observe(time, readings, *rest, **more)
 
-        watcher.site.lookouts[0].observe = noting
+        watcher.site.trackers[0].observe = noting
         watcher.run(lambda line: lines.append(json.loads(line)), lambda: False)
     return SimpleNamespace(
         rounds=pd.DataFrame(rounds, times),

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from truefuse.engine.node import Node as Node
     from truefuse.engine.stream import replay as replay
     from truefuse.engine.stream import watch_replay as watch_replay
-    from truefuse.fleet.noting import note as note
+    from truefuse.fleet.owner.noting import note as note
     from truefuse.logs.checking import check as check
     from truefuse.logs.fitting import fit as fit
     from truefuse.logs.model import load_model as load_model
@@ -33,7 +33,7 @@ _HOMES = {
     "fit": "truefuse.logs.fitting",
     "load_model": "truefuse.logs.model",
     "load_result": "truefuse.simulation.results.storage",
-    "note": "truefuse.fleet.noting",
+    "note": "truefuse.fleet.owner.noting",
     "read_rounds": "truefuse.readings.reading",
     "replay": "truefuse.engine.stream",
     "reproduce": "truefuse.simulation.paper.study",

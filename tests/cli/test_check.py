@@ -8,8 +8,8 @@ from fleets import DAY, thermometers, wide
 from sites import long_table, weather
 
 import truefuse
-from truefuse.report.check import check_files
-from truefuse.report.check_text import print_check
+from truefuse.report.check.files import check_files
+from truefuse.report.check.text import print_check
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ODD = ["<script>document.title='x'</script>", '=1+1 "><img src=x>', "[red]\x1b[31m" + "long" * 20]

@@ -5,7 +5,7 @@ import pytest
 from fleets import DAY, examine, faults, inverters, thermometers, wide
 
 import truefuse
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.online.monitor import Monitor
 
 ROOFS = np.array([[1], [0.1], [1.6], [6], [0.5], [2.5]])
 

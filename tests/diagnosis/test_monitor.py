@@ -7,8 +7,8 @@ import pytest
 from fleets import DAY, examine, faults, half_hours, home, inverters, spans, thermometers
 
 from truefuse import TruefuseError
-from truefuse.diagnosis import monitor
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.online import monitor
+from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.thresholds import DEFAULTS
 
 SMALL = replace(DEFAULTS, sampled_rounds=256, recent_rounds=64)

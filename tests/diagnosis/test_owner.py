@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from fleets import faults, home, inverters, named, spans, thermometers
 
+from truefuse.diagnosis.detectors.limits import RangeState, follow_limits
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.limits import RangeState, follow_limits
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.learnt.stored import from_arrays, to_arrays
+from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.owner import WHOLE_FLEET, Limits, Owner, Pause, Renewal, Tolerance
-from truefuse.diagnosis.stored import from_arrays, to_arrays
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import diagnose
 

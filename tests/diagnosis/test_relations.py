@@ -5,8 +5,8 @@ import pytest
 from fleets import DAY, NOISE, examine, faults, inverters, named, spans, thermometers, wander
 
 from truefuse.diagnosis.fleet import Fleet, consensus
-from truefuse.diagnosis.peers import learn_peers
-from truefuse.diagnosis.stored import from_arrays, to_arrays
+from truefuse.diagnosis.learnt.peers import learn_peers
+from truefuse.diagnosis.learnt.stored import from_arrays, to_arrays
 from truefuse.diagnosis.thresholds import DEFAULTS
 
 AT = np.arange(1200)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from fleets import DAY, faults, half_hours, home, inverters, named, thermometers, wander
 
+from truefuse.diagnosis.detectors.tolerance import find_intolerable
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.thresholds import DEFAULTS
-from truefuse.diagnosis.tolerance import find_intolerable
 from truefuse.diagnosis.whole import DETECTORS, diagnose
 
 AT, RNG = np.arange(1200), np.random.default_rng

@@ -15,11 +15,11 @@ from typer.testing import CliRunner
 from truefuse import TruefuseError, note
 from truefuse.cli.main import app
 from truefuse.diagnosis.owner import WHOLE_FLEET, Pause
-from truefuse.fleet import note_file
-from truefuse.fleet.inventory import FILE_NAME, Inventory, Sensor
-from truefuse.fleet.knowledge import Knowledge, for_diagnosis
-from truefuse.fleet.note_file import gather_notes, pass_notes
-from truefuse.fleet.notes import Note, OpenFault, review
+from truefuse.fleet.owner import note_file
+from truefuse.fleet.owner.inventory import FILE_NAME, Inventory, Sensor
+from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
+from truefuse.fleet.owner.note_file import gather_notes, pass_notes
+from truefuse.fleet.owner.notes import Note, OpenFault, review
 
 NOON = datetime(2026, 7, 14, 12, tzinfo=UTC).timestamp()
 NAMES = ["T1", "T2", "T3"]

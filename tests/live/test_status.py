@@ -16,7 +16,7 @@ from truefuse.live.provision import folders
 from truefuse.live.settings import read_settings, write_settings
 from truefuse.live.status.asking import Answer
 from truefuse.live.status.assessment import assess
-from truefuse.report.network_status import view
+from truefuse.report.network.status import view
 
 MONITORING = Path(__file__).parents[2] / "monitoring"
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")

@@ -12,8 +12,8 @@ from sites import long_table, weather, weeks, wide_table, wrong
 import truefuse
 from truefuse import TruefuseError
 from truefuse.common.output import write_folder
-from truefuse.report.check import check_files
-from truefuse.report.check_words import headline
+from truefuse.report.check.files import check_files
+from truefuse.report.check.words import headline
 
 
 def failed_logger():

@@ -10,7 +10,7 @@ from sites import long_table, weather, wide_table, wrong
 
 import truefuse
 from truefuse import TruefuseError
-from truefuse.report.check import check_files
+from truefuse.report.check.files import check_files
 
 
 def site_text(result):

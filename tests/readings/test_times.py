@@ -13,7 +13,7 @@ import truefuse
 from truefuse import TruefuseError
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.clock import parse_every
-from truefuse.report.fit import fit_files
+from truefuse.report.fit.files import fit_files
 
 
 def seconds(times):

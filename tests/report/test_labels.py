@@ -7,10 +7,10 @@ from matplotlib.text import Text
 from msgspec.structs import replace
 
 from truefuse import TruefuseError, load_result, save_result, simulate, sweep
+from truefuse.report.common.style import method_look, render
 from truefuse.report.curves import transient_figure
 from truefuse.report.judgement import estimates_figure
-from truefuse.report.style import method_look, render
-from truefuse.report.summary import summary_latex
+from truefuse.report.simulate.summary import summary_latex
 from truefuse.report.sweep import curve_figure, heat_figure, sweep_files
 
 MATHS, TEXT = r"50% of $\mu_k = 0.05 + \sigma^2_{noise} + β$", "$5 or $6"

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from truefuse.report.latex import latex_table
+from truefuse.report.common.latex import latex_table
 
 AWKWARD = ["[1] a_b & 50%", "*\\input{x}$^~#", "two\nlines", "λ≤2 Δ x₁⁻ --", "‖x°‖ μ <|>"]
 AWKWARD += ["αβγδεζηθικλμνξπρστυφχψω ΓΔΘΛΞΠΣΦΨΩ", '∞≥≠≈∝∈√∇∆ℓ → × µ uᵀ "é" ğ ?`']

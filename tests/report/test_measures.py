@@ -6,10 +6,10 @@ import pytest
 
 from truefuse import TruefuseError, simulate, sweep
 from truefuse.methods import Message, Method, adapters, combiners, gains
+from truefuse.report.common.style import render
 from truefuse.report.curves import transient_figure
 from truefuse.report.judgement import detection_figure, estimates_figure, roc_figure, trust_figure
-from truefuse.report.simulation import simulation_files
-from truefuse.report.style import render
+from truefuse.report.simulate.files import simulation_files
 from truefuse.report.sweep import curve_figure, traffic_figure
 from truefuse.report.tradeoffs import costs
 

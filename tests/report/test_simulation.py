@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from truefuse.common.output import write_folder
+from truefuse.report.common.style import render
 from truefuse.report.curves import network_figure, nodes_figure, transient_figure
-from truefuse.report.simulation import simulation_files
-from truefuse.report.style import render
-from truefuse.report.summary import print_summary
+from truefuse.report.simulate.files import simulation_files
+from truefuse.report.simulate.summary import print_summary
 from truefuse.simulation.results.predictions import central_bound, predict
 from truefuse.simulation.results.result import decibels
 from truefuse.simulation.simulate import simulate

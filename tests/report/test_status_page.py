@@ -20,8 +20,8 @@ import pytest
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import OpenAlert
-from truefuse.fleet.knowledge import Knowledge
-from truefuse.fleet.note_file import read_notes
+from truefuse.fleet.owner.knowledge import Knowledge
+from truefuse.fleet.owner.note_file import read_notes
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.quantities import Followed
 from truefuse.live.addresses import free_addresses

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from truefuse import load_result, save_result, simulate, sweep
-from truefuse.report.summary import summary_latex
+from truefuse.report.simulate.summary import summary_latex
 from truefuse.report.sweep import curve_figure
-from truefuse.report.sweep_text import digest
+from truefuse.report.swept.text import digest
 from truefuse.simulation.results.intervals import median_interval
 from truefuse.simulation.scenario.tails import shows_no_variance
 

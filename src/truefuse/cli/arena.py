@@ -104,7 +104,7 @@ def arena(
 def _hold(contest: str, add: list[str], given: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The contest's result, with the functions that print it and that make its files."""
     if contest in ("--search", "--retry"):
-        from truefuse.report.search import print_findings, search_files
+        from truefuse.report.arena.search import print_findings, search_files
         from truefuse.simulation.arena.search.evolution import retry, search
 
         method, *more = add or ["trust"]
@@ -114,18 +114,18 @@ def _hold(contest: str, add: list[str], given: dict[str, Any]) -> tuple[Any, Any
         return run(method=method, **given), print_findings, search_files
 
     if contest == "--majority":
-        from truefuse.report.majority import majority_files, print_majority
+        from truefuse.report.arena.majority import majority_files, print_majority
         from truefuse.simulation.arena.majority import past_the_majority
 
         return past_the_majority(add, **given), print_majority, majority_files
 
     if contest == "--traffic":
-        from truefuse.report.traffic import print_tradeoff, traffic_files
+        from truefuse.report.arena.traffic import print_tradeoff, traffic_files
         from truefuse.simulation.arena.traffic import error_against_traffic
 
         return error_against_traffic(add, **given), print_tradeoff, traffic_files
 
-    from truefuse.report.arena import arena_files, print_arena
+    from truefuse.report.arena.tournament import arena_files, print_arena
     from truefuse.simulation.arena import tournament
 
     return tournament.arena(add, **given), print_arena, arena_files

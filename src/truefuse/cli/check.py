@@ -53,7 +53,7 @@ def check(
     import msgspec
 
     from truefuse.logs import checking
-    from truefuse.report.check_text import print_check
+    from truefuse.report.check.text import print_check
 
     require_folder(out)
     warnings.filterwarnings("ignore", message="The term")  # the result's notes say the same
@@ -91,9 +91,9 @@ def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:
     """And say what was written."""
     from truefuse.common.output import write_folder
     from truefuse.common.text import counted
-    from truefuse.fleet.note_file import pass_notes
-    from truefuse.fleet.site_file import FILE_NAME, agrees, is_owners
-    from truefuse.report.check import check_files
+    from truefuse.fleet.owner.note_file import pass_notes
+    from truefuse.fleet.owner.site_file import FILE_NAME, agrees, is_owners
+    from truefuse.report.check.files import check_files
 
     told = [f"The report is {out / 'index.html'}"]
     with progress("Writing", total=None):

@@ -38,10 +38,10 @@ def demo(
     from truefuse.logs import mast
     from truefuse.logs.checking import check
     from truefuse.logs.wind import CREDIT
-    from truefuse.report.check_text import print_check
+    from truefuse.report.check.text import print_check
     from truefuse.report.demo import ATTACK, MAST, TAMPERING, demo_files, tampered_wind
-    from truefuse.report.fit_text import print_fit
-    from truefuse.report.summary import print_summary
+    from truefuse.report.fit.text import print_fit
+    from truefuse.report.simulate.summary import print_summary
     from truefuse.simulation.simulate import simulate
 
     require_folder(out)

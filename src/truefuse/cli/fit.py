@@ -44,7 +44,7 @@ def fit(
     from truefuse.common.output import write_folder
     from truefuse.logs import fitting
     from truefuse.methods import make_method
-    from truefuse.report.fit_text import print_fit
+    from truefuse.report.fit.text import print_fit
 
     require_folder(out)
     options: dict[str, Any] = parse_options(option or [])
@@ -57,7 +57,7 @@ def fit(
             files, model, links=links, method=method, memory=memory, **reading, **options
         )
         if out is not None:
-            from truefuse.report.fit import fit_files
+            from truefuse.report.fit.files import fit_files
 
             write_folder(out, fit_files(result), inputs=files)
     if json:

@@ -162,7 +162,7 @@ def status(
     from truefuse.live.provision.folders import read_network
     from truefuse.live.status.asking import ask_all
     from truefuse.live.status.assessment import assess
-    from truefuse.report.network_status import view
+    from truefuse.report.network.status import view
 
     nodes = read_network(folder)
     found = assess(nodes, ask_all(nodes, timeout))
@@ -217,7 +217,7 @@ def run(
 
     from truefuse.live.rehearsal import samples
     from truefuse.live.rehearsal.processes import Rehearsal
-    from truefuse.report.live import summary, view
+    from truefuse.report.network.run import summary, view
 
     rehearsal, liars = Rehearsal(folder, period), liar or []
     if log:

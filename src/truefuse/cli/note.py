@@ -40,9 +40,9 @@ def note(
     import sys
 
     from truefuse.common.text import printable
-    from truefuse.fleet import noting
-    from truefuse.fleet.inventory import read_inventory
-    from truefuse.report.notes import print_notes
+    from truefuse.fleet.owner import noting
+    from truefuse.fleet.owner.inventory import read_inventory
+    from truefuse.report.check.notes import print_notes
 
     notes = noting.note(
         folder, node, kind, start=start, end=end, quantity=quantity, text=text, remove=remove

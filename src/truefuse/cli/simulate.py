@@ -90,7 +90,7 @@ def simulate(
 def _single(
     path: Path, threads: int | None, scheduler: str | None, draw: bool, theory: bool
 ) -> _Outcome:
-    from truefuse.report.summary import print_summary
+    from truefuse.report.simulate.summary import print_summary
     from truefuse.simulation.scenario.loading import load_scenario
     from truefuse.simulation.simulate import simulate as run
 
@@ -99,7 +99,7 @@ def _single(
         result = run(loaded, threads, advance, scheduler=scheduler)
     if not draw:
         return result, print_summary, {}
-    from truefuse.report.simulation import simulation_files
+    from truefuse.report.simulate.files import simulation_files
 
     return result, print_summary, simulation_files(result, theory)
 
@@ -113,7 +113,7 @@ def _at_equal_speed(
     draw: bool,
     theory: bool,
 ) -> _Outcome:
-    from truefuse.report.equal_speed import comparison_files, print_comparison
+    from truefuse.report.simulate.equal_speed import comparison_files, print_comparison
     from truefuse.simulation.equal_speed.comparison import equal_speed
 
     with progress("Tuning", total=None):
@@ -124,7 +124,7 @@ def _at_equal_speed(
 def _sweep(
     path: Path, threads: int | None, scheduler: str | None, out: Path | None, fresh: bool
 ) -> _Outcome:
-    from truefuse.report.sweep_text import print_sweep
+    from truefuse.report.swept.text import print_sweep
     from truefuse.simulation.sweep import sweep
 
     with progress("Sweeping") as advance:

@@ -20,7 +20,7 @@ def status(
 
     from truefuse.fleet.alerts.event_log import EventLog
     from truefuse.fleet.watch.present import is_running, read_present
-    from truefuse.report.watch import status_lines
+    from truefuse.report.watch.screen import status_lines
 
     present, running = read_present(folder), is_running(folder)
     entries = EventLog(folder).recent(events)[::-1]

@@ -132,8 +132,8 @@ def watch(
     def work() -> None:
         from truefuse.cli.watch_plan import plan_watch
         from truefuse.fleet.alerts.history import parse_size
-        from truefuse.fleet.note_file import gather_notes
-        from truefuse.fleet.site_options import OwnerOptions
+        from truefuse.fleet.owner.note_file import gather_notes
+        from truefuse.fleet.owner.site_options import OwnerOptions
         from truefuse.fleet.watch.assembly import WatchRequest
         from truefuse.readings.streams.selection import Selection
 
@@ -211,7 +211,7 @@ def _run(
     notices, screen = service.notices, None
     with ExitStack() as cleanup:
         if sys.stdout and sys.stdout.isatty() and not as_json:
-            from truefuse.report.watch import WatchScreen
+            from truefuse.report.watch.screen import WatchScreen
 
             cleanup.enter_context(screen := WatchScreen())
             if sys.stderr.isatty():
@@ -241,7 +241,7 @@ def _run(
         service.write(msgspec.json.encode(watcher.summary()))
     listed = ", ".join(f"{n} {kind}" for kind, n in counts.items() if n) or "none"
     opened, still = (
-        sum(own.opened.total() for own in watcher.site.lookouts),
+        sum(own.opened.total() for own in watcher.site.trackers),
         len(watcher.site.alerts),
     )
     service.notices.tell(f"stopped: records: {listed}; alerts: {opened} opened, {still} open")

@@ -44,7 +44,7 @@ def _open_notifier(
 ) -> None:
     from truefuse.fleet.alerts.recipients import Notification
     from truefuse.fleet.watch.notifier import Notifier
-    from truefuse.report.messages import message
+    from truefuse.report.watch.messages import message
 
     assert watcher.log
     site = watcher.site
@@ -79,4 +79,4 @@ def open_outputs(
     if asked.home_assistant and watcher.broker:
         from truefuse.fleet.watch.home_assistant import HomeAssistant
 
-        watcher.listeners.append(HomeAssistant(watcher.broker, watcher.site.lookouts).update)
+        watcher.listeners.append(HomeAssistant(watcher.broker, watcher.site.trackers).update)

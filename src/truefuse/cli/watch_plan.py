@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.notices import Notices
-from truefuse.fleet.grid import name_of_columns
-from truefuse.fleet.knowledge import for_diagnosis
-from truefuse.fleet.site import Site
-from truefuse.fleet.site_file import load_site
-from truefuse.fleet.site_options import OwnerOptions
+from truefuse.fleet.findings.grid import name_of_columns
+from truefuse.fleet.owner.knowledge import for_diagnosis
+from truefuse.fleet.owner.site import Site
+from truefuse.fleet.owner.site_file import load_site
+from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.quantities import CheckedPast, Followed
 from truefuse.formula import Formula

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Floats, Ints
-from truefuse.diagnosis.baseline import RANGES
-from truefuse.diagnosis.distances import Distances
+from truefuse.diagnosis.detectors.inspection import Inspection
 from truefuse.diagnosis.findings import FAILURES, Span
-from truefuse.diagnosis.inspection import Inspection
+from truefuse.diagnosis.learnt.baseline import RANGES
+from truefuse.diagnosis.learnt.distances import Distances
 from truefuse.diagnosis.statistics import quantile, quantiles, spaced
 
 GLANCES = 200  # rounds that stand for a long span, and moves that stand for a node's past

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis.baseline import GroupBaseline
-from truefuse.diagnosis.capacities import of_no_class
 from truefuse.diagnosis.certainty import graded
-from truefuse.diagnosis.distances import Distances
+from truefuse.diagnosis.detectors.inspection import Inspection
+from truefuse.diagnosis.detectors.tolerance import beyond_tolerance, held_to
 from truefuse.diagnosis.episodes import episodes_of, shortfall
 from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict, Span
 from truefuse.diagnosis.fleet import consensus
-from truefuse.diagnosis.inspection import Inspection
-from truefuse.diagnosis.learning import fit_lines
-from truefuse.diagnosis.peers import PEERS
+from truefuse.diagnosis.learnt.baseline import GroupBaseline
+from truefuse.diagnosis.learnt.capacities import of_no_class
+from truefuse.diagnosis.learnt.distances import Distances
+from truefuse.diagnosis.learnt.learning import fit_lines
+from truefuse.diagnosis.learnt.peers import PEERS
 from truefuse.diagnosis.statistics import quantile, quantiles
-from truefuse.diagnosis.tolerance import beyond_tolerance, held_to
 from truefuse.diagnosis.verdicts import judge, passing_silence
 
 

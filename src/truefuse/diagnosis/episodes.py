@@ -3,8 +3,8 @@
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.diagnosis.detectors.inspection import Inspection
 from truefuse.diagnosis.findings import FAILURES, Episode, Fault, Span
-from truefuse.diagnosis.inspection import Inspection
 from truefuse.diagnosis.kinds import describe
 from truefuse.diagnosis.statistics import in_blocks, medians, quantile, quantiles, spaced
 

@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis.apart import find_apart
-from truefuse.diagnosis.baseline import Baseline
 from truefuse.diagnosis.certainty import attributed
-from truefuse.diagnosis.changes import find_changes
-from truefuse.diagnosis.clocks import clock_errors
 from truefuse.diagnosis.conclusion import conclude
-from truefuse.diagnosis.dead import find_dead
-from truefuse.diagnosis.departures import find_departures
+from truefuse.diagnosis.detectors.apart import find_apart
+from truefuse.diagnosis.detectors.changes import find_changes
+from truefuse.diagnosis.detectors.clocks import clock_errors
+from truefuse.diagnosis.detectors.dead import find_dead
+from truefuse.diagnosis.detectors.departures import find_departures
+from truefuse.diagnosis.detectors.impossible import find_impossible
+from truefuse.diagnosis.detectors.inspection import Detector, Inspection
+from truefuse.diagnosis.detectors.limits import find_excursions, with_excursions
+from truefuse.diagnosis.detectors.noisy import find_noisy
+from truefuse.diagnosis.detectors.outages import find_outages
+from truefuse.diagnosis.detectors.silent import find_silent
+from truefuse.diagnosis.detectors.stuck import find_frozen, find_stuck
+from truefuse.diagnosis.detectors.tolerance import find_intolerable
 from truefuse.diagnosis.findings import VERDICTS, Episode, NodeVerdict, Outage
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.impossible import find_impossible
-from truefuse.diagnosis.inspection import Detector, Inspection
-from truefuse.diagnosis.limits import find_excursions, with_excursions
-from truefuse.diagnosis.membership import form_groups
-from truefuse.diagnosis.noisy import find_noisy
-from truefuse.diagnosis.outages import find_outages
+from truefuse.diagnosis.learnt.baseline import Baseline
+from truefuse.diagnosis.learnt.membership import form_groups
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
-from truefuse.diagnosis.silent import find_silent
 from truefuse.diagnosis.statistics import quantile
-from truefuse.diagnosis.stuck import find_frozen, find_stuck
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
-from truefuse.diagnosis.tolerance import find_intolerable
 
 # What needs no majority comes first, so that the last sound sensor of three is not outvoted.
 FAILURE_DETECTORS: Sequence[Detector] = (

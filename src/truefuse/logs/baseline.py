@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.text import printable
-from truefuse.diagnosis.baseline import Baseline
-from truefuse.diagnosis.stored import from_arrays, to_arrays
-from truefuse.fleet import site_file
-from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.grid import name_of_columns
-from truefuse.fleet.site import Site
+from truefuse.diagnosis.learnt.baseline import Baseline
+from truefuse.diagnosis.learnt.stored import from_arrays, to_arrays
+from truefuse.fleet.findings.assessment import Assessment
+from truefuse.fleet.findings.grid import name_of_columns
+from truefuse.fleet.owner import site_file
+from truefuse.fleet.owner.site import Site
 from truefuse.formula import Formula
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.model import Model, checked_model

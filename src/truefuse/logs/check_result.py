@@ -8,9 +8,9 @@ import pandas as pd
 from msgspec import to_builtins
 
 from truefuse.common.errors import TruefuseError
-from truefuse.fleet.notes import Note, OpenFault
-from truefuse.fleet.overview import Overview
-from truefuse.fleet.site import Site
+from truefuse.fleet.findings.overview import Overview
+from truefuse.fleet.owner.notes import Note, OpenFault
+from truefuse.fleet.owner.site import Site
 from truefuse.logs.baseline import YEARS, SavedBaseline
 from truefuse.logs.judging import Checked
 from truefuse.logs.model import Model

@@ -10,15 +10,15 @@ import pandas as pd
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
-from truefuse.fleet.frozen import with_frozen_records
-from truefuse.fleet.grid import grid_of_log, grid_of_readings
-from truefuse.fleet.inventory import faults_of
-from truefuse.fleet.knowledge import Knowledge
-from truefuse.fleet.note_file import gather_notes
-from truefuse.fleet.notes import EVERY_NODE, Note, review
-from truefuse.fleet.site import Site, chosen_by
-from truefuse.fleet.site_file import load_site
-from truefuse.fleet.site_options import OwnerOptions
+from truefuse.fleet.findings.frozen import with_frozen_records
+from truefuse.fleet.findings.grid import grid_of_log, grid_of_readings
+from truefuse.fleet.owner.inventory import faults_of
+from truefuse.fleet.owner.knowledge import Knowledge
+from truefuse.fleet.owner.note_file import gather_notes
+from truefuse.fleet.owner.notes import EVERY_NODE, Note, review
+from truefuse.fleet.owner.site import Site, chosen_by
+from truefuse.fleet.owner.site_file import load_site
+from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.logs.baseline import SavedBaseline, open_baseline
 from truefuse.logs.check_result import CheckResult as CheckResult
 from truefuse.logs.judging import Checked, Judge, UnknownNodesError

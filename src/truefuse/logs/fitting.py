@@ -16,15 +16,15 @@ from truefuse.common.order_statistics import (
     sample_rows,
     upper_median,
 )
-from truefuse.diagnosis.learning import noise_curve
+from truefuse.diagnosis.learnt.learning import noise_curve
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import diagnose
-from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.grid import grid_of_log
-from truefuse.logs.estimate.estimation import Estimator
-from truefuse.logs.estimate.intervals import half_widths
-from truefuse.logs.estimate.majority import disagreement
-from truefuse.logs.estimate.scaling import Scaling, changes_in_time, scale_log, typical_rows
+from truefuse.fleet.estimate.estimation import Estimator
+from truefuse.fleet.estimate.intervals import half_widths
+from truefuse.fleet.estimate.majority import disagreement
+from truefuse.fleet.estimate.scaling import Scaling, changes_in_time, scale_log, typical_rows
+from truefuse.fleet.findings.assessment import Assessment
+from truefuse.fleet.findings.grid import grid_of_log
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.model import Model
 from truefuse.logs.result import FitResult

@@ -9,11 +9,11 @@ from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.common.text import some
 from truefuse.diagnosis.whole import diagnose
-from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.grid import Grid
-from truefuse.fleet.knowledge import Knowledge, for_diagnosis
-from truefuse.fleet.notes import Note
-from truefuse.fleet.site import chosen_by
+from truefuse.fleet.findings.assessment import Assessment
+from truefuse.fleet.findings.grid import Grid
+from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
+from truefuse.fleet.owner.notes import Note
+from truefuse.fleet.owner.site import chosen_by
 from truefuse.logs.baseline import Past, SavedBaseline
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.tables.layout import matching

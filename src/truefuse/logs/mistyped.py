@@ -3,8 +3,8 @@
 from difflib import get_close_matches
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.fleet.knowledge import Knowledge
-from truefuse.fleet.site import Site, chosen_by
+from truefuse.fleet.owner.knowledge import Knowledge
+from truefuse.fleet.owner.site import Site, chosen_by
 from truefuse.logs.judging import Checked, Judge
 from truefuse.readings.quantity import Quantity
 

@@ -15,7 +15,7 @@ from truefuse.common.output import write_atomically
 from truefuse.common.text import printable
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import FAILURE_DETECTORS, diagnose
-from truefuse.fleet.grid import grid_of_log
+from truefuse.fleet.findings.grid import grid_of_log
 from truefuse.formula import Coded, Formula, Levels, NeedsDataError, state_from_format_1
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.assembly import Assembled, Needs, assemble

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
-from truefuse.fleet.site import Site, chosen_by
+from truefuse.fleet.owner.site import Site, chosen_by
 from truefuse.logs.baseline import SavedBaseline
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.mistyped import require_named

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truefuse.fleet.assessment import Assessment
-from truefuse.fleet.overview import Overview
-from truefuse.logs.estimate.estimation import Estimate, Estimator
-from truefuse.logs.estimate.scaling import Scaling
+from truefuse.fleet.estimate.estimation import Estimate, Estimator
+from truefuse.fleet.estimate.scaling import Scaling
+from truefuse.fleet.findings.assessment import Assessment
+from truefuse.fleet.findings.overview import Overview
 from truefuse.logs.model import Model
 from truefuse.readings.reading import PIECE_ROWS, Log
 from truefuse.readings.tables.sources import Tables

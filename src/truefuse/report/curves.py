@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError
-from truefuse.report.labels import folded, typeset
-from truefuse.report.style import COLUMN_WIDTH, distinct_looks, new_figure, styled
+from truefuse.report.common.labels import folded, typeset
+from truefuse.report.common.style import COLUMN_WIDTH, distinct_looks, new_figure, styled
 from truefuse.simulation.results.result import MethodResult, Result, decibels
 from truefuse.simulation.scenario.setting import Setting
 

@@ -12,13 +12,20 @@ from truefuse.logs import mast, wind
 from truefuse.logs.checking import CheckResult
 from truefuse.logs.fitting import fit
 from truefuse.logs.result import FitResult
-from truefuse.report.check import check_files
-from truefuse.report.check_words import headline
+from truefuse.report.check.files import check_files
+from truefuse.report.check.words import headline
+from truefuse.report.common.pages import render_page
+from truefuse.report.common.style import (
+    PAGE_WIDTH,
+    data_url,
+    method_look,
+    new_figure,
+    render,
+    styled,
+)
 from truefuse.report.curves import network_figure
-from truefuse.report.fit import fit_files
-from truefuse.report.pages import render_page
-from truefuse.report.simulation import simulation_files
-from truefuse.report.style import PAGE_WIDTH, data_url, method_look, new_figure, render, styled
+from truefuse.report.fit.files import fit_files
+from truefuse.report.simulate.files import simulation_files
 from truefuse.simulation.results.result import Result
 
 TURBINE = "R80736"

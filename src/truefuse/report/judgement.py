@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.report.labels import typeset
-from truefuse.report.style import COLUMN_WIDTH, PAGE_WIDTH, new_figure, styled
-from truefuse.report.sweep_figures import legend_below, looks_of
+from truefuse.report.common.labels import typeset
+from truefuse.report.common.style import COLUMN_WIDTH, PAGE_WIDTH, new_figure, styled
+from truefuse.report.swept.figures import legend_below, looks_of
 from truefuse.simulation.results.result import MEASURES, MethodResult, Result
 from truefuse.simulation.run.measures.detection import RATES
 from truefuse.simulation.run.measures.trace import TRACED, traced

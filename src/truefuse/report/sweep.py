@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from truefuse.common.output import csv_bytes
 from truefuse.readings.tables.database import connect, literal
-from truefuse.report.latex import latex_table
-from truefuse.report.pages import render_page
-from truefuse.report.style import COLUMN_WIDTH, data_url, figure_files
-from truefuse.report.sweep_figures import curve_figure, heat_figure, varying
-from truefuse.report.sweep_text import describe, digest
+from truefuse.report.common.latex import latex_table
+from truefuse.report.common.pages import render_page
+from truefuse.report.common.style import COLUMN_WIDTH, data_url, figure_files
+from truefuse.report.swept.figures import curve_figure, heat_figure, varying
+from truefuse.report.swept.text import describe, digest
 from truefuse.report.tradeoffs import costs, differ, traffic_figure
 from truefuse.simulation.results.result import MEASURES, METRICS
 from truefuse.simulation.sweep import SweepResult

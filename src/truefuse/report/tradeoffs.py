@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from truefuse.common.errors import TruefuseError, unknown_name
-from truefuse.report.style import styled
-from truefuse.report.sweep_figures import (
+from truefuse.report.common.style import styled
+from truefuse.report.swept.figures import (
     axis_title,
     held_at,
     leading,

@@ -44,7 +44,7 @@ def states(mosquitto):
     return {name: own.state for name, own in entities(mosquitto).items()}
 
 
-def lookout(sensors, label=""):
+def tracker(sensors, label=""):
     monitor, roster = SimpleNamespace(learning=False), SimpleNamespace(round=0)
     return SimpleNamespace(
         sensors=sensors, label=label, alerts=[], suspects=[], monitor=monitor, roster=roster
@@ -52,10 +52,10 @@ def lookout(sensors, label=""):
 
 
 @contextmanager
-def announcing(mosquitto, *lookouts):
+def announcing(mosquitto, *trackers):
     broker = Broker(Login(broker=mosquitto.url), "truefuse/watch/a b", Notices(lambda _: None))
     with broker:
-        yield HomeAssistant(broker, lookouts), broker
+        yield HomeAssistant(broker, trackers), broker
 
 
 def test_a_watch_shows_its_failed_sensor_and_is_unavailable_when_it_ends(mosquitto):
@@ -86,7 +86,7 @@ def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):
     ids = []
     for names in ODD_NAMES, ODD_NAMES[::-1]:
         mosquitto.heard.clear()
-        with announcing(mosquitto, lookout(names, "t"), lookout(names, "h")):
+        with announcing(mosquitto, tracker(names, "t"), tracker(names, "h")):
             until(lambda: sum(m.topic.endswith("/problem") for m in mosquitto.heard) == 20)
         found = entities(mosquitto)
         ids.append({name: own.config["unique_id"] for name, own in found.items()})
@@ -98,7 +98,7 @@ def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):
 
 
 def test_an_outage_is_a_problem_of_every_sensor(mosquitto):
-    fleet = lookout(["a", "b"])
+    fleet = tracker(["a", "b"])
     with announcing(mosquitto.start(), fleet) as (home, _):
         fleet.alerts = [OpenAlert("*", "silent", "2026-03-03T10:20:00Z")]
         home.update(None, [])
@@ -109,7 +109,7 @@ def test_an_outage_is_a_problem_of_every_sensor(mosquitto):
 
 
 def test_it_comes_back_after_restarts_without_what_was_retired_meanwhile(mosquitto):
-    fleet = lookout(["a", "b"])
+    fleet = tracker(["a", "b"])
     with announcing(mosquitto.start(), fleet) as (home, broker):
         until(lambda: states(mosquitto) == {"a": b"OFF", "b": b"OFF"})
         topic_of_a, topic_of_b = until(
@@ -136,9 +136,9 @@ def test_it_comes_back_after_restarts_without_what_was_retired_meanwhile(mosquit
 
 
 def test_what_an_earlier_run_announced_goes_once_all_have_had_time_to_report(mosquitto):
-    with announcing(mosquitto.start(), lookout(["a", "gone"])):
+    with announcing(mosquitto.start(), tracker(["a", "gone"])):
         until(lambda: states(mosquitto) == {"a": b"OFF", "gone": b"OFF"})
-    fleet = lookout([])
+    fleet = tracker([])
     with announcing(mosquitto, fleet) as (home, _):
         until(lambda: len(home._on_broker) == 2)
         home.update(0.0, [])

@@ -16,8 +16,8 @@ from truefuse.cli.main import app
 from truefuse.cli.watch_plan import plan_watch
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.metrics import alert_metrics
-from truefuse.fleet.note_file import FILE_NAME, gather_notes
-from truefuse.fleet.site_options import OwnerOptions
+from truefuse.fleet.owner.note_file import FILE_NAME, gather_notes
+from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.logs.baseline import open_baseline
 from truefuse.readings.streams.selection import Selection
@@ -101,7 +101,7 @@ def test_each_value_is_a_quantity_with_its_own_knowledge(failing, tmp_path):
     note(tmp_path, "east", "known", quantity="rh")
     again = watch(table, tmp_path, **options)
     assert not again.events and alerts(again, "known") == [("roof", None), ("east", True)]
-    samples = next(alert_metrics(*again.watcher.site.lookouts)).samples
+    samples = next(alert_metrics(*again.watcher.site.trackers)).samples
     assert {s.labels["sensor"]: s.value for s in samples} == {"roof/temp": 1, "east/rh": 0}
     with pytest.raises(TruefuseError, match="say which quantity"):
         watch(table, **options | {"limits": ":90"})

@@ -31,11 +31,11 @@ from truefuse.fleet.alerts import event_log
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.recipients import Notification, read_recipients
-from truefuse.fleet.site_options import OwnerOptions
+from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch import silence, site
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.readings.streams.selection import Selection
-from truefuse.report.messages import message
+from truefuse.report.watch.messages import message
 
 
 @pytest.fixture

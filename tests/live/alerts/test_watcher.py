@@ -16,8 +16,8 @@ from thermometers import KIND_OF, NAMES, spells, spoil, thermometers
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
-from truefuse.fleet.alerts.lookout import Outputs
 from truefuse.fleet.alerts.state import ALERTS_FILE as FILE
+from truefuse.fleet.alerts.tracker import Outputs
 from truefuse.fleet.watch import process
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.notes import LiveNotes

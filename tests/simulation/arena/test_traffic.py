@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from truefuse.report.traffic import traffic_files
+from truefuse.report.arena.traffic import traffic_files
 from truefuse.simulation.arena.traffic import error_against_traffic
 from truefuse.simulation.simulate import simulate
 

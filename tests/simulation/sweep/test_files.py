@@ -9,7 +9,7 @@ import pytest
 
 from truefuse import TruefuseError
 from truefuse.report.sweep import curve_figure, heat_figure, sweep_files
-from truefuse.report.sweep_text import print_sweep
+from truefuse.report.swept.text import print_sweep
 from truefuse.simulation.sweep import sweep
 
 LABEL = "=<b>$x_$[/red]"

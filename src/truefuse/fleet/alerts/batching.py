@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.evidence import REPLACED
-from truefuse.fleet.notes import EVERY_NODE
+from truefuse.fleet.owner.notes import EVERY_NODE
 
 TOGETHER_SECONDS = 2.0  # The first event waits so long for others of its round.
 LEAST_PAUSE = 10.0

@@ -16,7 +16,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import NewerFormatError, Versioned, refuse_newer
 from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 
 FORMAT = 2
@@ -47,7 +47,7 @@ class Roster(Struct):
     format: int = FORMAT
 
 
-class Keeper:
+class AlertStore:
     """The file in one folder. Writing is on its own thread, so that a slow disk costs no round.
 
     An event is saved with the state that it led to, and only then goes into the `log`. After a

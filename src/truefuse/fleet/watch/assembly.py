@@ -13,9 +13,9 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.event_log import EventLog
 from truefuse.fleet.alerts.history import FOLDER, History
-from truefuse.fleet.alerts.lookout import Outputs
-from truefuse.fleet.alerts.state import ALERTS_FILE, Keeper
-from truefuse.fleet.notes import Note
+from truefuse.fleet.alerts.state import ALERTS_FILE, AlertStore
+from truefuse.fleet.alerts.tracker import Outputs
+from truefuse.fleet.owner.notes import Note
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.present import PresentFile, hold_folder
 from truefuse.fleet.watch.process import Watcher
@@ -84,7 +84,7 @@ def assemble(
     quantities = []
     for own in followed:
         file = ALERTS_FILE if own is first else f"alerts-{digest(own.name)[:12]}.npz"
-        keeping = outputs._replace(keeper=Keeper(folder, notices, file, log) if folder else None)
+        keeping = outputs._replace(store=AlertStore(folder, notices, file, log) if folder else None)
         quantities.append(QuantityWatch(own, own.name if others else "", keeping, notes))
     watcher = Watcher(source, WatchedSite(quantities, notes, notices), notices, request.period)
     watcher.folder, watcher.log, watcher.broker = folder, log, broker

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from truefuse.fleet.alerts.events import OpenAlert
-from truefuse.fleet.alerts.lookout import Lookout
-from truefuse.fleet.notes import EVERY_NODE
+from truefuse.fleet.alerts.tracker import AlertTracker
+from truefuse.fleet.owner.notes import EVERY_NODE
 from truefuse.fleet.watch.site import ROUNDS_TO_NAME
 from truefuse.readings.streams.channels import channel
 
@@ -39,8 +39,8 @@ class _Finding(msgspec.Struct):
 class HomeAssistant:
     """All that it says is retained, so it outlasts a restart of Home Assistant or the broker."""
 
-    def __init__(self, broker: "Broker", lookouts: Sequence[Lookout]) -> None:
-        self._broker, self._lookouts = broker, lookouts
+    def __init__(self, broker: "Broker", trackers: Sequence[AlertTracker]) -> None:
+        self._broker, self._trackers = broker, trackers
         self._watch = _identifier(broker.prefix)
         self._configs = f"{_PREFIX}/binary_sensor/{self._watch}"
         name = broker.prefix.removeprefix("truefuse/watch/")
@@ -55,21 +55,21 @@ class HomeAssistant:
 
     def update(self, *_: object) -> None:
         """Publish what has changed."""
-        seen = [(o.sensors, o.alerts, o.suspects, o.monitor.learning) for o in self._lookouts]
+        seen = [(o.sensors, o.alerts, o.suspects, o.monitor.learning) for o in self._trackers]
         if seen != self._seen:
             self._seen, before, self._shown = seen, self._shown, {}
-            for lookout in self._lookouts:
-                for sensor, finding in _findings(lookout).items():
-                    entity = _identifier(*filter(None, [sensor, lookout.label]))
+            for tracker in self._trackers:
+                for sensor, finding in _findings(tracker).items():
+                    entity = _identifier(*filter(None, [sensor, tracker.label]))
                     self._shown[entity] = finding
                     if entity not in before:
-                        self._announce(entity, channel(sensor, lookout.label))
+                        self._announce(entity, channel(sensor, tracker.label))
                     if before.pop(entity, None) != finding:
                         self._show(entity, msgspec.json.encode(finding), _STATES[finding.verdict])
             for entity in before:
                 self._withdraw(entity)
         # What an earlier run announced goes too, once every sensor has had time to report.
-        while self._on_broker and self._lookouts[0].roster.round >= ROUNDS_TO_NAME:
+        while self._on_broker and self._trackers[0].roster.round >= ROUNDS_TO_NAME:
             if (entity := self._on_broker.popleft()) not in self._shown:
                 self._withdraw(entity)
 
@@ -105,18 +105,18 @@ class HomeAssistant:
             self._on_broker.append(topic.split("/")[-2])
 
 
-def _findings(lookout: Lookout) -> dict[str, _Finding]:
+def _findings(tracker: AlertTracker) -> dict[str, _Finding]:
     """An alert of the whole fleet is one of each sensor, since none of them can be relied on."""
 
     def of(verdict: str, alerts: list[OpenAlert]) -> dict[str, _Finding]:
         last_counts = sorted(alerts, key=lambda alert: not alert.known)
         return {own.node: _Finding(verdict, own.kind, own.since, own.known) for own in last_counts}
 
-    faulty, suspect = of("faulty", lookout.alerts), of("suspect", lookout.suspects)
-    usual = _Finding("unknown" if lookout.monitor.learning else "ok")
+    faulty, suspect = of("faulty", tracker.alerts), of("suspect", tracker.suspects)
+    usual = _Finding("unknown" if tracker.monitor.learning else "ok")
     return {
         name: faulty.get(name) or faulty.get(EVERY_NODE) or suspect.get(name, usual)
-        for name in lookout.sensors
+        for name in tracker.sensors
     }
 
 

@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 import numpy as np
 
-from truefuse.fleet.knowledge import Knowledge
+from truefuse.fleet.owner.knowledge import Knowledge
 from truefuse.fleet.watch.quantities import Followed
 from truefuse.readings.streams.selection import Selection
 

@@ -11,14 +11,14 @@ from truefuse.fleet.watch.process import Watcher
 
 
 def watch_metrics(watcher: Watcher) -> Iterator[Metric]:
-    lookouts, text = watcher.site.lookouts, "What the typical sound sensor reads"
-    yield Gauge("truefuse_round", "The last round run", lookouts[0].roster.round)
-    yield Gauge("truefuse_sensors", "Sensors followed", sum(len(own.sensors) for own in lookouts))
-    if lookouts[1:]:
+    trackers, text = watcher.site.trackers, "What the typical sound sensor reads"
+    yield Gauge("truefuse_round", "The last round run", trackers[0].roster.round)
+    yield Gauge("truefuse_sensors", "Sensors followed", sum(len(own.sensors) for own in trackers))
+    if trackers[1:]:
         yield labelled(
-            "quantity", Gauge, "consensus", text, {o.label: o.consensus for o in lookouts}
+            "quantity", Gauge, "consensus", text, {o.label: o.consensus for o in trackers}
         )
-    elif (consensus := lookouts[0].consensus) is not None:
+    elif (consensus := trackers[0].consensus) is not None:
         yield Gauge("truefuse_consensus", text, consensus)
     yield labelled("outcome", Counter, "input_lines", "Lines of input", watcher.source.counts)
-    yield from alert_metrics(*lookouts)
+    yield from alert_metrics(*trackers)

@@ -13,8 +13,8 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
 from truefuse.diagnosis.thresholds import DEFAULTS
-from truefuse.fleet import inventory, note_file
-from truefuse.fleet.notes import Note, OpenFault, review
+from truefuse.fleet.owner import inventory, note_file
+from truefuse.fleet.owner.notes import Note, OpenFault, review
 
 # A file's time of change is coarse, so one that changed this lately may change again unseen.
 _COARSE_SECONDS = 0.05

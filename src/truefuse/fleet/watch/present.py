@@ -99,8 +99,8 @@ class PresentFile:
 
     def _write(self) -> None:
         site, heard = self._watcher.site, self._watcher.last_reading_at
-        suspects = [suspect for own in site.lookouts for suspect in own.suspects]
-        learning = any(own.monitor.learning for own in site.lookouts)
+        suspects = [suspect for own in site.trackers for suspect in own.suspects]
+        learning = any(own.monitor.learning for own in site.trackers)
         shown = site.size, learning, site.alerts, suspects, heard is None
         if shown == self._shown and time.monotonic() < self._due:
             return

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from truefuse.diagnosis.baseline import Baseline
-from truefuse.diagnosis.monitor import Monitor
+from truefuse.diagnosis.learnt.baseline import Baseline
+from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.fleet.alerts.events import Event
-from truefuse.fleet.alerts.lookout import Lookout, Outputs
 from truefuse.fleet.alerts.state import Roster
-from truefuse.fleet.knowledge import Knowledge, for_diagnosis
-from truefuse.fleet.notes import Note, OpenFault
+from truefuse.fleet.alerts.tracker import AlertTracker, Outputs
+from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
+from truefuse.fleet.owner.notes import Note, OpenFault
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.readings.streams.rounds import Gathered
@@ -56,7 +56,7 @@ class QuantityWatch:
     def __init__(self, asked: Followed, label: str, outputs: Outputs, notes: LiveNotes) -> None:
         self.asked, self._notes, past = asked, notes, asked.past
         names = list(past.names) if past else []
-        self.lookout = Lookout(
+        self.tracker = AlertTracker(
             (
                 Monitor(len(names), asked.angle, past and past.baseline),
                 Roster(asked.subject, names),
@@ -71,52 +71,52 @@ class QuantityWatch:
         self._told: tuple[list[Note] | None, int, float] = None, 0, math.inf
 
     def faults(self) -> list[OpenFault]:
-        return self.lookout.faults(self.asked.name)
+        return self.tracker.faults(self.asked.name)
 
     def judge(
         self, gathered: Gathered, readings: dict[str, float], make_room: bool = False
     ) -> tuple[set[str], list[Event]]:
         """Returns the sensors that are retired from now, and the events. `readings` are its own."""
-        lookout, now, predicted = self.lookout, gathered.time, None
-        roster = lookout.roster
+        tracker, now, predicted = self.tracker, gathered.time, None
+        roster = tracker.roster
         for name in readings.keys() & roster.seen_once.keys():
             del roster.seen_once[name]
-        roster.seen_once |= {name: roster.round for name in readings if not lookout.follows(name)}
-        lookout.enrol(readings)
+        roster.seen_once |= {name: roster.round for name in readings if not tracker.follows(name)}
+        tracker.enrol(readings)
         gone, events = self._take_up_notes(now, self._dispensable() if make_room else set())
         for name in gone:
             roster.seen_once.pop(name, None)
         if self.asked.on_change:
             self._held = readings = self._held | readings
-        readings = {name: value for name, value in readings.items() if lookout.follows(name)}
+        readings = {name: value for name, value in readings.items() if tracker.follows(name)}
         if self.asked.past and self.asked.past.prediction and readings:
             readings, predicted = self.asked.past.prediction.apply(readings, gathered.inputs)
 
         def inputs(name: str) -> list[object]:
             return list(gathered.inputs.get(name, {}).values())
 
-        return gone, events + lookout.observe(now, readings, (), predicted, inputs)
+        return gone, events + tracker.observe(now, readings, (), predicted, inputs)
 
     def _dispensable(self) -> set[str]:
         """Those that --ignore leaves out, and names that came once and not again."""
-        roster = self.lookout.roster
+        roster = self.tracker.roster
         oldest = roster.round - _ROUNDS_TO_RETURN
         once = {name for name, seen in roster.seen_once.items() if seen < oldest}
         return roster.retired | (set() if self.asked.on_change else once)
 
     def _take_up_notes(self, now: float, dropped: set[str]) -> tuple[set[str], list[Event]]:
-        lookout, notes, name = self.lookout, self._notes.notes, self.asked.name
+        tracker, notes, name = self.tracker, self._notes.notes, self.asked.name
         told, nodes, until = self._told
-        if told is notes and nodes == len(lookout.roster.names) and now < until and not dropped:
+        if told is notes and nodes == len(tracker.roster.names) and now < until and not dropped:
             return set(), []
-        gone = {own for own in lookout.roster.names if self._notes.is_retired(name, own, now)}
+        gone = {own for own in tracker.roster.names if self._notes.is_retired(name, own, now)}
         gone |= dropped
-        events, names = lookout.remove(gone, now), lookout.roster.names
-        lookout.take_knowledge(for_diagnosis(self.asked.knowledge, notes, name, names, True, now))
+        events, names = tracker.remove(gone, now), tracker.roster.names
+        tracker.take_knowledge(for_diagnosis(self.asked.knowledge, notes, name, names, True, now))
         times = [own for note in notes for own in (note.start, note.end) if own is not None]
         self._told = notes, len(names), min((own for own in times if own >= now), default=math.inf)
         return gone, events
 
-    def _known(self, lookout: Lookout, now: float) -> set[str]:
+    def _known(self, tracker: AlertTracker, now: float) -> set[str]:
         name = self.asked.name
-        return self._notes.known(name, lookout.faults(name), now, lookout.roster.round)
+        return self._notes.known(name, tracker.faults(name), now, tracker.roster.round)

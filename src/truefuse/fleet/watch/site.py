@@ -11,9 +11,9 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
 from truefuse.fleet.alerts.evidence import NOTED
-from truefuse.fleet.inventory import Inventory, Sensor
-from truefuse.fleet.knowledge import Knowledge
-from truefuse.fleet.notes import EVERY_NODE
+from truefuse.fleet.owner.inventory import Inventory, Sensor
+from truefuse.fleet.owner.knowledge import Knowledge
+from truefuse.fleet.owner.notes import EVERY_NODE
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import QuantityWatch
 from truefuse.readings.streams.channels import channel
@@ -32,43 +32,43 @@ class WatchedSite:
         self, quantities: Sequence[QuantityWatch], notes: LiveNotes, notices: Notices
     ) -> None:
         self.quantities, self.notes, self._notices = quantities, notes, notices
-        self.lookouts = [quantity.lookout for quantity in quantities]
-        self.roster = self.lookouts[0].roster  # It counts the rounds for all.
+        self.trackers = [quantity.tracker for quantity in quantities]
+        self.roster = self.trackers[0].roster  # It counts the rounds for all.
         self._admitted = {
-            channel(name, quantity.lookout.label): (quantity, name)
+            channel(name, quantity.tracker.label): (quantity, name)
             for quantity in quantities
-            for name in quantity.lookout.roster.names
+            for name in quantity.tracker.roster.names
         }
         self._valueless: dict[str, int] = {}
         self._lacks_room = False
         # Each quantity is saved apart, so after a crash some may have come further than others.
-        self.judged_until = {q: t for q in quantities if (t := q.lookout.roster.time) is not None}
+        self.judged_until = {q: t for q in quantities if (t := q.tracker.roster.time) is not None}
         self.zone = quantities[0].asked.selection.timezone or "UTC"
         self._listed: object = None
         self._listed_until = 0.0
 
     @property
     def alerts(self) -> list[OpenAlert]:
-        return [alert for lookout in self.lookouts for alert in lookout.alerts]
+        return [alert for tracker in self.trackers for alert in tracker.alerts]
 
     @property
     def size(self) -> int:
         """How many sensors may report."""
-        return len(self._admitted) - sum(len(own.roster.retired) for own in self.lookouts)
+        return len(self._admitted) - sum(len(own.roster.retired) for own in self.trackers)
 
     @property
     def _time(self) -> float | None:
         """Of the last round."""
-        times = (lookout.monitor.time for lookout in self.lookouts)
+        times = (tracker.monitor.time for tracker in self.trackers)
         return max((time for time in times if time is not None), default=None)
 
     def admit(self, values: dict[str, float], when: float) -> int:
         """Take out the values of retired and refused sensors. Returns the number of the latter."""
         refused = 0
         for name in [name for name in values if name not in self._admitted]:
-            fitting = (q for q in self.quantities if name.endswith(channel("", q.lookout.label)))
-            quantity = max(fitting, key=lambda own: len(own.lookout.label))
-            sensor = name.removesuffix(channel("", quantity.lookout.label))
+            fitting = (q for q in self.quantities if name.endswith(channel("", q.tracker.label)))
+            quantity = max(fitting, key=lambda own: len(own.tracker.label))
+            sensor = name.removesuffix(channel("", quantity.tracker.label))
             if self.notes.is_retired(quantity.asked.name, sensor, when):
                 del values[name]
             elif why := self._refusal(sensor):
@@ -103,16 +103,16 @@ class WatchedSite:
             if own_clock and gathered.last <= self.judged_until.get(quantity, -math.inf):
                 continue
             self.judged_until.pop(quantity, None)
-            quantity.lookout.roster.time = gathered.last if own_clock else None
+            quantity.tracker.roster.time = gathered.last if own_clock else None
             retired, found_now = quantity.judge(gathered, own, self._lacks_room)
             events += found_now
-            gone += (channel(name, quantity.lookout.label) for name in retired)
+            gone += (channel(name, quantity.tracker.label) for name in retired)
         for name in gone:
             del self._admitted[name]
             self._valueless.pop(name, None)
         self._lacks_room = False
         for quantity in self.quantities[1:] and self.quantities:
-            quantity.lookout.keep(at_once=bool(events))
+            quantity.tracker.keep(at_once=bool(events))
         self.list_sensors()
         return events, gone
 
@@ -124,11 +124,11 @@ class WatchedSite:
             and (note.start or -math.inf) <= now <= (note.end or math.inf)
             for note in self.notes.notes
         )
-        for lookout in self.lookouts:
+        for tracker in self.trackers:
             if since is not None and not excused:
-                events += lookout.open_outage(since, now)
+                events += tracker.open_outage(since, now)
             elif excused or has_heard:
-                events += lookout.close_outage(now, NOTED * excused)
+                events += tracker.close_outage(now, NOTED * excused)
         return events
 
     def _name_the_valueless(self, readings: dict[str, float]) -> None:
@@ -141,25 +141,25 @@ class WatchedSite:
 
     def publish(self, now: float) -> tuple[dict[str, Any], bytes]:
         """The round's line, and that as JSON."""
-        lookouts = self.lookouts
-        consensus = {own.label: own.consensus for own in lookouts}
+        trackers = self.trackers
+        consensus = {own.label: own.consensus for own in trackers}
         line = {
             "round": self.roster.round,
             "time": iso_time(now),
             "consensus": consensus.get("", consensus),
-            "sensors": sum(len(own.roster.names) - len(own.roster.retired) for own in lookouts),
-            "reporting": sum(len(own.readings) for own in lookouts),
-            "learning": any(own.monitor.learning for own in lookouts if own.monitor.nodes),
+            "sensors": sum(len(own.roster.names) - len(own.roster.retired) for own in trackers),
+            "reporting": sum(len(own.readings) for own in trackers),
+            "learning": any(own.monitor.learning for own in trackers if own.monitor.nodes),
             "expected": {
                 channel(alert.node, own.label): own.expected.get(alert.node)
-                for own in lookouts
+                for own in trackers
                 for alert in own.alerts
             },
             "alerts": self.alerts,
-            "suspects": [suspect for own in lookouts for suspect in own.suspects],
+            "suspects": [suspect for own in trackers for suspect in own.suspects],
         }
         encoded = msgspec.json.encode(line)
-        lookouts[0].publish(encoded, consensus=consensus.get(""))
+        trackers[0].publish(encoded, consensus=consensus.get(""))
         return line, encoded
 
     def require_matches(self) -> None:
@@ -167,12 +167,12 @@ class WatchedSite:
         noted = [note.node for note in self.notes.notes]
         names: dict[tuple[str, str], list[str]] = {}
         for quantity in self.quantities:
-            if self.quantities[1:] and not (quantity.lookout.roster.names or noted):
+            if self.quantities[1:] and not (quantity.tracker.roster.names or noted):
                 raise TruefuseError(f"no record so far has held {quantity.asked.name!r}")
-            own = set(quantity.lookout.roster.names)
+            own = set(quantity.tracker.roster.names)
             for group, patterns in quantity.asked.knowledge.groups.items():
                 for pattern in patterns:
-                    among = [pattern] if pattern in own else quantity.lookout.roster.names
+                    among = [pattern] if pattern in own else quantity.tracker.roster.names
                     names.setdefault((group, pattern), list(noted)).extend(among)
         for (group, pattern), among in names.items():
             Knowledge(groups={group: [pattern]}).require_matches(among)
@@ -180,20 +180,20 @@ class WatchedSite:
     def keep(self) -> None:
         """Between rounds."""
         self.notes.refresh(self._time)
-        for lookout in self.lookouts:
-            lookout.keep()
+        for tracker in self.trackers:
+            tracker.keep()
         self.list_sensors()
 
     def close(self) -> None:
-        for lookout in self.lookouts:
-            lookout.close()
+        for tracker in self.trackers:
+            tracker.close()
         self.list_sensors(wait=True)
 
     def list_sensors(self, wait: bool = False) -> None:
         """For `note`: when the sensors or their faults have changed, and else now and then."""
         if not (wait or self.notes.can_list):
             return
-        shown = [(len(own.roster.names), own.alerts, own.suspects) for own in self.lookouts]
+        shown = [(len(own.roster.names), own.alerts, own.suspects) for own in self.trackers]
         if wait or shown != self._listed or time.monotonic() > self._listed_until:
             self._listed, self._listed_until = shown, time.monotonic() + _LIST_SECONDS
             quantities, how = self.quantities, self.quantities[0].asked.selection
@@ -202,7 +202,7 @@ class WatchedSite:
                 zone=self.zone,
                 date_order=how.date_order,
                 last=self._time,
-                sensors=[Sensor(q.asked.name, n) for q in quantities for n in q.lookout.sensors],
+                sensors=[Sensor(q.asked.name, n) for q in quantities for n in q.tracker.sensors],
                 faults=[fault for quantity in quantities for fault in quantity.faults()],
             )
             self.notes.list_sensors(seen, wait)

@@ -38,4 +38,4 @@ def node_metrics(node: LiveNode) -> Iterator[Metric]:
     for unit, count in links.sent.items():
         yield Counter(f"truefuse_sent_{unit}", f"The {unit} sent to neighbours", count)
     yield labelled("outcome", Counter, "input_lines", "Lines of input", node.input_counts)
-    yield from alert_metrics(node.sentry.lookout)
+    yield from alert_metrics(node.alerting.tracker)

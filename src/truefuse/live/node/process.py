@@ -15,6 +15,7 @@ from truefuse.live.design import Evaluator, Reading
 from truefuse.live.feeds.command import FeedCommand
 from truefuse.live.feeds.mqtt import MqttReadings, open_mqtt
 from truefuse.live.feeds.standard_input import LineReadings
+from truefuse.live.node.alerting import NodeAlerts
 from truefuse.live.node.checkpoint import Checkpoint, StateFile
 from truefuse.live.node.clock import Schedule
 from truefuse.live.node.exchange import Exchanger
@@ -23,7 +24,6 @@ from truefuse.live.node.health import Health
 from truefuse.live.node.messages import Reason, Sealer
 from truefuse.live.node.presence import OwnSensor
 from truefuse.live.node.reports import NodeReport, answer
-from truefuse.live.node.sentry import Sentry
 from truefuse.live.node.transport import Transport
 from truefuse.live.service import Service
 from truefuse.live.settings import METHOD_FILE, Settings, read_method_source
@@ -72,7 +72,7 @@ class LiveNode:
         )
         self.sensor = OwnSensor(notices)
         self._broker, self._from_broker = open_mqtt(folder, settings, notices)
-        self.sentry = Sentry(
+        self.alerting = NodeAlerts(
             folder, settings, self.sensor, self.exchanger.presence, notices, self._broker, history
         )
         self.round = self.rounds_run = self.rounds_missed = 0
@@ -120,7 +120,7 @@ class LiveNode:
             if schedule.wait(round) and schedule.nearest(round) == round:
                 line = self._run_round(round, readings.take(round))
                 self._service.write(encoded := msgspec.json.encode(line))
-                self.sentry.lookout.publish(encoded, value=line["value"])
+                self.alerting.tracker.publish(encoded, value=line["value"])
                 if time.monotonic() - saved >= interval:
                     saved = time.monotonic()
                     self._store.save(self._checkpoint())
@@ -173,7 +173,7 @@ class LiveNode:
             "coefficients": self.coefficients,
             "trust": self.trust,
             "heard": heard,
-            **self.sentry.judge(when, readings, estimate if sound else None, heard),
+            **self.alerting.judge(when, readings, estimate if sound else None, heard),
         }
 
     def _report(self) -> NodeReport:
@@ -184,7 +184,7 @@ class LiveNode:
             self.coefficients,
             self.trust,
             self.exchanger.presence.states,
-            self.sentry.lookout.alerts,
+            self.alerting.tracker.alerts,
             self.rekeying,
         )
 
@@ -208,7 +208,7 @@ class LiveNode:
 
     def _save_and_close(self) -> None:
         self._store.close(self._checkpoint() if self.rounds_run else None)
-        self.sentry.lookout.close()
+        self.alerting.tracker.close()
 
     def _summary(self) -> str:
         def listed(counts: dict[str, int] | dict[Reason, int]) -> str:

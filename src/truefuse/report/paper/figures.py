@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from truefuse.common.arrays import Floats
 from truefuse.methods.gains import gc_penalty
+from truefuse.report.common.style import PAGE_WIDTH, method_look, new_figure, styled
 from truefuse.report.curves import network_figure, nodes_figure, transient_figure
-from truefuse.report.style import PAGE_WIDTH, method_look, new_figure, styled
 from truefuse.simulation.paper.claims import Results
 from truefuse.simulation.paper.experiments import ALWAYS, CALM, MIXED, SOMETIMES
 from truefuse.simulation.results.result import Result

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from truefuse.common.output import csv_bytes
-from truefuse.report import equal_speed
-from truefuse.report.latex import latex_table
-from truefuse.report.pages import render_page
+from truefuse.report.common.latex import latex_table
+from truefuse.report.common.pages import render_page
+from truefuse.report.common.style import COLUMN_WIDTH, data_url, figure_files
 from truefuse.report.paper.figures import Plate, paper_plates
 from truefuse.report.paper.limits import limit_plates
 from truefuse.report.paper.speed import speed_plates
 from truefuse.report.paper.words import assumptions, case_text, measured_text, tally_text
-from truefuse.report.style import COLUMN_WIDTH, data_url, figure_files
+from truefuse.report.simulate import equal_speed
 from truefuse.simulation.paper.experiments import ALWAYS, CALM
 from truefuse.simulation.paper.study import Study
 from truefuse.simulation.results.storage import resolved_toml

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from truefuse.report.heatmap import draw_heat
+from truefuse.report.arena.heatmap import draw_heat
+from truefuse.report.common.style import method_look, new_figure, styled
 from truefuse.report.paper.figures import Plate
-from truefuse.report.style import method_look, new_figure, styled
 from truefuse.simulation.paper import experiments as names
 from truefuse.simulation.paper.claims import Results
 from truefuse.simulation.paper.experiments import ABLATIONS, ALWAYS, AU, POWERS, WIDTHS

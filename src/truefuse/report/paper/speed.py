@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from truefuse.report.equal_speed import CAPTION, speed_figure
+from truefuse.report.common.style import method_look
 from truefuse.report.paper.figures import Plate
 from truefuse.report.paper.limits import by_size
-from truefuse.report.style import method_look
+from truefuse.report.simulate.equal_speed import CAPTION, speed_figure
 from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
 from truefuse.simulation.paper.experiments import ALWAYS, BY_SIZE, CALM, METHODS
 

@@ -10,12 +10,12 @@ from werkzeug.exceptions import HTTPException
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
-from truefuse.fleet import note_file, noting
 from truefuse.fleet.alerts.event_log import EventLog
 from truefuse.fleet.alerts.events import iso_time
-from truefuse.fleet.notes import LONGEST_TEXT, Note
-from truefuse.report.notes import when
-from truefuse.report.pages import render_page
+from truefuse.fleet.owner import note_file, noting
+from truefuse.fleet.owner.notes import LONGEST_TEXT, Note
+from truefuse.report.check.notes import when
+from truefuse.report.common.pages import render_page
 from truefuse.report.status.access import PageAccess, protect
 from truefuse.report.status.view import SensorRow, StatusView, by_group, sensor_link
 

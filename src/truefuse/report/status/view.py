@@ -12,17 +12,17 @@ from urllib.parse import urlencode
 import numpy as np
 
 from truefuse.common.text import counted, some
-from truefuse.diagnosis.baseline import Baseline
 from truefuse.diagnosis.findings import VERDICTS
 from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert
-from truefuse.fleet.notes import EVERY_NODE, Note
+from truefuse.fleet.owner.notes import EVERY_NODE, Note
 from truefuse.fleet.watch.process import Watcher
 from truefuse.readings.clock import Clock
-from truefuse.report.check_words import OutageRow, outage_sentence
-from truefuse.report.sketches import Sketch, sketch_of
+from truefuse.report.check.sketches import Sketch, sketch_of
+from truefuse.report.check.words import OutageRow, outage_sentence
 from truefuse.report.status.traces import POINTS, SensorTrace, Traces
 
 _STALLED_SECONDS = 30  # with no round or turn of the loop; far longer than any review
@@ -71,21 +71,21 @@ class StatusView:
     def __init__(self, watcher: Watcher) -> None:
         self.watcher = watcher
         self.clock = Clock(True, watcher.site.zone)
-        self._lookouts = {own.label: own for own in watcher.site.lookouts}
-        self._followed = {own.lookout.label: own.asked for own in watcher.site.quantities}
+        self._trackers = {own.label: own for own in watcher.site.trackers}
+        self._followed = {own.tracker.label: own.asked for own in watcher.site.quantities}
         self._traces = {label: Traces(own.angle) for label, own in self._followed.items()}
         self._last = {
             label: _LastRound(list(own.roster.names), own.monitor.baseline, {})
-            for label, own in self._lookouts.items()
+            for label, own in self._trackers.items()
         }
         self._turned = watcher.turns, time.monotonic()
-        for label in self._lookouts:
+        for label in self._trackers:
             self._recall(label)
-        self._judged = watcher.site.lookouts[0].monitor.time or time.time(), time.monotonic()
+        self._judged = watcher.site.trackers[0].monitor.time or time.time(), time.monotonic()
 
     def _recall(self, label: str) -> None:
         """A saved state has the latest readings, though not what was expected of them."""
-        state, names = self._lookouts[label].monitor.state(), self._last[label].names
+        state, names = self._trackers[label].monitor.state(), self._last[label].names
         rounds = zip(state["times"][-POINTS:], state["record"][:, 0, -POINTS:].T, strict=True)
         for when, readings in rounds:
             self._traces[label].add(when, names, dict(zip(names, readings, strict=True)), {})
@@ -94,7 +94,7 @@ class StatusView:
         if when is None:
             return
         self._judged = when, time.monotonic()
-        for label, own in self._lookouts.items():
+        for label, own in self._trackers.items():
             names, before = list(own.roster.names), self._last[label].latest
             self._traces[label].add(when, names, own.readings, own.expected)
             latest = {name: before[name] for name in names if name in before}
@@ -133,7 +133,7 @@ class StatusView:
                 by_kind[alert.kind].append(alert)
         for kind, own in by_kind.items():
             since = self.time(max(_seconds(alert.since) for alert in own))
-            which = some((alert.quantity for alert in own), 3) * (len(own) < len(self._lookouts))
+            which = some((alert.quantity for alert in own), 3) * (len(own) < len(self._trackers))
             words = outage_sentence(OutageRow(kind, since, "ongoing", which))
             told.append((words, all(alert.known for alert in own)))
         return told
@@ -142,15 +142,15 @@ class StatusView:
         """The most serious and the newest faults first; the known ones last."""
         alerts = self.watcher.site.alerts
         pauses = {(note.node, note.quantity) for note in notes if self.is_under_way(note)}
-        rows = [row for label in self._lookouts for row in self._rows(label, alerts, pauses)]
+        rows = [row for label in self._trackers for row in self._rows(label, alerts, pauses)]
         return sorted(rows, key=_seriousness)
 
     def _rows(
         self, label: str, alerts: list[OpenAlert], pauses: set[tuple[str, str | None]]
     ) -> list[SensorRow]:
-        lookout, asked, rows = self._lookouts[label], self._followed[label], []
+        tracker, asked, rows = self._trackers[label], self._followed[label], []
         names, baseline, latest = self._last[label]
-        found = {own.node: ("suspect", own) for own in lookout.suspects}
+        found = {own.node: ("suspect", own) for own in tracker.suspects}
         found |= {own.node: ("faulty", own) for own in alerts if own.quantity == label}
         outage = any(own.node == EVERY_NODE and own.quantity in (label, "") for own in alerts)
         learnt = baseline.groups.tolist() if baseline else [-1] * len(names)
@@ -158,7 +158,7 @@ class StatusView:
         for name, number, given in zip(
             names, learnt, asked.knowledge.group_names(names), strict=True
         ):
-            if name in lookout.roster.retired:
+            if name in tracker.roster.retired:
                 continue
             paused = any((n, q) in pauses for n in (name, EVERY_NODE) for q in (None, asked.name))
             compared = number >= 0 and (sizes[number] > 1 or by_formula)

@@ -1,0 +1,1 @@
+"""The diagnosis of a stream, round by round and in bounded memory."""

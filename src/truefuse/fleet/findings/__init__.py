@@ -1,0 +1,1 @@
+"""The diagnosis in a log's own names, times and units."""

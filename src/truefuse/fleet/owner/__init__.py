@@ -1,0 +1,1 @@
+"""What a fleet's owner knows: the site and its notes."""

@@ -1,0 +1,1 @@
+"""What `check` and `note` print and write."""

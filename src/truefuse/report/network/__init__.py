@@ -1,0 +1,1 @@
+"""What `network run` and `network status` print."""

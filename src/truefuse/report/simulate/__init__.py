@@ -1,0 +1,1 @@
+"""What `simulate` prints and writes for one scenario."""

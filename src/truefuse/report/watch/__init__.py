@@ -1,0 +1,1 @@
+"""What `watch` and `status` print and send."""
