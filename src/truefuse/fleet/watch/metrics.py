@@ -14,6 +14,8 @@ def watch_metrics(watcher: Watcher) -> Iterator[Metric]:
     trackers, text = watcher.site.trackers, "What the typical sound sensor reads"
     yield Gauge("truefuse_round", "The last round run", trackers[0].roster.round)
     yield Gauge("truefuse_sensors", "Sensors followed", sum(len(own.sensors) for own in trackers))
+    stalled = "Time since watch last looked for readings"
+    yield Gauge("truefuse_stalled_seconds", stalled, watcher.stalled_seconds)
     if trackers[1:]:
         yield labelled(
             "quantity", Gauge, "consensus", text, {o.label: o.consensus for o in trackers}

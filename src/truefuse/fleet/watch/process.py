@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 KEPT_EVENTS = 10_000
 _GLANCE = 0.05
-# Lack of readings is reported after this many periods, and at least this many seconds.
-_QUIET_PERIODS, _QUIET_SECONDS = 5, 10.0
+# A start with no reading gets a warning long before it is an outage, as a topic may be mistyped.
+_QUIET_SECONDS = 10.0
 # A recording has rounds for at least one part in so many of the time that it covers.
 _SPARSEST = 10
 
@@ -68,7 +68,13 @@ class Watcher:
         self._rounds = 0
         self._clock = FleetClock[Record]()
         self._named_clocks: set[str] = set()
-        self._heard_at: float | None = time.monotonic()
+        self._is_quiet = False
+        self._active_at = time.monotonic()
+
+    @property
+    def stalled_seconds(self) -> float:
+        """Since the loop last looked for readings, or judged a round."""
+        return time.monotonic() - self._active_at
 
     @property
     def last_reading_at(self) -> float | None:
@@ -95,6 +101,7 @@ class Watcher:
         while not stopping():
             ended, now, rounds = self.source.ended, time.time(), self._rounds
             self.turns += 1
+            self._active_at = time.monotonic()
             for record, arrived in self.source.batch():
                 if stopping():
                     return
@@ -128,10 +135,9 @@ class Watcher:
         self.source.counts["refused"] += self.site.admit(record.values, record.time or arrived)
         if not record.values:
             return
-        if self._heard_at is None:
-            self._notices.tell("readings are coming now")
-        self._heard_at = time.monotonic()
         if any(map(math.isfinite, record.values.values())):
+            if self._is_quiet and not self.has_had_value:
+                self._notices.tell("readings are coming now")
             self._silence.hear(arrived)
         if record.time is not None:
             self._gather_placed(self._clock.add(record, record.device, record.time))
@@ -208,12 +214,11 @@ class Watcher:
         self._gather_placed(self._clock.pause())
         if not self._own_clock and not self._by_turns:
             self._judge(self._gatherer.expire(now))
-        patience = max(_QUIET_PERIODS * self._gatherer.period, _QUIET_SECONDS)
-        if self._heard_at is not None and time.monotonic() - self._heard_at > patience:
-            self._heard_at = None
-            retained = self.source.counts["retained"] and not self.source.counts["used"]
-            text = f"no sensor has sent a reading for {patience:.0f} s"
-            self._notices.warn("quiet", text + ("; retained ones do not count" if retained else ""))
+        if not (self.has_had_value or self._is_quiet) and self._silence.seconds > _QUIET_SECONDS:
+            self._is_quiet = True
+            text = f"no sensor has sent a reading in the first {_QUIET_SECONDS:.0f} s"
+            retained = bool(self.source.counts["retained"])
+            self._notices.warn("quiet", text + "; retained messages do not count" * retained)
         self._follow_silence(now)
         if self.line or self.events:
             self.site.keep()
@@ -225,6 +230,7 @@ class Watcher:
         events, retired = self.site.judge(gathered, self._own_clock)
         self.events += events
         self._rounds += 1
+        self._active_at = time.monotonic()
         for name in retired:
             self._gatherer.forget(name)
         self._name_what_is_missing(wide=self.source.has_header and not self._has_devices)

@@ -30,6 +30,11 @@ class Silence:
         """Count from now. The time that `watch` takes to start is not the fleet's silence."""
         self._started_at, self._heard = time.time(), time.monotonic()
 
+    @property
+    def seconds(self) -> float:
+        """Since the last number, or the start."""
+        return time.monotonic() - self._heard
+
     def hear(self, arrived: float) -> None:
         self.heard_at, self._heard, self._is_silent = arrived, time.monotonic(), False
 
@@ -47,5 +52,5 @@ class Silence:
     def since(self, ago: float = 0.0) -> float | None:
         """The wall time from which the fleet has been silent, if it was so `ago` seconds."""
         patience = max(SILENT_GAPS * self.gap or UNPACED_SECONDS, self._least)
-        self._is_silent |= time.monotonic() - ago - self._heard > patience
+        self._is_silent |= self.seconds - ago > patience
         return (self.heard_at or self._started_at) if self._is_silent else None
