@@ -18,7 +18,7 @@ from benchmarks.trust import SHORT, results
 from truefuse.engine.stream import Stream
 from truefuse.maths import as_value
 from truefuse.methods import make_method
-from truefuse.methods.trust.autocorrelation import NO_HANDICAPS
+from truefuse.methods.trust.autocorrelation import NO_PENALTIES
 from truefuse.simulation.arena.search import Conditions, Lie, Ring, Trial, score
 from truefuse.simulation.results.result import decibels
 
@@ -91,7 +91,7 @@ def lie(kind, size, **scenario):
 GIANTS = Conditions(), Lie(size=1, leverage=100, noise=0.03, start=0.75, creep=True)
 PARTS = [
     (
-        "attendance.OUTVOTED",
+        "liveness.OUTVOTED",
         2,
         "two sound nodes nap",
         partial(tried, Conditions(nap=0.1), Lie(size=1)),
@@ -106,17 +106,17 @@ PARTS = [
     ("prior.WEAK", 1e-30, "each node on a ring sees its own few bumps", local_bumps),
     ("votes.LOG_ODDS", 1e12, "`inject` 0.15; `memory=20`", lie("inject", 0.15)),
     ("votes.fair_share", one, "large regressors, and a lie that creeps", partial(tried, *GIANTS)),
-    ("votes.hindsight", zero, "`inject` 0.025", lie("inject", 0.025, method="trust")),
-    ("race.MEMORIES", (np.inf,), "x° cycles", partial(tried, Conditions(cycle=50))),
+    ("votes.reweighting", zero, "`inject` 0.025", lie("inject", 0.025, method="trust")),
+    ("forgetting.MEMORIES", (np.inf,), "x° cycles", partial(tried, Conditions(cycle=50))),
     (
-        "autocorrelation.handicaps",
-        lambda *given: NO_HANDICAPS,
+        "autocorrelation.penalties",
+        lambda *given: NO_PENALTIES,
         "inputs and errors that linger",
         partial(streamed, weather),
     ),
     ("fusion.NEAR", 1e12, "`constant` 1; `memory=20`", lie("constant", 1)),
     ("fusion.PASSED_ON", 0, "no attack; `memory=20`", simulated),
-    ("fusion.hearsay", zero, "each node on a ring sees one coefficient", partial_views),
+    ("fusion.consensus_step", zero, "each node on a ring sees one coefficient", partial_views),
 ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from fleets import DAY, faults, half_hours, home, inverters, named, thermometers, wander
 
-from truefuse.diagnosis.detectors.tolerance import find_intolerable
+from truefuse.diagnosis.detectors.tolerance import find_out_of_tolerance
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import DETECTORS, diagnose
@@ -51,7 +51,7 @@ DETECTED = {
 
 
 @pytest.mark.parametrize(
-    "detector", [d for d in DETECTORS if d is not find_intolerable], ids=lambda d: d.__name__
+    "detector", [d for d in DETECTORS if d is not find_out_of_tolerance], ids=lambda d: d.__name__
 )
 def test_a_detector(detector):
     fleet, others = DETECTED[detector.__name__](), [d for d in DETECTORS if d is not detector]

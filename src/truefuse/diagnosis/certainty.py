@@ -1,4 +1,4 @@
-"""Who is to blame for a difference, and whether the node's place could explain it."""
+"""Which node causes a difference, and whether the node's place could explain it."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from truefuse.diagnosis.learnt.baseline import RANGES
 from truefuse.diagnosis.learnt.distances import Distances
 from truefuse.diagnosis.statistics import quantile, quantiles, spaced
 
-GLANCES = 200  # rounds that stand for a long span, and moves that stand for a node's past
+SAMPLED_ROUNDS = 200  # of a long span, and of a node's past
 
 
 class _Measured(NamedTuple):
@@ -28,12 +28,12 @@ def attributed(group: Inspection, spans: list[Span]) -> list[Span]:
     found: list[Span] = []
     judged: set[tuple[int, int]] = set()
     for span in spans:
-        other = None if span.kind in FAILURES else _only_witness(group, span)
+        other = None if span.kind in FAILURES else _only_peer(group, span)
         if other is None:
             found.append(span)
         elif (span.node, span.start) not in judged:
             judged |= {(s.node, s.start) for s in spans if s.node == other and _overlap(s, span)}
-            own, theirs = (_oddness(group, node, span) for node in (span.node, other))
+            own, theirs = (_relative_move(group, node, span) for node in (span.node, other))
             bar = group.settings.moved * max(min(own, theirs), group.settings.moved)
             if max(own, theirs) > bar:
                 found.append(span._replace(node=span.node if own > theirs else other))
@@ -47,49 +47,49 @@ def _overlap(one: Span, other: Span) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
-def _only_witness(group: Inspection, span: Span) -> int | None:
+def _only_peer(group: Inspection, span: Span) -> int | None:
     if group.fleet.predicted is not None:
         return None
-    rounds = span.start + spaced(span.stop - span.start, GLANCES)
+    rounds = span.start + spaced(span.stop - span.start, SAMPLED_ROUNDS)
     rounds = rounds[group.usable[span.node, rounds]]
     voting = group.usable[:, rounds] & ~group.wrong[:, rounds] | group.clipped[:, rounds]
     voting[span.node] = False
     return int(voting.sum(axis=1).argmax()) if quantile(voting.sum(axis=0)) == 1 else None
 
 
-def _oddness(group: Inspection, node: int, span: Span) -> float:
+def _relative_move(group: Inspection, node: int, span: Span) -> float:
     """How far the node moved across the span's start, in its large moves over as long before.
 
     It is taken over the time for which that is greatest: a few rows for a step, more for a drift.
     """
     rounds = np.flatnonzero(group.usable[node])
     series, start = group.fleet.readings[node, rounds], int(np.searchsorted(rounds, span.start))
-    rows, oddness = int(np.searchsorted(rounds, span.stop)) - start, 0.0
-    least = max(group.habits.resolution[node], 1e-9 * group.habits.high)
+    rows, largest = int(np.searchsorted(rounds, span.stop)) - start, 0.0
+    least = max(group.profile.resolution[node], 1e-9 * group.profile.high)
     lag = 1
     while lag <= min(rows, start // group.settings.episode_rows):
-        at = spaced(start - lag, GLANCES)
+        at = spaced(start - lag, SAMPLED_ROUNDS)
         usual = quantile(np.abs(group.fleet.less(series[at + lag], series[at])), 0.9)
         moves = group.fleet.less(series[start : start + lag], series[start - lag : start])
-        oddness = max(oddness, quantile(np.abs(moves)) / max(usual, least))
+        largest = max(largest, quantile(np.abs(moves)) / max(usual, least))
         lag *= 2
-    return oddness
+    return largest
 
 
 def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
-    """Sure only if no place explains it; None if it is not worth a look."""
-    if span.kind in FAILURES or span.intolerable:
+    """Sure only if no place explains it; None if it is too small to report."""
+    if span.kind in FAILURES or span.out_of_tolerance:
         return span
     # What the owner allows outside the limits, such as an open door, is allowed beside the peers.
     if group.fleet.clock[span.stop - 1] - group.fleet.clock[span.start] < (group.owner.hold or 0):
         return None
-    rounds = span.start + spaced(span.stop - span.start, GLANCES)
+    rounds = span.start + spaced(span.stop - span.start, SAMPLED_ROUNDS)
     rounds = rounds[group.usable[span.node, rounds]]
     share = 0.9 if span.kind == "drift" else 0.75
     size = quantile(np.abs(group.residuals(span.node, rounds, group.comparison)), share)
     seen = _Measured(rounds, size, *_past(group, span))
-    if span.innate or (span.noisy and distances.in_one_place[span.node]):
-        return _graded_innate(group, span, seen, distances)
+    if span.from_start or (span.noisy and distances.in_one_place[span.node]):
+        return _graded_from_start(group, span, seen, distances)
     if group.fleet.alone:
         return _graded_alone(group, span, seen)
     return _graded_change(group, span, seen, distances)
@@ -98,14 +98,16 @@ def graded(group: Inspection, span: Span, distances: Distances) -> Span | None:
 def _unseen(group: Inspection, span: Span, seen: _Measured, distances: Distances) -> float:
     """A smooth difference up to this may be the time of day, until a whole cycle has been seen.
 
-    Nor can a calm signal show that nodes share a place. One that has varied far more shows both.
+    Nor can a steady signal show that nodes share a place. One that has varied far more shows both.
     """
     unseen = group.settings.early * distances.noise
-    calm = group.fleet.predicted is None and group.baseline.spread < unseen
-    return float(unseen * (calm and (span.innate or seen.duration < group.settings.cycle)))
+    steady = group.fleet.predicted is None and group.baseline.spread < unseen
+    return float(unseen * (steady and (span.from_start or seen.duration < group.settings.cycle)))
 
 
-def _graded_innate(group: Inspection, span: Span, seen: _Measured, distances: Distances) -> Span:
+def _graded_from_start(
+    group: Inspection, span: Span, seen: _Measured, distances: Distances
+) -> Span:
     # A place stays where it is, so it does not explain a node that has moved as well.
     moved = any(s.node == span.node and s.sure and s.lasting for s in group.spans)
     far = np.fmax(seen.size, distances.nearest[span.node]) > _unseen(group, span, seen, distances)
@@ -177,5 +179,5 @@ def _beyond(group: Inspection, node: int, rounds: Ints, ranges: Floats) -> float
     outside = np.sort(np.maximum(least - readings[node, rounds], readings[node, rounds] - most))
     if group.fleet.angle or len(outside) < settings.episode_rows:
         return 0.0
-    usual = max(high - low, 2 * group.habits.resolution[node])
+    usual = max(high - low, 2 * group.profile.resolution[node])
     return float(outside[-settings.episode_rows] / max(settings.gross * usual, most - least))

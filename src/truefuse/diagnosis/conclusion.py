@@ -49,8 +49,8 @@ class Conclusion(NamedTuple):
 
 def conclude(group: Inspection, divided: bool) -> Conclusion:
     fleet, settings = group.fleet, group.settings
-    vouched = np.fmax(group.baseline.renewed, group.renewals)
-    distances = Distances(replace(group.baseline, renewed=vouched), fleet.angle, settings)
+    accepted = np.fmax(group.baseline.renewed, group.renewals)
+    distances = Distances(replace(group.baseline, renewed=accepted), fleet.angle, settings)
     spans = _final_spans(group, distances, divided)
     group.take(spans)
     expected = _expected(group, spans)
@@ -62,7 +62,7 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
         allowed = group.tolerance.around(expected, group.capacity[:, None])
         scores *= np.fmax(1 - allowed / np.abs(fleet.less(fleet.readings, expected)), 0)
     flagged = group.failed & group.present | (scores > settings.outlier * group.baseline.tail)
-    # A lone spike has no neighbouring rows to bear it out, so it must be twice as far off.
+    # A lone spike has no neighbouring rows to confirm it, so it must be twice as far off.
     wrong = (scores > 2 * group.baseline.extreme) & (
         distances.allowance(group.baseline.duration) == 0
     )[:, None]
@@ -76,22 +76,22 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
 
     read = group.present & group.due
     rows, dropout = np.count_nonzero(read, axis=1), passing_silence(episodes, settings)
-    doubts = _doubts(group, rows, distances, divided)
+    reasons = _reasons_for_unknown(group, rows, distances, divided)
     verdicts = []
     for node, measured in enumerate(_measures(group, expected, flagged)):
         due = read[node].copy()
         for episode in by_node[node]:
             due[episode.rounds] = True
-        verdict = judge(by_node[node], due, doubts[node], dropout, settings)
+        verdict = judge(by_node[node], due, reasons[node], dropout, settings)
         counted = read[node] if fleet.impossible is None else read[node] & ~fleet.impossible[node]
         short = shortfall(group, node, expected[node], counted)
         verdicts.append(verdict._replace(rows=int(rows[node]), shortfall=short, **measured))
         wrong[node] &= verdict.verdict in ("ok", "faulty") and not fleet.alone
 
     baseline = group.baseline
-    innate = np.isin(np.arange(len(rows)), [span.node for span in spans if span.innate])
+    from_start = np.isin(np.arange(len(rows)), [span.node for span in spans if span.from_start])
     renewed = np.where(_seen_enough(group), group.renewals, baseline.renewed)
-    baseline = replace(baseline, known=baseline.known & ~innate, renewed=renewed)
+    baseline = replace(baseline, known=baseline.known & ~from_start, renewed=renewed)
     learnt = group.given or len(group.sample) >= settings.least_rows
     peers = _peers(baseline, rows > 0)
     expected *= group.capacity[:, None]
@@ -111,13 +111,15 @@ def _final_spans(group: Inspection, distances: Distances, divided: bool) -> list
     spans = beyond_tolerance(group, group.spans) if group.tolerance else group.spans
     spans = [found for span in spans if (found := graded(group, span, distances))]
     if divided:
-        return [span for span in spans if not (span.innate or span.lasting)]
+        return [span for span in spans if not (span.from_start or span.lasting)]
     # A node that was never sound has that one finding, unless another is surer.
-    innate = {s.node: s for s in sorted(spans, key=lambda s: s.sure) if s.innate}
-    surer = {s.node for s in spans if s.sure and not s.innate and s.kind not in FAILURES}
-    innate = {node: span for node, span in innate.items() if span.sure or node not in surer}
-    others = [s for s in spans if not s.innate and (s.kind in FAILURES or s.node not in innate)]
-    return [*others, *innate.values()]
+    from_start = {s.node: s for s in sorted(spans, key=lambda s: s.sure) if s.from_start}
+    surer = {s.node for s in spans if s.sure and not s.from_start and s.kind not in FAILURES}
+    from_start = {node: span for node, span in from_start.items() if span.sure or node not in surer}
+    others = [
+        s for s in spans if not s.from_start and (s.kind in FAILURES or s.node not in from_start)
+    ]
+    return [*others, *from_start.values()]
 
 
 def _expected(group: Inspection, spans: list[Span]) -> Floats:
@@ -126,8 +128,8 @@ def _expected(group: Inspection, spans: list[Span]) -> Floats:
     if group.tolerance:
         expected = np.array([held_to(group, node) for node in range(len(expected))])
     for span in spans:
-        if span.innate and not group.tolerance:
-            # A suspect's own calibration is still the best guess of what it missed.
+        if span.from_start and not group.tolerance:
+            # A suspect's own calibration is still the best guess of what it would have read.
             predicted = 0 if fleet.predicted is None else fleet.predicted[span.node]
             rows = span.sure | ~group.failed[span.node]
             np.copyto(expected[span.node], predicted + group.comparison.shared, where=rows)
@@ -152,20 +154,22 @@ def _seen_enough(group: Inspection) -> Bools:
     return np.asarray(enough)
 
 
-def _doubts(group: Inspection, rows: Ints, distances: Distances, divided: bool) -> list[str]:
+def _reasons_for_unknown(
+    group: Inspection, rows: Ints, distances: Distances, divided: bool
+) -> list[str]:
     settings, baseline = group.settings, group.baseline
     enough = rows >= settings.least_rows
     if group.fleet.predicted is None and distances.peers == 1 and not group.given:
         far = max(settings.calibration * baseline.spread, settings.outlier * baseline.usual_noise)
         divided = quantile(distances.nearest) > far and bool(quantile(distances.wander) < far / 2)
-    doubts = {
+    reasons = {
         "few rows": ~enough,
         "alone": np.full(len(rows), enough.sum() < 2),
         "no majority": np.full(len(rows), divided),
         "other size": of_no_class(group.capacity, settings)
         & ~(group.installed | group.fleet.metered),
     }
-    return [next((why for why, holds in doubts.items() if holds[n]), "") for n in range(len(rows))]
+    return [next((why for why, holds in reasons.items() if holds[n]), "") for n in range(len(rows))]
 
 
 def _measures(group: Inspection, expected: Floats, flagged: Bools) -> list[dict[str, Any]]:

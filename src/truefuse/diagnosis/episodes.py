@@ -19,7 +19,7 @@ def episodes_of(group: Inspection, spans: list[Span], expected: Floats) -> list[
             span = span._replace(stop=len(group.active))
         covered = _rounds(group, span)
         rounds = covered[~taken[span.node, covered]]
-        # The fringe of a plainer episode is not one of its own.
+        # What is left at the edges of a clearer episode is not a new one.
         least = max(group.settings.episode_rows, (not span.sure) * len(covered) / 4)
         if len(rounds) >= (1 if span.kind in FAILURES else least):
             taken[span.node, rounds] = True
@@ -56,7 +56,7 @@ def _is_ongoing(group: Inspection, span: Span) -> bool:
     # A mild fault's end is known only to within a small share of its length.
     length = int(np.ptp(group.fleet.numbers[[span.start, span.stop - 1]]))
     vague = min(length * group.settings.vague_end, group.baseline.block_length)
-    return bool(after <= max(group.settings.lull, vague * span.lasting))
+    return bool(after <= max(group.settings.episode_gap, vague * span.lasting))
 
 
 def _episode(
@@ -88,11 +88,11 @@ def _episode(
         expected_range=(low * capacity, high * capacity),
     )
     # An absurd reading is no worse than one that is wrong by twice the signal's range.
-    worst = max(settings.largest * baseline.usual_noise, 2 * group.habits.span)
+    worst = max(settings.largest * baseline.usual_noise, 2 * group.profile.span)
     scores = np.minimum(np.abs(residuals), worst) / baseline.usual_noise
     severity = capacity * float(np.where(scores == scores, scores, settings.off).sum())
-    countless = fleet.angle or fault.kind in ("silent", "impossible input") or not len(some)
-    lost = np.nan if countless else 0 - capacity * float(np.nansum(residuals))
+    uncountable = fleet.angle or fault.kind in ("silent", "impossible input") or not len(some)
+    lost = np.nan if uncountable else 0 - capacity * float(np.nansum(residuals))
     return Episode(node, rounds, ongoing, fault, severity, lost, span.sure, span.rival)
 
 

@@ -34,8 +34,8 @@ class Span(NamedTuple):
     sure: bool = True  # beyond chance; a node's place may still explain it
     lasting: bool = False  # found in the medians of blocks, so its end is not sharp
     noisy: bool = False  # found by its jitter, which no place explains among close nodes
-    innate: bool = False  # the node has no sound past to be compared with
-    intolerable: bool = False  # beyond the owner's tolerance, so no place explains it
+    from_start: bool = False  # the node was never sound, so it has no past to compare with
+    out_of_tolerance: bool = False  # beyond the owner's tolerance, so no place explains it
     rival: int | None = None  # the one other node, if it may as well be the wrong one
 
 

@@ -23,7 +23,7 @@ class Fleet:
     angle: bool = False  # whether readings are degrees that wrap at 360
     metered: bool = False  # whether they are the increments of meters, each of its own size
     excused: Bools | None = None  # the node did report, but its row was left out
-    impossible: Bools | None = None  # an input that no reading could bear out
+    impossible: Bools | None = None  # an input that cannot be right, whatever the reading
     unusual: Bools | None = None  # an input far from the usual
     coded: Bools | None = None  # the node sent a code for no reading
     frozen: Bools | None = None  # the node's whole device repeated its last record
@@ -105,7 +105,7 @@ class Fleet:
 
     @property
     def quorum(self) -> int:
-        """The voters that it takes to say who is wrong. A formula is one more witness."""
+        """The voters that it takes to say who is wrong. A formula counts as one more."""
         return 3 if self.predicted is None else 2
 
     @property
@@ -160,6 +160,6 @@ def _vote(fleet: Fleet, voting: Bools) -> tuple[Floats, Floats]:
     low, high = table.ravel()[first + np.array([last // 2, (last + 1) // 2])]
     shared = (low + high) / 2
     if fleet.predicted is not None:
-        # The model casts the deciding vote in a tie, and is the only witness to a lone reading.
+        # The formula breaks a tie, and a lone reading is compared with the formula alone.
         shared = np.where(count > 1, np.minimum(np.maximum(low, 0), high), 0)
     return shared + centre, count.astype(float)

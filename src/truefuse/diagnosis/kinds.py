@@ -58,16 +58,16 @@ def _shift(
 ) -> _Shift:
     """Explain each residual as either 0 or `size × form`."""
     # A gain cannot show where next to nothing is expected.
-    telling = np.abs(form) > quantile(np.abs(form[wrong])) / 2
-    if not telling.any():
+    informative = np.abs(form) > quantile(np.abs(form[wrong])) / 2
+    if not informative.any():
         return _Shift(0.0, 0.0, np.inf)
-    wrong = wrong[telling[wrong]]
+    wrong = wrong[informative[wrong]]
     for _ in range(3):
         size = quantile(residuals[wrong] / form[wrong])
-        shifted = telling & (np.abs(residuals - size * form) < np.abs(residuals))
-        share = float(shifted.sum() / telling.sum())
+        shifted = informative & (np.abs(residuals - size * form) < np.abs(residuals))
+        share = float(shifted.sum() / informative.sum())
         # Rows that are nearer to right may be only the tail of those that are wrong.
-        wrong = np.flatnonzero(shifted if 0 < share < settings.most else telling)
+        wrong = np.flatnonzero(shifted if 0 < share < settings.most else informative)
     misfit = np.minimum(np.abs(residuals - size * form), np.abs(residuals)) / noise
     misfit = np.minimum(misfit, settings.largest).sum()
     return _Shift(size, share if share < settings.most else 1.0, float(misfit))

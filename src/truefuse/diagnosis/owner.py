@@ -52,7 +52,7 @@ class Owner:
     groups: Mapping[int, int] = field(default_factory=dict)  # of the nodes that were given one
     pauses: tuple[Pause, ...] = ()
     renewals: Mapping[int, Renewal] = field(default_factory=dict)
-    # A node with a kind of failure that is only its way, as one that rightly holds a value.
+    # A node with a kind of failure that is normal for it, as when it rightly holds a value.
     harmless: frozenset[tuple[int, str]] = frozenset()
     retired: frozenset[int] = frozenset()
 

@@ -11,25 +11,28 @@ from truefuse.diagnosis.thresholds import Thresholds
 
 
 def judge(
-    episodes: list[Episode], due: Bools, doubt: str, dropout: float, settings: Thresholds
+    episodes: list[Episode], due: Bools, why_unknown: str, dropout: float, settings: Thresholds
 ) -> NodeVerdict:
-    """`due` are the rounds in which the node could be judged, or should have reported. `doubt` is
-    why it is `unknown` if nothing is found, and a silence of `dropout` rounds may still pass."""
+    """`due` are the rounds in which the node could be judged, or should have reported.
+
+    If nothing is found and `why_unknown` gives a reason, the node is `unknown`. A silence of up to
+    `dropout` rounds may still pass.
+    """
     rows = int(np.count_nonzero(due))
-    verdict = "unknown" if doubt else "ok"
-    telling = [e for e in episodes if not (_is_last_silence(e) and len(e.rounds) <= dropout)]
-    sure = [e for e in telling if e.sure]
-    found = _trouble(sure, due, rows, settings)
+    verdict = "unknown" if why_unknown else "ok"
+    informative = [e for e in episodes if not (_is_last_silence(e) and len(e.rounds) <= dropout)]
+    sure = [e for e in informative if e.sure]
+    found = _finding(sure, due, rows, settings)
     if found and found[0] != "ongoing" and not any(map(_is_last_silence, episodes)):
         # Silences that are over have left no wrong reading, and nothing to mend.
-        found = _trouble([e for e in sure if e.fault.kind != "silent"], due, rows, settings)
+        found = _finding([e for e in sure if e.fault.kind != "silent"], due, rows, settings)
     if found:
         verdict = "faulty"
-    elif found := _trouble(telling, due, rows, settings):
+    elif found := _finding(informative, due, rows, settings):
         verdict = "suspect"
-    if not found and len(telling) < len(episodes):
-        verdict, doubt = "unknown", "dropout"
-    reason, cause, since = found or (doubt, None, None)
+    if not found and len(informative) < len(episodes):
+        verdict, why_unknown = "unknown", "dropout"
+    reason, cause, since = found or (why_unknown, None, None)
     return NodeVerdict(
         verdict,
         reason,
@@ -58,7 +61,7 @@ def _is_last_silence(episode: Episode) -> bool:
     return episode.ongoing and episode.fault.kind == "silent"
 
 
-def _trouble(
+def _finding(
     episodes: list[Episode], due: Bools, rows: int, settings: Thresholds
 ) -> tuple[str, Episode, int] | None:
     """Why these episodes make a finding, the one that shows it best, and the round since when."""
@@ -89,7 +92,7 @@ def _trouble(
             longest,
             int(_series_up_to(longest, episodes, clock, settings)[0].rounds[0]),
         )
-    # One long episode and two blips do not make a fault that keeps coming back.
+    # One long episode and two brief ones do not make a fault that keeps coming back.
     least = settings.recurring * rows
     often = len(episodes) >= settings.recurrences and sum(lengths) - max(lengths) >= least / 2
     if often and sum(lengths) >= least:
@@ -102,7 +105,7 @@ def _trouble(
 def _series_up_to(
     last: Episode, episodes: list[Episode], clock: Ints, settings: Thresholds
 ) -> list[Episode]:
-    """The episodes of one trouble, which ends with `last`. A trouble is over once a node has been
+    """The episodes of one fault, which ends with `last`. A fault is over once a node has been
     sound for several times as long as it had lasted."""
     series: list[Episode] = []
     end = 0
@@ -110,7 +113,7 @@ def _series_up_to(
         if family(episode.fault.kind) != family(last.fault.kind):
             continue
         start = clock[episode.rounds[0]]
-        if series and start - end > settings.relapse * (end - clock[series[0].rounds[0]]):
+        if series and start - end > settings.recurrence_gap * (end - clock[series[0].rounds[0]]):
             series = []
         series.append(episode)
         end = max(end, clock[episode.rounds[-1]])

@@ -22,7 +22,7 @@ from truefuse.diagnosis.detectors.noisy import find_noisy
 from truefuse.diagnosis.detectors.outages import find_outages
 from truefuse.diagnosis.detectors.silent import find_silent
 from truefuse.diagnosis.detectors.stuck import find_frozen, find_stuck
-from truefuse.diagnosis.detectors.tolerance import find_intolerable
+from truefuse.diagnosis.detectors.tolerance import find_out_of_tolerance
 from truefuse.diagnosis.findings import VERDICTS, Episode, NodeVerdict, Outage
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.learnt.baseline import Baseline
@@ -45,7 +45,7 @@ DETECTORS: Sequence[Detector] = (
     find_changes,
     find_departures,
     find_apart,
-    find_intolerable,
+    find_out_of_tolerance,
 )
 
 
@@ -147,7 +147,7 @@ def _inspect(group: Inspection, detectors: Sequence[Detector]) -> None:
     least = group.settings.episode_rows if group.given else group.settings.least_rows
     for detector in detectors:
         if detector in FAILURE_DETECTORS or len(group.sample) >= least:
-            spans = [s for s in detector(group) if not (s.innate and group.renewed[s.node])]
+            spans = [s for s in detector(group) if not (s.from_start and group.renewed[s.node])]
             if spans:
                 group.take(group.spans + attributed(group, spans))
 
@@ -158,8 +158,8 @@ def _is_planned(outage: Outage, fleet: Fleet, owner: Owner, settings: Thresholds
     covered = sum(max(min(outage.end, p.end) - max(outage.start, p.start), 0) for p in pauses)
     if not covered:
         return False
-    pace = quantile(np.diff(fleet.clock[fleet.unbroken :]))
-    return outage.end - outage.start - covered <= settings.silent_rounds * pace
+    interval = quantile(np.diff(fleet.clock[fleet.unbroken :]))
+    return outage.end - outage.start - covered <= settings.silent_rounds * interval
 
 
 def _left_out(

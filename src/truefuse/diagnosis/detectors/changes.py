@@ -1,8 +1,8 @@
 """Steps and drifts: a node's residual leaves the level that it had, and stays away.
 
-The shift is held to two yardsticks: the node's own wander before it, and what the other nodes show
-in the same rounds. That is the placebo test of Abadie, Diamond and Hainmueller (JASA 105, 2010),
-on the differences from nearby peers of Menne and Williams (Journal of Climate 22, 2009).
+The shift is measured against two scales: the node's own wander before it, and what the other nodes
+show in the same rounds. That is the placebo test of Abadie, Diamond and Hainmueller (JASA 105,
+2010), on the differences from nearby peers of Menne and Williams (Journal of Climate 22, 2009).
 """
 
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class _Change(NamedTuple):
 
 class _Tested(NamedTuple):
     residuals: Floats  # (nodes, blocks)
-    scores: Floats  # (nodes, splits, windows): the shifts over their yardsticks
+    scores: Floats  # (nodes, splits, windows): the shifts over their scales
     shift: Floats
     wander: Floats  # (nodes, splits)
 
@@ -89,9 +89,9 @@ class _Scan:
         beyond = means(np.abs(level - level.clip(baseline.levels[0], baseline.levels[-1])))
         noise = np.fmin(baseline.usual_noise * baseline.own_noise, baseline.jitter)
         least = settings.least_change * noise
-        if group.habits.usual_rest:
+        if group.profile.usual_rest:
             least = np.fmin(least, settings.least_loss * means(np.abs(level)))
-        self._least = np.fmax(least, settings.movement * group.habits.resolution)
+        self._least = np.fmax(least, settings.movement * group.profile.resolution)
         self._least += settings.off * settings.extrapolation * np.nan_to_num(beyond)
         self._least /= settings.suspect_change
         # A longer window counts for more. A short log wanders more than a baseline's long blocks.
@@ -102,32 +102,32 @@ class _Scan:
         self._weight = np.sqrt(weight) * (self._windows[:, 0] >= self._splits[:, None])
 
     def changes(self) -> list[_Change]:
-        settings, blamed = self._group.settings, self._candidates()
-        while blamed.any():
-            tested = self._test(blamed)
+        settings, suspected = self._group.settings, self._candidates()
+        while suspected.any():
+            tested = self._test(suspected)
             best = tested.scores.max(axis=(1, 2))
             # The weakest are released first, as each that returns sharpens the test of the others.
-            ranked = np.flatnonzero(blamed)[np.argsort(best[blamed])]
+            ranked = np.flatnonzero(suspected)[np.argsort(best[suspected])]
             too_many = len(ranked) - max((len(best) - 1) // 2, 1)  # most nodes are sound
-            failing = max(int(np.sum(best[blamed] <= settings.suspect_change)), too_many)
+            failing = max(int(np.sum(best[suspected] <= settings.suspect_change)), too_many)
             if not failing:
-                # A weak suspicion must not rob a plainly stronger one of its best peer.
-                strong = blamed & (
+                # A weak suspicion must not take away the best peer of a plainly stronger one.
+                strong = suspected & (
                     best >= min(settings.sure_change, best[ranked[-1]] / settings.plainly_stronger)
                 )
-                sharper = self._test(strong) if (strong != blamed).any() else tested
+                sharper = self._test(strong) if (strong != suspected).any() else tested
                 return [self._change(int(n), sharper if strong[n] else tested) for n in ranked]
-            blamed[ranked[: (failing + 1) // 2]] = False
+            suspected[ranked[: (failing + 1) // 2]] = False
         return []
 
-    def _test(self, blamed: Bools) -> _Tested:
-        """Against both yardsticks, with none of the `blamed` as a peer."""
-        residuals = self._residuals(~blamed)
-        # The past may have been a calm in which all nodes agreed.
-        others = residuals[~blamed]
+    def _test(self, suspected: Bools) -> _Tested:
+        """Against both scales, with none of the `suspected` as a peer."""
+        residuals = self._residuals(~suspected)
+        # The past may have been a steady time in which all nodes agreed.
+        others = residuals[~suspected]
         others = others[:, np.isfinite(others).sum(axis=0) >= self._group.fleet.quorum - 1]
         tested = self._scores(residuals, quantile(_deviation(others)))
-        return tested._replace(scores=tested.scores / self._placebo(tested, int(blamed.sum())))
+        return tested._replace(scores=tested.scores / self._placebo(tested, int(suspected.sum())))
 
     def _change(self, node: int, tested: _Tested) -> _Change:
         settings, (residuals, scores, shift, wander) = self._group.settings, tested
@@ -148,33 +148,31 @@ class _Scan:
         """The strongest node among its peers is set aside, until none is left that has changed."""
         shift, wander = self._shifts(self._points)
         from_median = np.nan_to_num(np.abs(shift) / wander[..., None])
-        blamed = np.zeros(len(shift), dtype=bool)
-        while room := min(len(blamed) // 2 + 1, max(len(blamed) - 2, 1)) - blamed.sum():
-            scores = self._scores(self._residuals(~blamed)).scores
-            found = (scores.max(axis=(1, 2)) > self._group.settings.suspect_change) & ~blamed
-            # A node that is only put off by a peer still agrees with the median.
+        suspected = np.zeros(len(shift), dtype=bool)
+        while room := min(len(suspected) // 2 + 1, max(len(suspected) - 2, 1)) - suspected.sum():
+            scores = self._scores(self._residuals(~suspected)).scores
+            found = (scores.max(axis=(1, 2)) > self._group.settings.suspect_change) & ~suspected
+            # A node that is only biased by a peer still agrees with the median.
             strength = (scores * np.sqrt(1 + from_median)).sum(axis=(1, 2)) * found
             worst = np.flatnonzero(self._group.baseline.peers.strongest(strength))
             if not len(worst):
                 break
-            blamed[worst[np.argsort(-strength[worst])[:room]]] = True
-        return blamed
+            suspected[worst[np.argsort(-strength[worst])[:room]]] = True
+        return suspected
 
     def _scores(self, residuals: Floats, least: float = 0) -> _Tested:
         """Against each node's own wander, which is taken to be the `least` or more."""
         shift, wander = self._shifts(residuals)
         usual = np.fmax(wander, least)
-        yardstick = np.fmax(
-            usual[..., None] * self._averaging(residuals), self._least[:, None, None]
-        )
-        scores = np.nan_to_num(np.abs(shift) / yardstick * self._weight)
+        scale = np.fmax(usual[..., None] * self._averaging(residuals), self._least[:, None, None])
+        scores = np.nan_to_num(np.abs(shift) / scale * self._weight)
         return _Tested(residuals, scores, shift, wander)
 
-    def _placebo(self, tested: _Tested, blamed: int) -> Floats:
+    def _placebo(self, tested: _Tested, suspected: int) -> Floats:
         """How many times its usual wander the typical node is from its past, in the same rounds."""
         residuals, _, shift, wander = tested
         # The lower median. In a small group, one or two that have changed must not raise it.
-        share = max(len(shift) - min(blamed, 2) - 1, 0) // 2 / max(len(shift) - 1, 1)
+        share = max(len(shift) - min(suspected, 2) - 1, 0) // 2 / max(len(shift) - 1, 1)
         shifted = _over_nodes(np.abs(shift) / wander[..., None], share)
         # A storm scatters all nodes both ways, which can shift a short window but not a long one.
         level = medians(np.where(self._before, residuals[:, None], np.nan))
@@ -184,8 +182,8 @@ class _Scan:
         totals = np.nancumsum(np.pad(scatter, ((0, 0), (1, 0))), axis=1)
         scattered = np.diff(totals[:, self._windows])[..., 0] / self._lengths
         placebo = np.where(self._lengths < WINDOW**2, scattered, shifted)
-        witnessed = np.isfinite(shift).sum(axis=0) >= self._group.fleet.quorum
-        return np.asarray(np.fmax(MAD_TO_DEVIATION * placebo * witnessed, 1))
+        corroborated = np.isfinite(shift).sum(axis=0) >= self._group.fleet.quorum
+        return np.asarray(np.fmax(MAD_TO_DEVIATION * placebo * corroborated, 1))
 
     def _averaging(self, residuals: Floats) -> Floats:
         """The share of the typical node's wander that is left in a mean over as long.
@@ -196,8 +194,8 @@ class _Scan:
         wander = _deviation(past)
         longer = _deviation(means(in_blocks(past, max(past.shape[1] // WINDOW, 1))))
         left = np.full(len(past), quantile(longer / wander, default=1.0))
-        if self._past:  # One that has lost its twin wanders far more than the others, and slowly.
-            left[wander > self._group.settings.lost_twin * quantile(wander, 0.25)] = 1
+        if self._past:  # One that has lost its closest peer wanders far more, and slowly.
+            left[wander > self._group.settings.lost_peer * quantile(wander, 0.25)] = 1
         left = np.clip(left, self._group.settings.least_averaged, 1)
         return np.where(self._lengths >= WINDOW**2, left[:, None, None], 1)
 
@@ -205,15 +203,15 @@ class _Scan:
         seen = self._points == self._points
         # A peer that is mostly gone now is left out of the past too, so that the two compare.
         usable = seen & (trusted & (seen[:, self._past :].mean(axis=1) > 0.5))[:, None]
-        predicted, doubt = self._group.baseline.peers.predict(self._points, usable)
-        return np.asarray((self._points - predicted) / (doubt / doubt.min(axis=1)[:, None]))
+        predicted, inflation = self._group.baseline.peers.predict(self._points, usable)
+        return np.asarray((self._points - predicted) / (inflation / inflation.min(axis=1)[:, None]))
 
     def _shifts(self, points: Floats) -> tuple[Floats, Floats]:
         """Of each window from each past, (nodes, splits, windows); and each past's wander."""
         before = np.where(self._before, points[:, None], np.nan)
         level, seen = medians(before), (before == before).sum(axis=-1)
         wander = MAD_TO_DEVIATION * medians(np.abs(before - level[..., None]))
-        # A short past may have been calm by chance.
+        # A short past may have been steady by chance.
         wander = np.fmax(wander, medians(wander.T)) * np.sqrt(1 + 2 * WINDOW / seen)
         wander = np.fmax(wander, self._least[:, None])
         inside = []
@@ -331,7 +329,7 @@ def _in_rounds(group: Inspection, change: _Change, edges: Ints, comparison: Comp
     rows = np.flatnonzero(near)[slice(*best_interval(votes[near]))]
     if not len(rows):
         return Stretch(start, start)
-    # The end of a fault must be plain, or a lull would pass for a repair.
+    # The end of a fault must be plain, or a pause would pass for a repair.
     scores = comparison.scores[change.node, rounds]
     during, after = quantile(scores[inside]), scores[rows[-1] + 1 :]
     fall = abs(during) - np.sign(during) * quantile(after)

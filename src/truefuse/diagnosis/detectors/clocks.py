@@ -13,7 +13,7 @@ def clock_errors(present: Bools, times: Floats, settings: Thresholds) -> Floats:
         return np.zeros(len(present))
     first, last = present.argmax(axis=1), -1 - present[:, ::-1].argmax(axis=1)
     starts, ends = (times[at] - quantile(times[at]) for at in (first, last))
-    pace = quantile(np.diff(times), default=np.inf)
-    shifted = np.abs(starts - ends) <= settings.episode_rows * pace
-    shifted &= (np.abs(ends) >= settings.silent_rounds * pace) & present.any(axis=1)
+    interval = quantile(np.diff(times), default=np.inf)
+    shifted = np.abs(starts - ends) <= settings.episode_rows * interval
+    shifted &= (np.abs(ends) >= settings.silent_rounds * interval) & present.any(axis=1)
     return np.where(shifted, ends, 0)

@@ -23,21 +23,21 @@ from truefuse.diagnosis.statistics import (
 )
 from truefuse.diagnosis.thresholds import Thresholds
 
-WITNESSES = 15  # nodes that show how much all of them scatter
+SAMPLED_NODES = 15  # these show how much all of them scatter
 
 
 def find_departures(group: Inspection) -> Iterator[Span]:
     settings, baseline, scores = group.settings, group.baseline, group.comparison.scores
-    witnesses = scores[spaced(len(scores), WITNESSES)]
-    scatter = _shared_scatter(group, witnesses)
-    mild = _mild_bar(witnesses[:, group.fleet.unbroken :], settings)
+    sampled = scores[spaced(len(scores), SAMPLED_NODES)]
+    scatter = _shared_scatter(group, sampled)
+    mild = _mild_bar(sampled[:, group.fleet.unbroken :], settings)
     for node, own in enumerate(scores):
         rounds = np.flatnonzero((own == own) & ~group.wrong[node])
         series = own[rounds] / scatter[rounds]
         for start, stop in _intervals(series, settings.off * baseline.tail, mild, settings):
             # One spike, or two, must not make an episode sure.
-            size = np.sort(np.abs(series[start:stop]))[: 1 - settings.episode_rows]
-            sure = min(size[-1], quantile(size, 0.75)) > baseline.extreme
+            ranked = np.sort(np.abs(series[start:stop]))[: 1 - settings.episode_rows]
+            sure = min(ranked[-1], quantile(ranked, 0.75)) > baseline.extreme
             yield Span(node, int(rounds[start]), int(rounds[stop - 1]) + 1, sure=bool(sure))
     for span in group.spans:
         if span.lasting and span.rival is None:
@@ -49,7 +49,9 @@ def _shared_scatter(group: Inspection, scores: Floats) -> Floats:
     enough = (scores == scores).sum(axis=0) >= max(group.fleet.quorum, 3)
     scatter = np.where(enough, MAD_TO_DEVIATION * -medians(-np.abs(scores.T)), 1)
     scatter = scatter.clip(max=group.settings.largest**2)
-    return np.maximum(uniform_filter1d(scatter, group.settings.lull + 1) / group.settings.storm, 1)
+    return np.maximum(
+        uniform_filter1d(scatter, group.settings.episode_gap + 1) / group.settings.shared_scatter, 1
+    )
 
 
 def _block_means(series: Floats, settings: Thresholds) -> Floats:
@@ -83,19 +85,19 @@ def _intervals(series: Floats, off: float, mild: float, settings: Thresholds) ->
     return merged
 
 
-def _clusters(sizes: Floats, settings: Thresholds) -> list[Stretch]:
-    off = np.flatnonzero(sizes > settings.off)
+def _clusters(magnitudes: Floats, settings: Thresholds) -> list[Stretch]:
+    off = np.flatnonzero(magnitudes > settings.off)
     if len(off) < settings.episode_rows:
         return []
-    firsts = np.append(0, np.flatnonzero(np.diff(off) > settings.lull + 1) + 1)
+    firsts = np.append(0, np.flatnonzero(np.diff(off) > settings.episode_gap + 1) + 1)
     counts = np.diff(firsts, append=len(off))
-    excess = np.add.reduceat(np.minimum(sizes[off], settings.largest) - settings.off, firsts)
+    excess = np.add.reduceat(np.minimum(magnitudes[off], settings.largest) - settings.off, firsts)
     strong = (counts >= settings.episode_rows) & (excess >= settings.episode_excess)
     found = []
     for first, count in zip(firsts[strong], counts[strong], strict=True):
         rows = off[first : first + count]
         # A row that is barely off, next to a gross episode, is no part of it.
-        rows = rows[sizes[rows] >= min(quantile(sizes[rows]) / 2, settings.largest)]
+        rows = rows[magnitudes[rows] >= min(quantile(magnitudes[rows]) / 2, settings.largest)]
         if len(rows) >= settings.episode_rows:
             found.append(Stretch(int(rows[0]), int(rows[-1]) + 1))
     return found
@@ -105,8 +107,8 @@ def _far_worse(group: Inspection, span: Span) -> Iterator[Span]:
     """A new fault within a milder one that lasts."""
     own = group.comparison.scores[span.node, span.start : span.stop]
     rounds = span.start + np.flatnonzero(own == own)
-    sizes = np.abs(own[own == own])
-    bar = group.settings.worse * quantile(sizes) + group.baseline.extreme
-    for start, stop in long_runs(sizes > bar, group.settings.lull).tolist():
+    magnitudes = np.abs(own[own == own])
+    bar = group.settings.worse * quantile(magnitudes) + group.baseline.extreme
+    for start, stop in long_runs(magnitudes > bar, group.settings.episode_gap).tolist():
         if span.kind != "noisy":
             yield Span(span.node, int(rounds[start]), int(rounds[stop - 1]) + 1)

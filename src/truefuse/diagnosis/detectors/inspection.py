@@ -12,8 +12,8 @@ from truefuse.diagnosis.fleet import Fleet, consensus
 from truefuse.diagnosis.learnt.baseline import GroupBaseline
 from truefuse.diagnosis.learnt.capacities import capacities
 from truefuse.diagnosis.learnt.comparison import Calibrated, Comparison, calibrate, compare
-from truefuse.diagnosis.learnt.habits import learn_habits
 from truefuse.diagnosis.learnt.learning import learn_baseline
+from truefuse.diagnosis.learnt.profile import learn_profile
 from truefuse.diagnosis.owner import Owner
 from truefuse.diagnosis.statistics import long_runs
 from truefuse.diagnosis.thresholds import Thresholds
@@ -51,7 +51,7 @@ class Inspection:
         self.tolerance = None if fleet.alone else owner.tolerance
         self.capacity = capacities(fleet, given, settings)
         self.fleet = fleet.per(self.capacity)
-        self.habits = given.habits if given else learn_habits(self.fleet, settings)
+        self.profile = given.profile if given else learn_profile(self.fleet, settings)
         self.installed = given.known if given else np.zeros(len(fleet.readings), dtype=bool)
         self.present = (fleet.readings == fleet.readings) & reporting
         self.failed, self.wrong = np.zeros((2, *fleet.readings.shape), dtype=bool)
@@ -79,7 +79,7 @@ class Inspection:
     def held(self) -> tuple[Ints, Bools]:
         """Each long run of one value, as node, start, stop and rows; and the readings in them."""
         holds, held = [np.empty((4, 0), dtype=np.int64)], np.zeros(self.present.shape, dtype=bool)
-        for node, least in enumerate(self.habits.long_run(self.settings)):
+        for node, least in enumerate(self.profile.long_run(self.settings)):
             present = np.flatnonzero(self.present[node])
             values = self.fleet.readings[node, present]
             first, last = long_runs(values[1:] == values[:-1], least - 1).T
@@ -94,31 +94,31 @@ class Inspection:
 
     @cached_property
     def _activity(self) -> tuple[Bools, Bools, Bools]:
-        fleet, habits, settings = self.fleet, self.habits, self.settings
+        fleet, profile, settings = self.fleet, self.profile, self.settings
         usable = self.present & ~self.failed
         if fleet.impossible is not None:
             usable &= ~fleet.impossible
-        floor, ceiling = habits.floor[:, None], habits.ceiling[:, None]
+        floor, ceiling = profile.floor[:, None], profile.ceiling[:, None]
         at_floor, at_ceiling = fleet.readings == floor, fleet.readings == ceiling
         clipped = usable & at_ceiling
         clipped &= 2 * clipped.sum(axis=0) >= usable.sum(axis=0) if clipped.any() else False
         # Only where some node is at rest or at a limit can the group be.
-        special = at_floor | at_ceiling | habits.near_zero(fleet.readings)
+        special = at_floor | at_ceiling | profile.near_zero(fleet.readings)
         rounds = np.flatnonzero((usable & special).any(axis=0))
         part, voting = fleet.at(rounds), usable[:, rounds]
         typical = consensus(part, voting).typical
         active = usable.any(axis=0)
         # Under a formula nodes may work in turns, and one that should be busy is enough.
-        active[rounds] = (habits.active(typical) & voting).any(axis=0)
-        active[rounds] &= (habits.active(part.readings) & voting).any(axis=0)
+        active[rounds] = (profile.active(typical) & voting).any(axis=0)
+        active[rounds] &= (profile.active(part.readings) & voting).any(axis=0)
         # A reading that is held at a limit says nothing while the others are near or past it.
-        near_floor = ~(typical > floor + settings.off * habits.scatter)
-        near_ceiling = ~(typical < ceiling - habits.limit_margin(settings))
+        near_floor = ~(typical > floor + settings.off * profile.scatter)
+        near_ceiling = ~(typical < ceiling - profile.limit_margin(settings))
         usable[:, rounds] &= ~(
             at_floor[:, rounds] & near_floor | at_ceiling[:, rounds] & near_ceiling
         )
         # So do the repeats of the few nodes that read less often than the log is written.
-        slow = (habits.repeats > settings.stale) & (habits.resolution < habits.scatter)
+        slow = (profile.repeats > settings.stale) & (profile.resolution < profile.scatter)
         if 2 * slow.sum() < len(slow):
             usable[slow, 1:] &= fleet.readings[slow, 1:] != fleet.readings[slow, :-1]
         return active, usable & active, clipped
@@ -133,7 +133,7 @@ class Inspection:
         """By round: whether a reading is to be expected. If a whole group has none, other groups
         show that it should, unless it sleeps whenever it is at rest."""
         unheard = self.reporting & ~(self.present & ~self.failed).any(axis=0)
-        return np.asarray(self.active | unheard & (not self.habits.usual_rest))
+        return np.asarray(self.active | unheard & (not self.profile.usual_rest))
 
     @property
     def usable(self) -> Bools:
@@ -167,7 +167,7 @@ class Inspection:
 
     def learnt_from(self, sound: Bools) -> GroupBaseline:
         return learn_baseline(
-            self.fleet, self.sample, sound, self.habits, self.capacity, self.given, self.settings
+            self.fleet, self.sample, sound, self.profile, self.capacity, self.given, self.settings
         )
 
     @cached_property

@@ -33,8 +33,8 @@ def hold_of(owner: Owner, times: Floats, settings: Thresholds) -> float:
     """By default, as long as the readings of an episode take at the pace of the latest `times`."""
     if owner.hold is not None:
         return owner.hold
-    pace = quantile(np.diff(times[-settings.recent_rounds :]), default=np.inf)
-    return (settings.episode_rows - 1.5) * pace  # half a round less, for clocks that jitter
+    interval = quantile(np.diff(times[-settings.recent_rounds :]), default=np.inf)
+    return (settings.episode_rows - 1.5) * interval  # half a round less, for clocks that jitter
 
 
 def follow_limits(

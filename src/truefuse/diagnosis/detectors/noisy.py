@@ -44,25 +44,32 @@ def find_noisy(group: Inspection) -> Iterator[Span]:
             and quantile(ratios[node, first:last]) > needed
             and np.nanmean(own) > settings.white * size
         ):
-            innate = not group.installed[node] and np.isfinite(ratios[node, :first]).sum() < 2
+            from_start = not group.installed[node] and np.isfinite(ratios[node, :first]).sum() < 2
             # A fridge jitters too, but far from the rooms.
             rows = (group.sample >= edges[first]) & (group.sample < edges[last])
             readings = group.fleet.readings[node, group.sample[rows]]
             away = quantile(group.fleet.less(readings, group.sampled.agreed.typical[node, rows]))
             elsewhere = abs(away) > settings.sure_distance * np.nanmean(own)
-            if innate and elsewhere and group.fleet.predicted is None:
+            if from_start and elsewhere and group.fleet.predicted is None:
                 continue
             near = edges[[max(first - 1, 0), min(last + 1, count)]].tolist()
             start, stop = _in_rounds(group, node, Stretch(*near))
-            stop = near[1] if innate and last >= count - 1 else stop
-            yield Span(node, 0 if innate else start, stop, lasting=True, noisy=True, innate=innate)
+            stop = near[1] if from_start and last >= count - 1 else stop
+            yield Span(
+                node,
+                0 if from_start else start,
+                stop,
+                lasting=True,
+                noisy=True,
+                from_start=from_start,
+            )
 
 
 def _ratios(group: Inspection, steps: Floats) -> Floats:
     """Each node's jitter in each block, over the typical node's there and its own before."""
-    settings, resolution = group.settings, group.habits.resolution
+    settings, resolution = group.settings, group.profile.resolution
     least = (
-        settings.coarse * np.maximum(resolution, quantile(resolution)) + 1e-9 * group.habits.high
+        settings.coarse * np.maximum(resolution, quantile(resolution)) + 1e-9 * group.profile.high
     )
     usual = np.fmax(medians(means(steps).T), least[:, None])
     ratios = np.sqrt(means(np.minimum(steps / usual[..., None], settings.largest) ** 2))

@@ -5,7 +5,7 @@ import numpy as np
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.findings import Outage
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.learnt.habits import long_gap
+from truefuse.diagnosis.learnt.profile import long_gap
 from truefuse.diagnosis.statistics import long_runs, medians, quantile, runs
 from truefuse.diagnosis.thresholds import Thresholds
 
@@ -55,7 +55,7 @@ def _freezes(fleet: Fleet, rounds: Ints, settings: Thresholds) -> Ints:
     values = fleet.readings if len(rounds) == len(fleet.numbers) else fleet.readings[:, rounds]
     now, before = values[:, 1:], values[:, :-1]
     repeats = (now == before).any(axis=0) & ~((now > before) | (now < before)).any(axis=0)
-    holds = long_runs(repeats, settings.restless_rows - 1)
+    holds = long_runs(repeats, settings.improbable_run - 1)
     if len(values) < 2 or not len(holds) or np.count_nonzero(~repeats) < settings.least_rows:
         return holds[:0]
     # A night holds the nodes near zero. A limit holds them at an extreme, again or all alike.
@@ -66,13 +66,13 @@ def _freezes(fleet: Fleet, rounds: Ints, settings: Thresholds) -> Ints:
     at_limit = (held == highest) | (held == lowest)
     at_limit &= (at_limit.sum(axis=1) > 1)[:, None] | (held == medians(held.T))
     natural = 2 * at_limit.sum(axis=0) > nodes
-    # Coarse sensors in a calm all repeat for a while, and often.
+    # Under a steady signal, coarse sensors all repeat for a while, and often.
     recent = repeats[rounds[:-1] >= fleet.unbroken]
-    calms = np.diff(runs(recent)).ravel() + 1
-    if len(calms) >= settings.least_rows:
-        common = len(calms) > settings.restless * np.count_nonzero(~recent)
-        natural |= lengths < settings.restless_rows * (
-            long_gap(calms) if common else quantile(calms)
+    short_runs = np.diff(runs(recent)).ravel() + 1
+    if len(short_runs) >= settings.least_rows:
+        common = len(short_runs) > settings.rare_repeats * np.count_nonzero(~recent)
+        natural |= lengths < settings.improbable_run * (
+            long_gap(short_runs) if common else quantile(short_runs)
         )
     if (at_rest := 2 * (np.abs(held) <= rest).sum(axis=0) > nodes).any():
         level = medians(np.abs(values).T) / rest * settings.rest

@@ -1,4 +1,4 @@
-"""Spells that nearly all nodes of a group have again and again. They are its way, and no failure.
+"""Runs that nearly all nodes of a group have again and again. They are normal, and no failure.
 
 A turbine's yaw holds until it is moved, and a shower passes over one gauge and misses the next.
 This is the placebo test of `changes`, for failures.
@@ -12,7 +12,7 @@ from truefuse.diagnosis.thresholds import Thresholds
 
 
 def stand_out(nodes: Ints, lengths: Ints, heard: Bools, settings: Thresholds) -> Bools:
-    """Of spells, by their nodes and lengths: all, unless they are routine among the nodes that are
+    """Of runs, by their nodes and lengths: all, unless they are routine among the nodes that are
     `heard`. Then only one that is far longer than the typical node's long ones, or those of a
     node that has far more of them."""
     counts, totals = (np.bincount(nodes, own, len(heard)) for own in (None, lengths))

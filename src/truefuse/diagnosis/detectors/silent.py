@@ -23,8 +23,8 @@ def find_silent(group: Inspection) -> Iterator[Span]:
     installed = group.installed | ~group.present.any(axis=1)
     if fleet.coded is not None:
         installed |= fleet.coded[:, : settings.silent_rounds].any(axis=1)
-    least = settings.long_silence(group.habits.usual_gap)
-    # A name with a stray row or two may be a slip of the pen.
+    least = settings.long_silence(group.profile.usual_gap)
+    # A name with a stray row or two may be a typing error.
     real = installed | (rounds - missing >= settings.episode_rows)
     share, most = settings.ragged_end
     ragged = 0 if fleet.kept is not None else min(share * rounds, most)

@@ -1,4 +1,4 @@
-"""`stuck`: a node repeats one value while it should move. It needs a witness, not a majority.
+"""`stuck`: a node repeats one value while it should move. One peer that moves can show it.
 
 This is the CONSTANT fault of Sharma, Golubchik and Govindan, "Sensor faults: detection methods and
 prevalence in real-world datasets" (ACM TOSN 6(3), 2010), with the other nodes as the evidence that
@@ -15,17 +15,17 @@ from truefuse.diagnosis.detectors.routine import stand_out
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.statistics import long_runs, medians, quantiles, spaced
 
-WITNESSES, GLANCES, PIECE_HOLDS = 16, 24, 2000  # nodes and rounds looked at, for each hold
+SAMPLED_NODES, SAMPLED_ROUNDS, PIECE_HOLDS = 16, 24, 2000  # the first two are for each hold
 
 
 def find_stuck(group: Inspection) -> Iterator[Span]:
-    holds, habits, settings = group.held[0], group.habits, group.settings
-    if habits.rest:
-        # Zeros are left to `dead`, which needs witnesses. A node alone has only its own rests.
-        resting = habits.near_zero(group.fleet.readings[holds[0], holds[1]])
+    holds, profile, settings = group.held[0], group.profile, group.settings
+    if profile.rest:
+        # Zeros are left to `dead`, which needs busy peers. A node alone has only its own rests.
+        resting = profile.near_zero(group.fleet.readings[holds[0], holds[1]])
         if group.fleet.alone:
             resting &= holds[3] < max(
-                settings.restless_rows * habits.usual_rest, 2 * settings.mild_rows
+                settings.improbable_run * profile.usual_rest, 2 * settings.mild_rows
             )
         holds = holds[:, ~resting]
     pieces = (holds[:, at : at + PIECE_HOLDS] for at in range(0, holds.shape[1], PIECE_HOLDS))
@@ -37,7 +37,7 @@ def find_stuck(group: Inspection) -> Iterator[Span]:
 
 
 def find_frozen(group: Inspection) -> Iterator[Span]:
-    """The witness is another channel of the node's own device."""
+    """Repeats in which the other channels of the node's own device repeat too."""
     if (frozen := group.fleet.frozen) is None:
         return
     readings = group.fleet.readings
@@ -50,20 +50,20 @@ def find_frozen(group: Inspection) -> Iterator[Span]:
 
 
 def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Ints) -> Bools:
-    fleet, habits, settings = group.fleet, group.habits, group.settings
-    value, resolution = fleet.readings[node, start], habits.resolution[node]
-    others = spaced(len(fleet.readings), WITNESSES)
-    glances = spaced(1000 * GLANCES, GLANCES) / (1000 * GLANCES)
-    rounds = start[:, None] + (glances * (stop - start)[:, None]).astype(np.int64)
+    fleet, profile, settings = group.fleet, group.profile, group.settings
+    value, resolution = fleet.readings[node, start], profile.resolution[node]
+    others = spaced(len(fleet.readings), SAMPLED_NODES)
+    shares = spaced(1000 * SAMPLED_ROUNDS, SAMPLED_ROUNDS) / (1000 * SAMPLED_ROUNDS)
+    rounds = start[:, None] + (shares * (stop - start)[:, None]).astype(np.int64)
     cells = others[:, None, None], rounds
     seen = fleet.less(fleet.readings[cells], value[:, None])
     seen[others[:, None] == node] = seen[group.failed[cells]] = np.nan
     reach = _reach(seen)
     movers = (reach > 0).sum(axis=0) / np.maximum((reach == reach).sum(axis=0), 1)
-    moved = lively = quantiles(np.where(reach > 0, reach, np.nan).T, [0.25])[0]
-    unheard_of = rows >= max(settings.restless_rows, settings.usual_runs * habits.longest_run)
-    # Others that clip too bear out a spell at the ceiling, unless it outlasts any before.
-    clips = (value == habits.ceiling[node]) & ~unheard_of
+    moved = peers_move = quantiles(np.where(reach > 0, reach, np.nan).T, [0.25])[0]
+    unprecedented = rows >= max(settings.improbable_run, settings.usual_runs * profile.longest_run)
+    # Others that clip too confirm a run at the ceiling, unless it outlasts any before.
+    clips = (value == profile.ceiling[node]) & ~unprecedented
     level = medians(np.where(((reach > 0) | clips)[..., None], seen, np.nan).transpose(1, 2, 0))
     if fleet.predicted is not None:
         # A whole record that freezes still fits its formula, so then the others must say.
@@ -74,22 +74,24 @@ def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Int
         moved, level = np.where(told, _reach(own), moved), np.where(told[:, None], own, level)
         movers = np.where(told & ((movers > 0) | (len(others) == 1)), 1, movers)
 
-    left_behind = moved > settings.movement * (resolution + habits.scatter)
-    restless = (habits.repeats[node] < settings.restless) & unheard_of
-    lively = np.fmax(moved, lively) > settings.movement * resolution
-    fine = habits.span > settings.fine_steps * resolution
-    too_quiet = restless & (fine if fleet.alone else lively & (habits.scatter > resolution))
-    wrong = left_behind | too_quiet
+    not_following = moved > settings.movement * (resolution + profile.scatter)
+    rare_repeats = (profile.repeats[node] < settings.rare_repeats) & unprecedented
+    peers_move = np.fmax(moved, peers_move) > settings.movement * resolution
+    fine = profile.span > settings.fine_steps * resolution
+    too_quiet = rare_repeats & (
+        fine if fleet.alone else peers_move & (profile.scatter > resolution)
+    )
+    wrong = not_following | too_quiet
     # A node at a limit is saturated, until the others draw well back.
-    margin = habits.limit_margin(settings)
-    at_floor, at_ceiling = value == habits.floor[node], value == habits.ceiling[node]
+    margin = profile.limit_margin(settings)
+    at_floor, at_ceiling = value == profile.floor[node], value == profile.ceiling[node]
     inward = np.where(at_floor[:, None], level, -level)
     inside = inward - np.fmax(np.fmin.reduce(inward, axis=1), 0)[:, None] > margin
-    pinned = inside.mean(axis=1) >= np.maximum(settings.witness_share, settings.episode_rows / rows)
+    pinned = inside.mean(axis=1) >= np.maximum(settings.busy_share, settings.episode_rows / rows)
     wrong = np.where(at_floor | at_ceiling, pinned, wrong)
-    # A single witness may be the one that is wrong.
-    witnessed = (movers >= 0.5) & (((reach > 0).sum(axis=0) > 1) | (fleet.predicted is not None))
-    return np.asarray(wrong & (witnessed | unheard_of & ((movers > 0) | fleet.alone)))
+    # A single moving peer may be the one that is wrong.
+    corroborated = (movers >= 0.5) & (((reach > 0).sum(axis=0) > 1) | (fleet.predicted is not None))
+    return np.asarray(wrong & (corroborated | unprecedented & ((movers > 0) | fleet.alone)))
 
 
 def _reach(seen: Floats) -> Floats:

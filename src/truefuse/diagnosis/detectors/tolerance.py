@@ -40,12 +40,12 @@ def _distances(group: Inspection, node: int) -> tuple[Floats, Floats, float]:
     own = residuals[residuals == residuals]
     at = spaced(max(len(own) - 1, 0), group.settings.sampled_rounds)
     noise = MAD_TO_DEVIATION * quantile(np.abs(own[at + 1] - own[at]), default=0.0) / 2**0.5
-    least = max(group.settings.coarse * group.habits.resolution[node], 1e-9 * group.habits.high)
+    least = max(group.settings.coarse * group.profile.resolution[node], 1e-9 * group.profile.high)
     allowed = group.tolerance.around(expected, group.capacity[node])
     return residuals, np.broadcast_to(allowed, residuals.shape), max(noise, least, 1e-150)
 
 
-def find_intolerable(group: Inspection) -> Iterator[Span]:
+def find_out_of_tolerance(group: Inspection) -> Iterator[Span]:
     settings = group.settings
     for node in range(len(group.usable) if group.tolerance else 0):
         residuals, allowed, noise = _distances(group, node)
@@ -56,9 +56,16 @@ def find_intolerable(group: Inspection) -> Iterator[Span]:
                 -settings.off, settings.off
             )
             for start, stop in _stretches(excess, least, settings):
-                innate = not (start or group.installed[node] or group.renewed[node])
+                from_start = not (start or group.installed[node] or group.renewed[node])
                 first, last = rounds[[start, stop - 1]].tolist()
-                yield Span(node, first, last + 1, lasting=True, innate=innate, intolerable=True)
+                yield Span(
+                    node,
+                    first,
+                    last + 1,
+                    lasting=True,
+                    from_start=from_start,
+                    out_of_tolerance=True,
+                )
 
 
 def _stretches(excess: Floats, least: int, settings: Thresholds) -> list[Stretch]:
@@ -90,12 +97,12 @@ def beyond_tolerance(group: Inspection, spans: list[Span]) -> list[Span]:
     for span in spans:
         others.setdefault(span.node, []).extend([span] * (span.kind not in FAILURES))
     for node, own in others.items():
-        lasting = [span for span in own if span.intolerable]
+        lasting = [span for span in own if span.out_of_tolerance]
         drifts = [span for span in own if span.kind == "drift"]
         for span in lasting:
             drifted = any(2 * _shared(span, drift) > span.stop - span.start for drift in drifts)
             kept.append(span._replace(kind="drift" * drifted))
-        brief = [span for span in own if span.noisy or not (span.lasting or span.innate)]
+        brief = [span for span in own if span.noisy or not (span.lasting or span.from_start)]
         residuals, allowed, noise = _distances(group, node) if brief else (None, None, 0)
         for span in brief:
             assert residuals is not None and allowed is not None
@@ -104,9 +111,9 @@ def beyond_tolerance(group: Inspection, spans: list[Span]) -> list[Span]:
             around = [other for other in lasting if _shared(span, other) > 0]
             same = any(2 * _shared(span, other) > other.stop - other.start for other in around)
             if span.noisy and excess > 0 and not same:
-                kept.append(span._replace(intolerable=True))
+                kept.append(span._replace(out_of_tolerance=True))
             elif excess > group.settings.close_noise * noise and not same:
-                kept.append(span._replace(intolerable=bool(around)))
+                kept.append(span._replace(out_of_tolerance=bool(around)))
     return kept
 
 

@@ -1,1 +1,1 @@
-"""What is learnt of sound nodes: their groups, their habits, and what peers predict of each."""
+"""What is learnt of sound nodes: their groups, their profiles, and what peers predict of each."""

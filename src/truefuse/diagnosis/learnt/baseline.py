@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis.learnt.habits import Habits
 from truefuse.diagnosis.learnt.peers import Peers
+from truefuse.diagnosis.learnt.profile import Profile
 from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.thresholds import Thresholds
 
@@ -27,7 +27,7 @@ class GroupBaseline:
     line. Arrays have an entry for each node, unless they say otherwise.
     """
 
-    habits: Habits
+    profile: Profile
     peers: Peers
     known: Bools  # whether the node has a past in which it agreed with its peers
     renewed: Floats  # when the note was made by which it was last learnt afresh; or NaN
@@ -72,10 +72,10 @@ class GroupBaseline:
 
         place = np.full(len(self.known) + 1, -1)
         place[nodes[seen]] = np.flatnonzero(seen)
-        habits = {name: take(own, quantile(own)) for name, own in _by_node(self.habits).items()}
+        profile = {name: take(own, quantile(own)) for name, own in _by_node(self.profile).items()}
         return replace(
             self,
-            habits=replace(self.habits, **habits),
+            profile=replace(self.profile, **profile),
             peers=Peers(take(place[self.peers.index], -1), take(self.peers.covariance, 0)),
             **{name: take(own, _UNSEEN.get(name, np.nan)) for name, own in _by_node(self).items()},
         )
@@ -94,10 +94,10 @@ class GroupBaseline:
         if not nodes.any():
             return self
         kept = self.select(np.where(nodes, -1, np.arange(len(nodes))))
-        return replace(kept, habits=self.habits, capacity=self.capacity)
+        return replace(kept, profile=self.profile, capacity=self.capacity)
 
 
-def _by_node(record: Habits | GroupBaseline) -> dict[str, Any]:
+def _by_node(record: Profile | GroupBaseline) -> dict[str, Any]:
     named = ((field.name, getattr(record, field.name)) for field in fields(record))
     arrays = {name: value for name, value in named if isinstance(value, np.ndarray)}
     return {name: array for name, array in arrays.items() if name not in ("levels", "noise")}

@@ -56,12 +56,12 @@ def _learn(fleet: Fleet, settings: Thresholds) -> Floats:
     working = np.mean(load > settings.rest)
     if fleet.dated and rounds > 1:
         # Many exports leave the nights out.
-        pace = np.ptp(fleet.clock) / np.ptp(fleet.numbers)
-        working *= min(quantile(np.diff(fleet.clock[fleet.unbroken :])) / pace, 1)
+        interval = np.ptp(fleet.clock) / np.ptp(fleet.numbers)
+        working *= min(quantile(np.diff(fleet.clock[fleet.unbroken :])) / interval, 1)
     busy = load > settings.busy
     stretches = min(int(busy.sum()) // settings.least_rows, STRETCHES)
     from_zero = abs(quantile(load, 0.05)) < settings.busy
-    if not (working < 1 - settings.nights and from_zero and stretches):
+    if not (working < 1 - settings.idle_share and from_zero and stretches):
         return alike
 
     ratios = np.abs(values[:, busy]) / load[busy]
@@ -73,7 +73,7 @@ def _learn(fleet: Fleet, settings: Thresholds) -> Floats:
     larger = follows & (usual > settings.larger) & (usual < settings.follows[1])
     if (
         not larger.any()
-        and not 0 < 2 * _twins(usual[follows], settings).max(initial=0) <= follows.sum()
+        and not 0 < 2 * _count_alike(usual[follows], settings).max(initial=0) <= follows.sum()
     ):
         return alike
     # A fault only takes away, so a machine shows its capacity when it is at its best.
@@ -83,12 +83,15 @@ def _learn(fleet: Fleet, settings: Thresholds) -> Floats:
 
 
 def of_no_class(sizes: Floats, settings: Thresholds) -> Bools:
-    """Where most machines have a twin, one without may as well have been faulty throughout."""
-    lone = _twins(sizes, settings) == 1
+    """The machines of a size that no other has, if most machines share their size with another.
+
+    The log cannot show whether such a machine is smaller or was broken from the first row.
+    """
+    lone = _count_alike(sizes, settings) == 1
     return np.asarray(lone & (2 * lone.sum() < len(lone)))
 
 
-def _twins(sizes: Floats, settings: Thresholds) -> Floats:
+def _count_alike(sizes: Floats, settings: Thresholds) -> Floats:
     """How many are as near to each as calibrations may be, itself among them."""
     ordered, reach = np.sort(sizes), settings.alike
     return np.asarray(

@@ -61,14 +61,14 @@ def compare(
         )
         level = part.level[:1] if fleet.predicted is None else part.level
         noise = baseline.noise_at(level, settings) * baseline.own_noise[:, None]
-        predicted, doubt = _from_sound_peers(
+        predicted, inflation = _from_sound_peers(
             part.deviations, voting[:, piece], noise, baseline, settings
         )
         expected[:, piece], shared[piece] = part.line + predicted, part.agreed.shared
-        scores[:, piece] = _scores(part.deviations, predicted, noise * doubt, settings)
+        scores[:, piece] = _scores(part.deviations, predicted, noise * inflation, settings)
     if fleet.angle:
         expected %= 360
-    for limit, beyond in (baseline.habits.floor, np.fmax), (baseline.habits.ceiling, np.fmin):
+    for limit, beyond in (baseline.profile.floor, np.fmax), (baseline.profile.ceiling, np.fmin):
         if np.isfinite(limit).any():
             beyond(expected, limit[:, None], out=expected, where=expected == expected)
     return Comparison(expected, scores, shared)
@@ -83,22 +83,24 @@ def _scores(deviations: Floats, predicted: Floats, noise: Floats, settings: Thre
 def _from_sound_peers(
     deviations: Floats, voting: Bools, noise: Floats, baseline: GroupBaseline, settings: Thresholds
 ) -> tuple[Floats, Floats]:
-    """A wrong reading also puts its peers off. So in each round the worst among its peers is set
+    """A wrong reading also biases its peers. So in each round the worst among its peers is set
     aside, again and again: Baarda's data snooping (Netherlands Geodetic Commission, 1968)."""
     peers, trusted = baseline.peers, voting & (deviations == deviations)
-    predicted, doubt = peers.predict(deviations, trusted)
+    predicted, inflation = peers.predict(deviations, trusted)
     scale = np.sqrt(peers.covariance[:, -1:, -1]) + baseline.usual_noise
     rounds = np.arange(deviations.shape[1])
     for _ in range(PEERS if (peers.index >= 0).any() else 0):
         own = deviations[:, rounds]
-        scores = np.abs(_scores(own, predicted[:, rounds], (noise * doubt)[:, rounds], settings))
+        scores = np.abs(
+            _scores(own, predicted[:, rounds], (noise * inflation)[:, rounds], settings)
+        )
         off = trusted[:, rounds] & (scores > max(settings.off, baseline.extreme / 2))
         some = off.any(axis=0) & (trusted[:, rounds].sum(axis=0) > 2)
         if not some.any():
             break
-        # A node that is only put off by a peer still agrees with the median.
+        # A node that is only biased by a peer still agrees with the median.
         strength = np.where(off, scores * np.abs(own) / scale, 0)[:, some]
         rounds = rounds[some]
         trusted[:, rounds] &= ~peers.strongest(strength)
-        predicted[:, rounds], doubt[:, rounds] = peers.predict(own[:, some], trusted[:, rounds])
-    return predicted, doubt
+        predicted[:, rounds], inflation[:, rounds] = peers.predict(own[:, some], trusted[:, rounds])
+    return predicted, inflation

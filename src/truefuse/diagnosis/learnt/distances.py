@@ -69,7 +69,7 @@ class Distances:
     @cached_property
     def noise(self) -> float:
         baseline = self._baseline
-        return max(quantile(baseline.jitter, default=0.0), quantile(baseline.habits.resolution))
+        return max(quantile(baseline.jitter, default=0.0), quantile(baseline.profile.resolution))
 
     @cached_property
     def closeness(self) -> float:
@@ -85,9 +85,9 @@ class Distances:
 
     def allowance(self, past: float) -> Floats:
         """The largest change that each node's place could explain, after so many seconds."""
-        # Where the owner has vouched for a node's level, that says nothing of its place.
-        vouched = np.isfinite(self._baseline.renewed)
-        own = np.fmax(np.fmax(self.nearest * ~vouched, self.wander), self.usual)
+        # Where the owner has accepted a node's level, that says nothing of its place.
+        accepted = np.isfinite(self._baseline.renewed)
+        own = np.fmax(np.fmax(self.nearest * ~accepted, self.wander), self.usual)
         close = self.in_one_place & (own <= self._settings.suspect_distance * self.closeness)
         # Constant offsets are calibrations, once a whole cycle has shown that they are constant.
         baseline, settings = self._baseline, self._settings
@@ -99,6 +99,6 @@ class Distances:
             close |= (wander <= steady) & (np.abs(np.log(baseline.gain)) < np.log(settings.larger))
         # A node that has always read far from most others stands elsewhere.
         usual = max(quantile(self.to_majority, default=0.0), self.closeness)
-        elsewhere = (self.to_majority > settings.suspect_distance * usual) & ~vouched
+        elsewhere = (self.to_majority > settings.suspect_distance * usual) & ~accepted
         own[elsewhere], close[elsewhere] = np.fmax(own, self.to_majority)[elsewhere], False
         return np.where(close, 0, self._settings.place * own)

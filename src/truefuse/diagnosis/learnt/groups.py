@@ -1,6 +1,6 @@
 """Which nodes measure the same thing.
 
-Nodes are split only on clear evidence, because a failed sensor must stay with its witnesses.
+Nodes are split only on clear evidence, because a failed sensor must stay with its peers.
 Nodes that stand apart within a group are still told from each other by their nearest peers.
 """
 
@@ -36,36 +36,41 @@ def learn_groups(fleet: Fleet, settings: Thresholds, tolerance: Tolerance | None
     low, high = quantiles(values, [0.05, 0.95])
     peak = np.maximum(np.abs(low), np.abs(high))
     # A node that was stuck, dead or silent all along shows nothing of where it belongs.
-    telling = (high > low) & (peak > settings.rest * quantile(peak[high > low]))
-    telling &= np.count_nonzero(values == values, axis=1) >= settings.least_rows
+    informative = (high > low) & (peak > settings.rest * quantile(peak[high > low]))
+    informative &= np.count_nonzero(values == values, axis=1) >= settings.least_rows
     groups = np.zeros(nodes, dtype=np.int64)
-    if telling.sum() > 1:
-        groups[telling] = by_size(_components(values[telling], settings))
+    if informative.sum() > 1:
+        groups[informative] = by_size(_components(values[informative], settings))
         if tolerance:
-            groups[telling] = by_size(
-                _rejoined(values[telling], groups[telling], tolerance, settings)
+            groups[informative] = by_size(
+                _rejoined(values[informative], groups[informative], tolerance, settings)
             )
     return groups
 
 
 def _rejoined(values: Floats, groups: Ints, tolerance: Tolerance, settings: Thresholds) -> Ints:
-    """In a calm, a node that is merely off has nothing in common with its peers but how little it
-    moves. A tolerance says how far from them such a node may be."""
+    """Under a steady signal, a node with an offset shares nothing with its peers but how little
+    it moves. A tolerance says how far from them such a node may be."""
     level = medians(values)
-    swing = np.subtract(*quantiles(values, [0.9, 0.1]))
+    amplitude = np.subtract(*quantiles(values, [0.9, 0.1]))
     sizes = np.bincount(groups)
-    levels, swings = (
+    levels, amplitudes = (
         np.array([quantile(own[groups == group]) for group in range(len(sizes))])
-        for own in (level, swing)
+        for own in (level, amplitude)
     )
-    hosts = np.arange(len(sizes))
+    joined_to = np.arange(len(sizes))
     for group in range(1, len(sizes)):
         apart = np.abs(levels - levels[group])
-        fits = (sizes >= 2 * sizes[group]) & (apart <= settings.astray * tolerance.around(levels))
-        fits &= np.maximum(swings / swings[group], swings[group] / swings) <= settings.group_swing
+        fits = (sizes >= 2 * sizes[group]) & (
+            apart <= settings.rejoin_distance * tolerance.around(levels)
+        )
+        fits &= (
+            np.maximum(amplitudes / amplitudes[group], amplitudes[group] / amplitudes)
+            <= settings.group_amplitude
+        )
         if fits.any():
-            hosts[group] = hosts[np.where(fits, apart, np.inf).argmin()]
-    return hosts[groups]
+            joined_to[group] = joined_to[np.where(fits, apart, np.inf).argmin()]
+    return joined_to[groups]
 
 
 def by_size(labels: Ints) -> Ints:
@@ -81,31 +86,31 @@ def _components(values: Floats, settings: Thresholds) -> Ints:
 
     def are_alike(sizes: Floats) -> Bools:
         ratios = sizes[:, None] / sizes[landmarks]
-        return np.asarray(~(np.maximum(ratios, 1 / ratios) > settings.group_swing))
+        return np.asarray(~(np.maximum(ratios, 1 / ratios) > settings.group_amplitude))
 
     # Changes over a short time, which a step or a drift hardly touches.
     lag = max(values.shape[1] // settings.blocks, 1)
     moves = winsorised(values[:, lag:] - values[:, :-lag], 0.05)
-    swing = np.sqrt(means(moves**2))
-    moves /= swing[:, None]
+    amplitude = np.sqrt(means(moves**2))
+    moves /= amplitude[:, None]
     squares, shared = mean_squared_differences(moves, moves[landmarks])
     correlation = np.where(own | (shared < settings.least_rows), 0, 1 - squares / 2)
     related = correlation > settings.loose_correlation
     tight = correlation > settings.tight_correlation
-    # Machines of several sizes, and readings in another unit, swing alike for their level.
-    linked = tight & (are_alike(swing) | are_alike(swing / means(np.abs(values))))
+    # Machines of several sizes, and readings in another unit, vary alike for their level.
+    linked = tight & (are_alike(amplitude) | are_alike(amplitude / means(np.abs(values))))
     # Two nodes that each move with another, and not with each other, only happen to read alike.
     partnered, paired = (np.asarray(links.any(axis=1)) for links in (related, tight))
     unrelated = ~related & partnered[:, None] & partnered[landmarks]
     unrelated &= paired[:, None] | paired[landmarks]
-    alike, level = are_alike(swing), medians(values)
+    alike, level = are_alike(amplitude), medians(values)
     spread = MAD_TO_DEVIATION * medians(np.abs(values - level[:, None]))
     near = np.abs(level[:, None] - level[landmarks]) <= np.minimum(
         spread[:, None], spread[landmarks]
     )
     # A node that later fails was with its peers at first.
     first = values[:, : max(values.shape[1] // settings.stretches, settings.least_rows)]
-    step = quantile(np.diff(np.unique(first)), 0.1, default=0.0)  # of coarse sensors in a calm
+    step = quantile(np.diff(np.unique(first)), 0.1, default=0.0)  # of coarse sensors
     reach = np.select(
         [alike & related, alike], settings.group_spacing[:2], settings.group_spacing[2]
     )

@@ -8,8 +8,8 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.learnt.baseline import RANGES, GroupBaseline
 from truefuse.diagnosis.learnt.comparison import Calibrated, calibrate, compare
-from truefuse.diagnosis.learnt.habits import Habits
 from truefuse.diagnosis.learnt.peers import PEERS, learn_peers
+from truefuse.diagnosis.learnt.profile import Profile
 from truefuse.diagnosis.statistics import (
     MAD_TO_DEVIATION,
     PERCENTILE_99,
@@ -34,7 +34,7 @@ def learn_baseline(
     fleet: Fleet,
     rounds: Ints,
     sound: Bools,
-    habits: Habits,
+    profile: Profile,
     capacity: Floats,
     given: GroupBaseline | None,
     settings: Thresholds,
@@ -52,7 +52,7 @@ def learn_baseline(
     # Long enough to show which nodes move together, and short enough to leave a drift out.
     blocks = in_blocks(deviations, max(count // settings.block_rows, 1))
     blocks -= medians(blocks)[..., None]
-    if blocks.shape[1] >= settings.stretches:  # Two nodes that step at once are not twins by that.
+    if blocks.shape[1] >= settings.stretches:  # Two nodes that step at once need not be peers.
         power = np.nan_to_num(means(blocks**2))
         second = np.sort(power)[:, -2:-1]
         blocks *= np.sqrt(np.divide(second, power, np.ones(power.shape), where=power > second))[
@@ -60,17 +60,17 @@ def learn_baseline(
         ]
     peers = learn_peers(winsorised(blocks.reshape(len(sound), -1), 0.005), settings)
 
-    predicted, doubt = peers.predict(deviations, deviations == deviations)
-    residuals = (deviations - predicted) / doubt
+    predicted, inflation = peers.predict(deviations, deviations == deviations)
+    residuals = (deviations - predicted) / inflation
     readings = np.where(sound, sample.readings, np.nan)
     ranges = quantiles(readings, RANGES).T
-    step = max(settings.coarse * quantile(habits.resolution), 1e-9 * habits.high, 1e-150)
+    step = max(settings.coarse * quantile(profile.resolution), 1e-9 * profile.high, 1e-150)
     if len(sound) < sample.quorum:
-        residuals = _calmer_half(residuals, settings)
+        residuals = _without_noisy_stretches(residuals, settings)
     own_noise = _own_noise(residuals, step, settings)
     levels, noise = noise_curve(residuals / own_noise[:, None], part.level, step)
     learnt = GroupBaseline(
-        habits=habits,
+        profile=profile,
         peers=peers,
         known=known,
         renewed=np.full(len(known), np.nan),
@@ -146,7 +146,7 @@ def _own_noise(residuals: Floats, step: float, settings: Thresholds) -> Floats:
     return np.asarray(np.fmax(usual / max(quantile(usual, default=0.0), step), 1))
 
 
-def _calmer_half(residuals: Floats, settings: Thresholds) -> Floats:
+def _without_noisy_stretches(residuals: Floats, settings: Thresholds) -> Floats:
     """One or two nodes have no typical one to set the standard, but most of their stretches do."""
     usual = medians(in_blocks(np.abs(residuals), settings.stretches))
     stretch = np.arange(residuals.shape[1]) * settings.stretches // max(residuals.shape[1], 1)
@@ -185,7 +185,7 @@ def _refined(
     least: float,
     settings: Thresholds,
 ) -> GroupBaseline:
-    """The noise again, now that a wrong reading no longer puts its peers off; and its tails.
+    """The noise again, now that a wrong reading no longer biases its peers; and its tails.
 
     Real residuals have heavy tails. Far out, they are taken to follow a power law through the 90th
     and 99th percentiles (Weissman, JASA 73, 1978).
@@ -196,8 +196,8 @@ def _refined(
         levels, noise = noise_curve(residuals, level, least)
         baseline = replace(baseline, levels=levels, noise=noise)
         scores = residuals / baseline.noise_at(level, settings)
-    if (witnessed := sound.sum(axis=0) >= sample.quorum).sum() >= settings.learning_rounds:
-        scores = scores[:, witnessed]
+    if (corroborated := sound.sum(axis=0) >= sample.quorum).sum() >= settings.learning_rounds:
+        scores = scores[:, corroborated]
     # Of one or two nodes, none is typical; but most of their stretches are.
     parts = in_blocks(scores, 1 if len(sound) >= sample.quorum else settings.stretches // 2)
     common, rare = (-quantile(-q, default=0.0) for q in quantiles(parts, [0.9, 0.99]))

@@ -1,8 +1,8 @@
 """What a node's peers predict of it, from those that are sound at the time.
 
 The weights sum to one and minimise the variance of the residual: ordinary kriging (Cressie,
-Statistics for Spatial Data, 1993, section 3.2). So whatever all nodes share cancels exactly, a twin
-gets nearly all the weight, and the weights of any subset follow from one stored covariance.
+Statistics for Spatial Data, 1993, section 3.2). So whatever all nodes share cancels exactly, and
+a very close peer gets nearly all the weight. Any subset's weights follow from one covariance.
 """
 
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.statistics import mean_squared_differences
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 
-PEERS = 8  # more add little, and which of them are at hand fits in a byte
+PEERS = 8  # more add little, and which of them are present fits in a byte
 SUBSETS = 1 << PEERS
 NEIGHBOURHOOD = 256  # a node's peers are sought among this many, which keeps the time linear
 
@@ -54,26 +54,29 @@ class Peers:
     def predict(self, deviations: Floats, trusted: Bools) -> tuple[Floats, Floats]:
         """What the `trusted` deviations (nodes, any) predict of each, and how many times less
         precise that is than with all its peers."""
-        predicted, doubt = np.zeros(deviations.shape), np.ones(deviations.shape)
+        predicted, inflation = np.zeros(deviations.shape), np.ones(deviations.shape)
         linked = np.flatnonzero((self.index >= 0).any(axis=1))
         if not len(linked):
-            return predicted, doubt
+            return predicted, inflation
         index = self.index[linked]
         index = index[:, : np.flatnonzero((index >= 0).any(axis=0))[-1] + 1]
         bits = np.where(index >= 0, 1 << np.arange(index.shape[1]), 0).astype(np.uint8)
         subsets = np.einsum("npt,np->nt", trusted[index].view(np.uint8), bits)
         keys = SUBSETS * linked[:, None] + subsets
-        solved, weights, doubts = self._solved
+        solved, weights, inflations = self._solved
         if not solved[keys].all():
             new = np.unique(keys[~solved[keys]])
             usable = (new[:, None] >> np.arange(PEERS)) & 1 > 0
             weights[new], variance = self.solve(new // SUBSETS, usable)
-            doubts[new] = np.sqrt(np.maximum(variance / self.with_all[1][new // SUBSETS], 1))
+            inflations[new] = np.sqrt(np.maximum(variance / self.with_all[1][new // SUBSETS], 1))
             solved[new] = True
         theirs = np.where(trusted, deviations, 0)[index]
         chosen = weights.take(keys, axis=0)[..., : index.shape[1]]
-        predicted[linked], doubt[linked] = np.einsum("ntp,npt->nt", chosen, theirs), doubts[keys]
-        return predicted, doubt
+        predicted[linked], inflation[linked] = (
+            np.einsum("ntp,npt->nt", chosen, theirs),
+            inflations[keys],
+        )
+        return predicted, inflation
 
     def strongest(self, strength: Floats) -> Bools:
         """Where a node's positive `strength` (nodes, any) is the greatest among its peers."""
@@ -118,5 +121,5 @@ def learn_peers(noise: Floats, settings: Thresholds) -> Peers:
     covariance = axes * np.abs(values)[:, None, :] @ axes.transpose(0, 2, 1)
     if nodes > PEERS + 1:
         left = Peers(index, covariance, settings.kriging_ridge).with_all[1]
-        index[~(left < settings.worthwhile * covariance[:, -1, -1])] = -1
+        index[~(left < settings.variance_left * covariance[:, -1, -1])] = -1
     return Peers(index, covariance, settings.kriging_ridge)

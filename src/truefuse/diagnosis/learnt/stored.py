@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.diagnosis.learnt.baseline import RANGES, Baseline, GroupBaseline
-from truefuse.diagnosis.learnt.habits import Habits
 from truefuse.diagnosis.learnt.peers import PEERS, Peers
+from truefuse.diagnosis.learnt.profile import Profile
 from truefuse.diagnosis.statistics import PERCENTILE_99
 from truefuse.diagnosis.thresholds import DEFAULTS
 
@@ -44,7 +44,7 @@ _LARGEST = 1e250
 def to_arrays(baseline: Baseline) -> dict[str, NDArray[Any]]:
     arrays: dict[str, NDArray[Any]] = {"groups": baseline.groups}
     for group, part in enumerate(baseline.parts):
-        named = {**vars(part), **vars(part.habits), **vars(part.peers)}
+        named = {**vars(part), **vars(part.profile), **vars(part.peers)}
         arrays |= {f"{group}.{name}": np.asarray(named[name]) for name in _SHAPES}
     return arrays
 
@@ -95,7 +95,7 @@ def _group(given: dict[str, Floats]) -> GroupBaseline:
     parts: dict[str, Any] = {name: a if np.ndim(a) else float(a) for name, a in given.items()}
     parts["known"] = given["known"] > 0
     parts["duration"] = parts["duration"] if parts["duration"] >= 0 else np.inf  # JSON has no inf
-    parts["habits"] = Habits(**{field.name: parts[field.name] for field in fields(Habits)})
+    parts["profile"] = Profile(**{field.name: parts[field.name] for field in fields(Profile)})
     parts["peers"] = Peers(index.astype(np.int64), matrices)
     return GroupBaseline(**{field.name: parts[field.name] for field in fields(GroupBaseline)})
 

@@ -7,7 +7,7 @@ import numpy as np
 from truefuse.common.arrays import Bools, Floats
 from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.learnt.habits import Habits
+from truefuse.diagnosis.learnt.profile import Profile
 from truefuse.diagnosis.owner import WHOLE_FLEET, Owner
 from truefuse.diagnosis.statistics import quantile
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
@@ -31,10 +31,10 @@ class Standing(NamedTuple):
 
 
 def error_sizes(
-    residuals: Floats, expected: Floats, habits: Habits, settings: Thresholds
+    residuals: Floats, expected: Floats, profile: Profile, settings: Thresholds
 ) -> Floats:
     """A machine's are shares of its output, so that a loss does not grow with the morning."""
-    scale = np.maximum(np.abs(expected), settings.busy * habits.high) if habits.usual_rest else 1
+    scale = np.maximum(np.abs(expected), settings.busy * profile.high) if profile.usual_rest else 1
     return np.asarray(np.abs(residuals) / scale)
 
 
@@ -48,7 +48,7 @@ def next_standing(
 ) -> tuple[Standing, list[Alert]]:
     """After a review; and the alerts that it opens. `urgent` nodes are those that called for it."""
     after, opened = Standing({}, {}, {}), []
-    lately = len(fleet.numbers) - settings.lull
+    lately = len(fleet.numbers) - settings.episode_gap
     unsettled = {e.node for e in found.episodes if e.sure and e.rounds[-1] >= lately}
     for node, verdict in enumerate(found.verdicts):
         now = finding_of(fleet, found, node, settings) if verdict.reason == "ongoing" else None
@@ -135,11 +135,11 @@ def finding_of(
     if family(alert.kind) != "wrong" or not found.baseline or found.baseline.groups[node] < 0:
         return alert
     last = verdict.cause.rounds[-settings.mild_rows :]
-    expected, habits = (
+    expected, profile = (
         found.expected[node, last],
-        found.baseline.parts[found.baseline.groups[node]].habits,
+        found.baseline.parts[found.baseline.groups[node]].profile,
     )
     sizes = error_sizes(
-        fleet.less(fleet.readings[node, last], expected), expected, habits, settings
+        fleet.less(fleet.readings[node, last], expected), expected, profile, settings
     )
     return alert._replace(size=quantile(sizes, 0.9, default=np.inf))

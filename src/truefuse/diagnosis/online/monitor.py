@@ -139,7 +139,7 @@ class Monitor:
         self._record.append(time, readings, predicted)
         owner, before = self._owner, self.alerts
         # After a pause, it takes a few rounds to show whether an earlier fault is still there.
-        paused = owner.paused(self.nodes, self._record.times[-self.settings.lull - 2 :])
+        paused = owner.paused(self.nodes, self._record.times[-self.settings.episode_gap - 2 :])
         readings = np.where(paused[:, -1], np.nan, readings)
         now = Fleet(
             readings[:, None], None if predicted is None else predicted[:, None], self.angle

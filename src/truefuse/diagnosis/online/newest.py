@@ -61,7 +61,7 @@ def _of_group(
     tolerance: Tolerance | None,
     settings: Thresholds,
 ) -> Newest:
-    now, habits, capacity = now.per(baseline.capacity), baseline.habits, baseline.capacity
+    now, profile, capacity = now.per(baseline.capacity), baseline.profile, baseline.capacity
     values, alerted = now.readings[:, 0], sizes == sizes
     present = values == values
     voting = present & ~alerted
@@ -69,26 +69,26 @@ def _of_group(
     expected, scores = found.expected[:, 0], np.abs(found.scores[:, 0])
     level = found.shared + (0 if now.predicted is None else now.predicted[:, 0])
     level = values if now.alone else level
-    active = habits.active(level)
+    active = profile.active(level)
     if tolerance:
         scores[np.abs(now.less(values, expected)) <= tolerance.around(expected, capacity)] = 0
     far = active & (scores > baseline.extreme)
     errors = error_sizes(
-        capacity * now.less(values, expected), capacity * expected, habits, settings
+        capacity * now.less(values, expected), capacity * expected, profile, settings
     )
-    saturated = ((values == habits.floor) | (values == habits.ceiling)) & ~(scores > settings.off)
+    saturated = ((values == profile.floor) | (values == profile.ceiling)) & ~(scores > settings.off)
     judged = present & active
     # In the order of SIGNS.
     shown = [
         ~present,
         repeated & active & ~saturated,
-        habits.near_zero(values) & (np.abs(expected) > settings.busy * habits.high),
+        profile.near_zero(values) & (np.abs(expected) > settings.busy * profile.high),
         far & ~((errors < settings.worse * sizes) & (sizes < np.inf)),
         alerted & active & (scores < settings.off),
     ]
     seen = [present, judged, judged, judged, judged & far]
     needed = np.full((len(SIGNS), len(values)), float(settings.episode_rows))
-    needed[:2] = settings.long_silence(habits.usual_gap), habits.long_run(settings)
+    needed[:2] = settings.long_silence(profile.usual_gap), profile.long_run(settings)
     needed[-1] = settings.silent_rounds
     signs = Signs(np.array(shown), np.array(seen), needed)
     return Newest(capacity * np.where(active, expected, level), level, far, signs)

@@ -29,7 +29,7 @@ class ReviewSchedule:
 
     def __init__(self, nodes: int, settings: Thresholds) -> None:
         self._settings = settings
-        self._patience = np.where(np.array(SIGNS) == "far", settings.lull, 0)[:, None]
+        self._patience = np.where(np.array(SIGNS) == "far", settings.episode_gap, 0)[:, None]
         # By sign and node: its rounds so far, the rounds since, and its rounds at the last review.
         self.counts = np.zeros((3, len(SIGNS), nodes))
         self.reviewed = self.paid_until = 0  # rounds

@@ -92,7 +92,7 @@ class Assessment:
         for node, verdict in enumerate(self.diagnosis.verdicts):
             if verdict.since is not None:
                 since[node] = self.grid.times[verdict.since]
-                if np.count_nonzero(self.diagnosis.active[: verdict.since]) <= DEFAULTS.lull:
+                if np.count_nonzero(self.diagnosis.active[: verdict.since]) <= DEFAULTS.episode_gap:
                     since[node] = min(since[node], self.earlier.get(self.grid.names[node], np.inf))
         return since
 

@@ -43,7 +43,7 @@ def with_frozen_records(parts: Sequence[Assessment]) -> Iterator[tuple[int, Grid
 def _held_in(readings: Floats, times: Floats, spells: Floats) -> Bools:
     present, held = np.flatnonzero(readings == readings), np.zeros(len(times), dtype=bool)
     values, (starts, ends) = readings[present], spells.T
-    for first, last in present[long_runs(values[1:] == values[:-1], DEFAULTS.restless_rows)]:
+    for first, last in present[long_runs(values[1:] == values[:-1], DEFAULTS.improbable_run)]:
         shared = np.minimum(ends, times[last]) - np.maximum(starts, times[first])
         longer = np.maximum(ends - starts, times[last] - times[first])
         held[first : last + 1] = (shared >= SAME_ROUNDS * longer).any()

@@ -1,4 +1,4 @@
-"""The combine step: a robust mean of the neighbours' fits, and their word on what is weak here."""
+"""The combine step: a robust mean of the neighbours' fits, and consensus on what is weak here."""
 
 import math
 
@@ -19,9 +19,9 @@ from truefuse.maths import (
 )
 from truefuse.methods.base import Estimates, View
 from truefuse.methods.trust import bounds, prior
-from truefuse.methods.trust.attendance import LARGEST, NEGLIGIBLE
-from truefuse.methods.trust.belief import DOUBT_RATE
+from truefuse.methods.trust.liveness import LARGEST, NEGLIGIBLE
 from truefuse.methods.trust.noise import OUTLIER
+from truefuse.methods.trust.reputation import DISTRUST_RATE
 from truefuse.methods.trust.state import TrustState
 from truefuse.methods.trust.subspace import decided
 from truefuse.methods.trust.votes import closeness
@@ -31,7 +31,9 @@ from truefuse.methods.trust.votes import closeness
 PASSED_ON = 0.75
 NEAR = 2.5  # times the median square distance; a forger just inside it pulls the hardest
 SHARED = 0.6  # of a fit's variance: neighbours' fits differ by less, as they share readings
-SEEP = 0.1  # of the estimate's length: one neighbour's pull, which a majority undoes in each round
+NEIGHBOUR_STEP = (
+    0.1  # of the estimate's length: one neighbour's pull, which a majority undoes in each round
+)
 PLAUSIBLE = 1000.0  # times the fit's length: the farthest that a minority can lead a coefficient
 
 
@@ -51,19 +53,22 @@ def combine(node: View, state: TrustState, phi: Estimates) -> Value:
     distance = explained + state.weak.size.value * square_norm(gap)
     # A missing estimate counts as near, so that lost messages cannot give liars the median.
     typical = maximum(lower_median(distance, node.size > 0), SHARED * chance)
-    believed = usable * closeness(explained, NEAR * maximum(typical, noise * node.size))
-    state.link.estimate_doubt.average(1 - believed, DOUBT_RATE, when=phi.heard)
+    trusted = usable * closeness(explained, NEAR * maximum(typical, noise * node.size))
+    state.link.estimate_distrust.average(1 - trusted, DISTRUST_RATE, when=phi.heard)
 
     borrowed = PASSED_ON * state.borrowed.value + mean(
         gap, usable * closeness(distance, NEAR * typical)
     )
     # What is far beyond chance serves this node, but is not passed on.
     state.borrowed.set(borrowed * closeness(information.square_length(borrowed), OUTLIER * chance))
-    known, said = state.fit.value + borrowed, phi.own + hearsay(node, state, gap, seen.any())
-    return bounds.enforce(state, known + prior.deferred(state, said - known))
+    known, by_consensus = (
+        state.fit.value + borrowed,
+        phi.own + consensus_step(node, state, gap, seen.any()),
+    )
+    return bounds.enforce(state, known + prior.deferred(state, by_consensus - known))
 
 
-def hearsay(node: View, state: TrustState, gap: Value, informed: Value) -> Value:
+def consensus_step(node: View, state: TrustState, gap: Value, informed: Value) -> Value:
     """The step toward the neighbours, for the directions that the readings show weakly.
 
     This is consensus by projection (Mou, Liu and Morse, IEEE Trans. Autom. Control 60, 2015).
@@ -77,11 +82,14 @@ def hearsay(node: View, state: TrustState, gap: Value, informed: Value) -> Value
 
     # However little a sound neighbour knows, its estimate explains its own readings.
     slow, noise = state.link.slow, maximum(state.noise.value, NEGLIGIBLE)
-    leeway = OUTLIER * slow.mass.value * noise + SEEP**2 * slow.factor.value.square_length(node.x)
-    sound = slow.factor.value.square_length(gap) <= leeway
+    allowed = (
+        OUTLIER * slow.mass.value * noise
+        + NEIGHBOUR_STEP** 2 * slow.factor.value.square_length(node.x)
+    )
+    sound = slow.factor.value.square_length(gap) <= allowed
     # The coefficients seen here may all be zero, so the noise too says what size to expect.
     least = where(informed, noise / state.information.value.diagonal().sum(), 0)
     most = PLAUSIBLE * sqrt(square_norm(state.fit.value) + least)
-    pull = SEEP * sqrt(square_norm(node.x) + least)
+    pull = NEIGHBOUR_STEP * sqrt(square_norm(node.x) + least)
     by_each = total(clip(gap, -pull, pull), sound & (abs(node.x + gap) < most)) * (1 / node.size)
     return where(node.size > 1, 0.5 * (by_majority + by_each), 0)

@@ -8,10 +8,10 @@ import numpy as np
 
 from truefuse.common.arrays import Floats, as_floats
 from truefuse.methods.base import NodeState
-from truefuse.methods.trust.attendance import NEGLIGIBLE, review_period
+from truefuse.methods.trust.forgetting import FORGETTING
+from truefuse.methods.trust.liveness import NEGLIGIBLE, review_period
 from truefuse.methods.trust.noise import NOISIEST, QUICK_RATE
 from truefuse.methods.trust.own_fit import MOST_READINGS
-from truefuse.methods.trust.race import FORGETTING
 from truefuse.methods.trust.subspace import RESOLUTION
 from truefuse.methods.trust.votes import quick_rate
 
@@ -19,8 +19,8 @@ VERSION = 3
 Memories: TypeAlias = dict[str, list[float]]
 
 
-def migrate(old: NodeState, runners: int) -> NodeState:
-    return _with_own_fits(_with_link_fits(old, runners) if old.version < 2 else old)
+def migrate(old: NodeState, candidates: int) -> NodeState:
+    return _with_own_fits(_with_link_fits(old, candidates) if old.version < 2 else old)
 
 
 def _read(owner: Memories, name: str, size: int = 1) -> Floats:
@@ -64,7 +64,7 @@ def _with_own_fits(old: NodeState) -> NodeState:
     return msgspec.structs.replace(old, memories=memories, links=links, version=VERSION)
 
 
-def _with_link_fits(old: NodeState, runners: int) -> NodeState:
+def _with_link_fits(old: NodeState, candidates: int) -> NodeState:
     """Version 1 had one fit for all links. Each gets an equal part, and pulls as it did."""
     dim = len(old.estimate)
     fit, pivots = _read(old.memories, "fit", dim), _read(old.memories, "pivots", dim)
@@ -99,10 +99,10 @@ def _with_link_fits(old: NodeState, runners: int) -> NodeState:
 
     variance = rates["slow"] / 2
     memories = {name: old.memories[name] for name in _KEPT if name in old.memories} | {
-        "fits": np.tile(fit, runners).tolist(),
-        "ages": [age] * runners,
-        "log loss": [math.log(noise)] * runners,
-        "variances": [variance] * runners,
+        "fits": np.tile(fit, candidates).tolist(),
+        "ages": [age] * candidates,
+        "log loss": [math.log(noise)] * candidates,
+        "variances": [variance] * candidates,
         "variance": [variance],
         "pivots": (seen * pivots).tolist(),
         "rounds": [age],

@@ -11,7 +11,7 @@ from truefuse.maths import Factor, Operand, Value, clip, exp, floor, maximum, mi
 from truefuse.maths.elementary import log_of_normal
 from truefuse.methods.base import running_rate
 from truefuse.methods.messages import Reading
-from truefuse.methods.trust.attendance import LARGEST, NEGLIGIBLE, screened
+from truefuse.methods.trust.liveness import LARGEST, NEGLIGIBLE, screened
 from truefuse.methods.trust.noise import OUTLIER, QUICK_RATE, SCALE_RATE
 from truefuse.methods.trust.state import OwnFit, OwnState
 from truefuse.methods.trust.subspace import RESOLUTION
@@ -19,9 +19,9 @@ from truefuse.methods.trust.subspace import RESOLUTION
 MARGIN = 3.0  # standard errors on either side of a fit
 MOST_READINGS = 25  # more do not shrink a standard error, since a small change may go unnoticed
 ESTABLISHED = 10.0  # a z-score that chance does not give, even where the noise is poorly known
-ENOUGH_SAMPLES = 12  # of the noise, before which no z-score is taken at its word
+ENOUGH_SAMPLES = 12  # of the noise, before which no z-score is relied on
 COLLINEAR = 1e16  # a variance inflation factor beyond which rounding may decide a coefficient
-CLEAR = 0.3  # of a coefficient's usual size: with a larger standard error, a fit may be wild
+CLEAR = 0.3  # of a coefficient's usual size: with a larger standard error, a fit may be far off
 DISTINCT = 10.0  # the variance inflation factor from which a regressor is usually called collinear
 
 REACTIVE_MEMORY = 2  # readings for each coefficient: its errors are a quarter above the noise
@@ -47,7 +47,7 @@ class Intervals(NamedTuple):
     high: Value
 
 
-class Alone(NamedTuple):
+class OwnSummary(NamedTuple):
     """What a link's readings say by themselves."""
 
     recent: Intervals  # about the stable fit
@@ -57,7 +57,7 @@ class Alone(NamedTuple):
     largest: Value  # the square of its largest established coefficient
     shares: Value  # each regressor's mean square, over the mean of them all
     intercept: Value  # for each regressor, whether it has always been 1
-    swings: Value  # whether it takes both signs, and the others do not explain it
+    fluctuates: Value  # whether it takes both signs, and the others do not explain it
 
 
 class _Residual(NamedTuple):
@@ -68,7 +68,7 @@ class _Residual(NamedTuple):
     noise: Value  # that variance, with this residual counted
 
 
-def learn(own: OwnState, reading: Reading, last_y: Value) -> Alone:
+def learn(own: OwnState, reading: Reading, last_y: Value) -> OwnSummary:
     """Take a link's reading, if one has come."""
     u, y, heard = screened(reading)
     # A row of zeros says nothing of x, but it shows the noise. A y that is zero, as of a machine
@@ -100,10 +100,10 @@ def learn(own: OwnState, reading: Reading, last_y: Value) -> Alone:
     # What costs dim³ is done once in dim/2 readings.
     count, period = own.readings.set(own.readings.value + heard), max(dim // 2, 1)
     due = heard & (count == period * floor((count + 0.5) * (1 / period)))
-    # Until then, the variances know nothing of a new direction, in which the fit may be wild.
+    # Until then, the variances know nothing of a new direction, in which the fit may be far off.
     own.outdated.set(~due & ((own.outdated.value > 0) | (stable.leverage >= UNPREDICTED)))
     similarity = clip(1.5 * (own.similarity.value - WHITE), 0, MOST_SIMILAR)
-    replaced = _replace_if_beaten(own, stable, reactive, similarity, heard, due)
+    replaced = _replace_if_outperformed(own, stable, reactive, similarity, heard, due)
     _track_similarity(own, stable.raw, sampled)
 
     # (1 + ρ)/(1 − ρ), by which an autocorrelation ρ multiplies the variance of a mean.
@@ -161,7 +161,7 @@ def _track_similarity(own: OwnState, residual: Value, sampled: Value) -> None:
     own.last_residual.set(residual, when=sampled)
 
 
-def _replace_if_beaten(
+def _replace_if_outperformed(
     own: OwnState,
     stable: _Residual,
     reactive: _Residual,
@@ -195,7 +195,7 @@ def _replace_if_beaten(
 
 def _conclude(
     own: OwnState, noise: Value, inflated: Value, lasting_noise: Value, due: Value
-) -> Alone:
+) -> OwnSummary:
     stable, factor = own.stable, own.stable.factor.value
     inverse = own.inverse.set(_inverse_diagonal(factor), when=due)
     fit, variances, seen = factor.restore(stable.projected.value), inverse * inflated, inverse > 0
@@ -216,7 +216,7 @@ def _conclude(
     spread = lasting_inverse * lasting_noise
     long_run = _interval(own.lasting, lasting.restore(own.lasting.projected.value), spread, clear)
     powers, least, most = lasting.diagonal(), own.least.value, own.most.value
-    return Alone(
+    return OwnSummary(
         _interval(stable, fit, variances, clear),
         long_run,
         seen,

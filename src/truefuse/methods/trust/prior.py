@@ -2,12 +2,12 @@
 
 A regressor that is faint here may be strong elsewhere. So the coefficients are taken to be of like
 size, until most links each establish that one is far larger. That prior keeps the node's fit from
-going wild, and says in which directions to follow the neighbours instead.
+growing huge, and says in which directions to follow the neighbours instead.
 """
 
 from truefuse.maths import Value, lower_median, maximum, minimum, sqrt, total, where
-from truefuse.methods.trust.attendance import LARGEST, NEGLIGIBLE, Attendance
-from truefuse.methods.trust.own_fit import Alone
+from truefuse.methods.trust.liveness import LARGEST, NEGLIGIBLE, RoundStatus
+from truefuse.methods.trust.own_fit import OwnSummary
 from truefuse.methods.trust.state import Level, TrustState
 from truefuse.methods.trust.subspace import RESOLUTION, decided
 
@@ -19,39 +19,39 @@ UNKNOWN = 4.0**2  # times the prior's information: a standard error of a quarter
 RETURN = 3.0  # over the fit's memory: the rate at which a weak direction returns to the fit
 
 
-def review(state: TrustState, roll: Attendance, alone: Alone, link_weight: Value) -> None:
+def review(state: TrustState, now: RoundStatus, summary: OwnSummary, link_weight: Value) -> None:
     """Make the factors of the information, with the ridges that the prior gives."""
-    information, noise, due = state.information.value, state.noise.value, roll.review
+    information, noise, due = state.information.value, state.noise.value, now.review
     mass = total(link_weight * state.link.slow.mass.value)
     squares = information.square_length(state.fit.value) + noise * mass + NEGLIGIBLE
     precision = information.diagonal().sum() / squares  # of a coefficient of the usual size
-    established = lower_median(alone.largest, roll.known) * precision / LIKE_SIZE**2
-    precision /= 1 + established**2 + _unit_spread(roll, alone) ** 2
+    established = lower_median(summary.largest, now.known) * precision / LIKE_SIZE**2
+    precision /= 1 + established**2 + _unit_spread(now, summary) ** 2
 
     ridge = where(state.variance.value > 0, state.variance.value, 1) * noise * precision
     pivots = state.regularised.set(information.ridged(ridge + NEGLIGIBLE**2), due).pivots
     # A step would only magnify rounding where the readings are collinear and the ridge is tiny.
     sound = decided(information) | (pivots > RESOLUTION * information.diagonal() + NEGLIGIBLE)
     # The first link to speak may see all of x faintly, and its noise would set the usual size.
-    heard_enough = (total(where(roll.known, 1, -1)) > 0) | (total(state.link.own.samples.value) > 0)
+    heard_enough = (total(where(now.known, 1, -1)) > 0) | (total(state.link.own.samples.value) > 0)
     sound &= heard_enough | (pivots.size == 1)
     state.precisions.set(where(sound, 1 / pivots, 0), due)
 
-    whole = state.whole_view.set(2 * total(alone.whole_view, roll.known) > total(roll.known), due)
+    whole = state.whole_view.set(2 * total(summary.whole_view, now.known) > total(now.known), due)
     weak = WEAK / pivots.size * squares * precision
     for level, wanted in (state.weak, weak), (state.unknown, UNKNOWN * ridge):
         size = level.size.set(where(whole, 0, wanted + NEGLIGIBLE**2), due)
         level.factor.set(information.ridged(size), due & ~whole)
 
 
-def _unit_spread(roll: Attendance, alone: Alone) -> Value:
+def _unit_spread(now: RoundStatus, summary: OwnSummary) -> Value:
     """Above 1 if a regressor is far smaller than the rest, and cannot be a local basis's tail.
 
-    That is an intercept, or one that swings about zero by itself, as widely at most links.
+    That is an intercept, or one that varies about zero by itself, as widely at most links.
     """
-    typical = lower_median(alone.shares, roll.known)
-    alike = (alone.shares < ALIKE * typical) & (typical < ALIKE * alone.shares)
-    in_units = total(where(alone.intercept | (alone.swings & alike), 1, -1), roll.known) > 0
+    typical = lower_median(summary.shares, now.known)
+    alike = (summary.shares < ALIKE * typical) & (typical < ALIKE * summary.shares)
+    in_units = total(where(summary.intercept | (summary.fluctuates & alike), 1, -1), now.known) > 0
     return 1 / (UNLIKE * where(in_units, maximum(typical, 1 / LARGEST), 1).min())
 
 

@@ -1,4 +1,7 @@
-"""All that `trust` remembers from one round to the next. Each entry starts at zero."""
+"""All that `trust` remembers from one round to the next. Each entry starts at zero.
+
+The names in quotes are keys of stored state, so they must not change with the fields' names.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +24,7 @@ class StoredFactor:
 
 @dataclass(frozen=True)
 class LinkFit:
-    """One link's least-squares fit of what the node's fit misses, in typical deviations."""
+    """One link's least-squares fit of the node's residuals, in typical deviations."""
 
     factor: StoredFactor  # of Σ a w u uᵀ, where a is a reading's share of the window
     projected: Memory  # the coefficients, in that factor's basis
@@ -48,7 +51,7 @@ class OwnState:
     lasting: OwnFit  # of them all
     readings: Memory  # how many the fits have had
     silence: Memory  # rounds since the last
-    habit: Memory  # the longest of its recent silences
+    usual_gap: Memory  # the longest of its recent silences
     samples: Memory  # how many showed the noise
     lead: Memory  # of the reactive fit, in log loss
     last_residual: Memory  # of the stable fit
@@ -71,7 +74,7 @@ class LinkState:
 
     readings: Memory  # how many it has sent
     silence: Memory  # as in `own`, but these two count only the rounds in which a link is heard
-    habit: Memory
+    usual_gap: Memory
     inputs: Memory  # the mean of its recent regressors
     usual_inputs: Memory  # and of them all
     last_u: Memory
@@ -86,20 +89,20 @@ class LinkState:
     slow_agreement: Memory  # as its slow fit was last judged
     share: Memory  # see `votes.fair_share`
     outside: Memory  # whether its own fit lies outside the bounds
-    dissent: Memory  # near 1 if it disagrees with the majority, or is far noisier
-    reading_doubt: Memory  # these two make up the reported trust
-    estimate_doubt: Memory
+    disagreement: Memory  # near 1 if it disagrees with the majority, or is far noisier
+    reading_distrust: Memory  # these two make up the reported trust
+    estimate_distrust: Memory
 
 
 @dataclass(frozen=True)
-class Runners:
-    """One entry for each memory in the race, from the shortest to the longest."""
+class Candidates:
+    """One entry for each candidate memory, from the shortest to the longest."""
 
     fits: Memory
     ages: Memory  # rounds since it last started again
-    log_loss: Memory  # the mean square error that it is used to
+    log_loss: Memory  # of its usual mean square error
     variances: Memory  # of its fit, over that of a fit to one round
-    lags: Memory  # how far it is behind the leader
+    regrets: Memory  # its summed log loss, less that of the best
     excess: Memory  # its log loss over the longest memory's, once residuals are whitened
     moments: Memory  # mean products of successive residuals: now², now × before, before²
 
@@ -119,10 +122,10 @@ class Outbox:
     factor: StoredFactor  # of its own unsent readings
     projected: Memory  # their fit, in that factor's basis
     turn: Memory  # the row of the factor that goes next
-    credit: Memory  # rounds in which it may speak; negative after a surprise
-    quiet: Memory  # rounds since it spoke
+    credit: Memory  # rounds in which it may send; negative after urgent readings
+    quiet: Memory  # rounds since it sent
     squares: Memory  # of its own last two errors
-    speaking: Memory  # whether it speaks in this round
+    sending: Memory  # whether it sends in this round
 
 
 @dataclass(frozen=True)
@@ -136,19 +139,19 @@ class Inbox:
 @dataclass(frozen=True)
 class TrustState:
     link: LinkState
-    runners: Runners
+    candidates: Candidates
     calls: Memory  # rounds in which any link was heard
-    rounds: Memory  # those of them in which a believed link was
+    rounds: Memory  # those of them in which a trusted link was
     scored: Memory  # those of them in which such a link was not at rest
     scale: Memory  # the majority's square error, of late
     noise: Memory  # the variance of a typical link's error
     resolution: Memory  # the least change of y, by the majority
-    usual_habit: Memory  # the median link's
+    median_gap: Memory  # the median link's
     unreviewed: Memory  # rounds since the last review
     lowest: Memory  # these two bound each coefficient
     highest: Memory
-    information: StoredFactor  # of what the believed links bring in one round
-    regularised: StoredFactor  # the same with the prior's ridge, for the runners' steps
+    information: StoredFactor  # of what the trusted links bring in one round
+    regularised: StoredFactor  # the same with the prior's ridge, for the candidates' steps
     precisions: Memory  # the inverses of its pivots; zero where the readings decide nothing
     whole_view: Memory  # whether most links see all of x, each by itself
     weak: Level  # neighbours may know a direction with less information better
@@ -156,12 +159,12 @@ class TrustState:
     slow_inputs: Memory  # the share of the inputs' variation that a short window misses
     slow_errors: Memory  # the share of the links' disagreement that white noise does not explain
     redness: Memory  # the same, where the disagreement passes, as fixed offsets do not
-    fit: Memory  # the winning runner's
+    fit: Memory  # the best candidate's
     variance: Memory  # likewise
     borrowed: Memory  # what the neighbours' estimates added to the fit
 
 
-def recall(node: View, runners: int) -> TrustState:
+def recall(node: View, count: int) -> TrustState:
     dim = node.x.size
 
     def own(name: str, *shape: int) -> Memory:
@@ -183,13 +186,13 @@ def recall(node: View, runners: int) -> TrustState:
     def factor(name: str) -> StoredFactor:
         return StoredFactor(own(f"{name} below", dim, dim), own(f"{name} pivots", dim))
 
-    alone = OwnState(
+    own_state = OwnState(
         stable=own_fit("stable"),
         reactive=own_fit("reactive"),
         lasting=own_fit("lasting"),
         readings=each("own readings"),
         silence=each("own silence"),
-        habit=each("own habit"),
+        usual_gap=each("own habit"),
         samples=each("noise samples"),
         lead=each("lead"),
         last_residual=each("last residual"),
@@ -208,7 +211,7 @@ def recall(node: View, runners: int) -> TrustState:
     link = LinkState(
         readings=each("readings"),
         silence=each("silence"),
-        habit=each("habit"),
+        usual_gap=each("habit"),
         inputs=each("inputs", dim),
         usual_inputs=each("usual inputs", dim),
         last_u=each("last u", dim),
@@ -216,36 +219,36 @@ def recall(node: View, runners: int) -> TrustState:
         resolution=each("resolution"),
         last_square=each("last square"),
         level=each("level"),
-        own=alone,
+        own=own_state,
         quick=link_fit("quick"),
         slow=link_fit("slow"),
         quick_agreement=each("quick standing"),
         slow_agreement=each("slow standing"),
         share=each("share"),
         outside=each("outside"),
-        dissent=each("dissent"),
-        reading_doubt=each("reading doubt"),
-        estimate_doubt=each("estimate doubt"),
+        disagreement=each("dissent"),
+        reading_distrust=each("reading doubt"),
+        estimate_distrust=each("estimate doubt"),
     )
-    race = Runners(
-        fits=own("fits", runners, dim),
-        ages=own("ages", runners),
-        log_loss=own("log loss", runners),
-        variances=own("variances", runners),
-        lags=own("lags", runners),
-        excess=own("whitened excess", runners),
-        moments=own("moments", 3, runners),
+    candidates = Candidates(
+        fits=own("fits", count, dim),
+        ages=own("ages", count),
+        log_loss=own("log loss", count),
+        variances=own("variances", count),
+        regrets=own("lags", count),
+        excess=own("whitened excess", count),
+        moments=own("moments", 3, count),
     )
     return TrustState(
         link,
-        race,
+        candidates,
         calls=own("calls"),
         rounds=own("rounds"),
         scored=own("scored"),
         scale=own("scale"),
         noise=own("noise"),
         resolution=own("resolution of all"),
-        usual_habit=own("usual habit"),
+        median_gap=own("usual habit"),
         unreviewed=own("unreviewed"),
         lowest=own("lowest", dim),
         highest=own("highest", dim),
@@ -274,7 +277,7 @@ def recall_outbox(node: View) -> Outbox:
         credit=own("credit"),
         quiet=own("quiet"),
         squares=own("own squares", (2,)),
-        speaking=own("speaking"),
+        sending=own("speaking"),
     )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from truefuse.maths import Factor, Value, sqrt, where
-from truefuse.methods.trust.attendance import NEGLIGIBLE
+from truefuse.methods.trust.liveness import NEGLIGIBLE
 
 RESOLUTION = 1e-12  # a regressor that varies by less than this share of its size is constant
 

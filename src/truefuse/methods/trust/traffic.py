@@ -1,4 +1,4 @@
-"""Speaking in a share of the rounds, with next to nothing lost.
+"""Sending in a share of the rounds, with next to nothing lost.
 
 Rotations turn any number of readings into dim rows that have the same noise and say as much about
 x. Those rows are ordinary readings, so a receiver needs no other rule for them.
@@ -12,13 +12,13 @@ from truefuse.common.errors import TruefuseError
 from truefuse.maths import Factor, as_value, maximum, minimum, sqrt, stack, where
 from truefuse.methods.base import Estimates, View
 from truefuse.methods.messages import Shared
-from truefuse.methods.trust.attendance import NEGLIGIBLE, screened
+from truefuse.methods.trust.liveness import NEGLIGIBLE, screened
 from truefuse.methods.trust.noise import OUTLIER
 from truefuse.methods.trust.state import Inbox, Outbox, TrustState
 
 LEAST_BUDGET = 0.015  # below it, rows come too seldom to tell the truth's motion from noise
 LONGEST_SWEEP = 500  # rounds for all dim rows; if slower, neighbours add little to a node's own
-DEBT = 3  # sweeps that a surprised node may send ahead of its budget
+DEBT = 3  # sweeps that a node may send ahead of its budget after a change
 STALE = 0.5  # an estimate's age times the fit's variance: older ones are from outside its memory
 
 
@@ -32,13 +32,13 @@ def share(node: View, state: TrustState, outbox: Outbox, budget: float) -> Share
     square, noise = (y - u @ state.fit.value) ** 2, maximum(state.noise.value, NEGLIGIBLE)
     lasting, credit = outbox.squares.value.min(), outbox.credit.value + budget
     outbox.squares.set(stack(square, outbox.squares.value[0]), when=heard)
-    # One large error may be an impulse; three running are news.
+    # One large error may be an impulse; three running show a change.
     surprised = (minimum(square, lasting) > OUTLIER * noise) | (state.rounds.value < dim)
     urgent = heard & surprised & (credit >= 1 - DEBT * dim)
-    # A debt is paid off by speaking at half the pace, since a long silence would cost the vote.
-    quiet = outbox.quiet.set(where(outbox.speaking.value, 0, outbox.quiet.value) + 1)
-    speaking = outbox.speaking.set(urgent | (credit >= 1) | (quiet * budget >= 2))
-    outbox.credit.set(credit - speaking)
+    # A debt is paid off by sending at half the pace, since a long silence would cost the vote.
+    quiet = outbox.quiet.set(where(outbox.sending.value, 0, outbox.quiet.value) + 1)
+    sending = outbox.sending.set(urgent | (credit >= 1) | (quiet * budget >= 2))
+    outbox.credit.set(credit - sending)
 
     # An impulse is screened here, since it would spoil the whole row that it went into.
     weight = heard * minimum(OUTLIER * maximum(noise, lasting) / maximum(square, NEGLIGIBLE), 1)
@@ -46,13 +46,13 @@ def share(node: View, state: TrustState, outbox: Outbox, budget: float) -> Share
     place = as_value(np.arange(dim))
     wait = where(pivots > 0, place + dim * (place < outbox.turn.value), np.inf)
     chosen = (wait == wait.min()) & (pivots > 0)
-    outbox.turn.set(chosen @ (place + 1.0), when=speaking)
-    # What was gathered before a surprise is of a truth that is gone.
-    outbox.factor.set(Factor(below, where(urgent | (speaking & chosen), 0, pivots)))
+    outbox.turn.set(chosen @ (place + 1.0), when=sending)
+    # What was gathered before a change is of a truth that is gone.
+    outbox.factor.set(Factor(below, where(urgent | (sending & chosen), 0, pivots)))
     outbox.projected.set(fit)
     root = chosen * sqrt(pivots)
     row = where(urgent, u, root + below @ root), where(urgent, y, root @ fit)
-    return Shared(*row, when=urgent | (speaking & chosen.any()))
+    return Shared(*row, when=urgent | (sending & chosen.any()))
 
 
 def last_heard(state: TrustState, inbox: Inbox, phi: Estimates) -> Estimates:

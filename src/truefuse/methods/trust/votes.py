@@ -17,7 +17,7 @@ from truefuse.maths import (
     upper_median,
     where,
 )
-from truefuse.methods.trust.attendance import NEGLIGIBLE, Attendance
+from truefuse.methods.trust.liveness import NEGLIGIBLE, RoundStatus
 from truefuse.methods.trust.noise import QUICK_RATE, Errors
 from truefuse.methods.trust.state import LinkFit, TrustState
 from truefuse.methods.trust.subspace import decided
@@ -25,10 +25,10 @@ from truefuse.methods.trust.subspace import decided
 READINGS_A_COEFFICIENT = 3.3  # a window with fewer could not tell any lie from chance
 LOG_ODDS = 1.5  # against a sound link passing the bar; a lower bar wastes sound readings
 USUAL_SCATTER = 1.7  # the median distance, over chance, when a large minority lies
-CONVINCED = 0.5  # a link gives its whole vote for a gain of half its distance by chance
+FULL_VOTE_GAIN = 0.5  # a link gives its whole vote for a gain of half its distance by chance
 LARGEST_SHARE = 4.0  # times the median link's information: regressors about three times as large
 MOST_INFLATION = 5.0  # a fit may vary ten times as much as by the present noise, but no more
-SETTLING = 0.5  # a slow standing moves by this share in a review, so that hindsight stays bounded
+SETTLING = 0.5  # a slow agreement moves by this share in a review, which bounds the reweighting
 
 
 class Judgement(NamedTuple):
@@ -43,7 +43,7 @@ def quick_rate(dim: int) -> float:
 
 def learn(
     fit: LinkFit,
-    roll: Attendance,
+    now: RoundStatus,
     errors: Errors,
     rate: Operand,
     tick: Value,
@@ -59,7 +59,7 @@ def learn(
         1 - rate * tick,
     )
     factor, projected = Factor(below, pivots * keep).updated(
-        fit.projected.value, roll.u, errors.in_deviations, weight
+        fit.projected.value, now.u, errors.in_deviations, weight
     )
     fit.factor.set(factor)
     fit.projected.set(projected)
@@ -71,7 +71,7 @@ def convert(fit: LinkFit, fall: Value, rate: Operand) -> None:
     """Restate a fit in new deviations, after the typical variance has fallen by the factor `fall`.
 
     Links' fits then agree closely even while errors swing. But the huge errors of a start or a
-    jump are not blown up in full, or they would blind the fit for long after.
+    jump are not blown up in full, or the fit would detect nothing for long after.
     """
     room = fit.mass.value * (MOST_INFLATION * rate) / maximum(fit.spread.value, NEGLIGIBLE)
     factor = minimum(fall, maximum(room, 1))
@@ -88,13 +88,13 @@ def judge(fit: LinkFit, voters: Value, basis: Factor, weak: Value) -> Judgement:
     clear = projected * factor.pivots / (factor.pivots + weak + NEGLIGIBLE**2)
     centre = basis.restore(median(basis.project(factor.restore(clear)), seen))
 
-    # Each link measures with its own regressors, so that none can bend another's yardstick.
+    # Each link measures with its own regressors, so that none can change another's scale.
     by_chance = maximum(dim * fit.spread.value, NEGLIGIBLE)
     unit = fit.mass.value / by_chance
     from_centre = (projected - factor.project(centre)) ** 2 @ factor.pivots * unit
     from_fit = projected**2 @ factor.pivots * unit
     # The node's fit is the more precise, so it stands until most links find the median better.
-    moved = total(clip((from_fit - from_centre) * (1 / CONVINCED), -1, 1), voters) > 0
+    moved = total(clip((from_fit - from_centre) * (1 / FULL_VOTE_GAIN), -1, 1), voters) > 0
     distance = where(moved, from_centre, from_fit)
 
     # In time even sound sensors differ for certain, so the majority's distance raises the bar.
@@ -116,7 +116,7 @@ def fair_share(fit: LinkFit, voters: Value, weak: Value) -> Value:
     return where((size > most) & (most > 0), most / size, 1)
 
 
-def hindsight(state: TrustState, before: Value, link_weight: Value) -> Value:
+def reweighting(state: TrustState, before: Value, link_weight: Value) -> Value:
     """The step, in deviations, that weighs past readings anew as their link's agreement changes.
 
     A lie smaller than the noise takes long to show, and until then it enters the node's fit.

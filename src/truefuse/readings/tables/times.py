@@ -158,7 +158,7 @@ def unix_scale(times: Any) -> Any:
 
 
 def unix_ticks(cells: Cells) -> float | None:
-    """The ticks in a second, if the cells are numbers that are Unix times of our age."""
+    """The ticks in a second, if the cells are numbers that are Unix times from 1989 to 2096."""
     is_number = cells.forms < Form.ELAPSED
     if not is_number.any() or cells.is_dated:
         return None
@@ -168,7 +168,7 @@ def unix_ticks(cells: Cells) -> float | None:
 
 
 def read_as_unix(cells: Cells) -> None:
-    """Make dates of a column of numbers, if they are Unix times of our age."""
+    """Make dates of a column of numbers, if they are Unix times from 1989 to 2096."""
     if unix_ticks(cells):
         is_number = cells.forms < Form.ELAPSED
         times = cells.values / unix_scale(cells.values)

@@ -97,12 +97,12 @@ def from_wall(wall: Floats, zone: tzinfo, series: Ints) -> Floats:
         for (name, _), at in pd.Series(twice).groupby([series[twice], times[twice] // DAY // 30]):
             newest_first = np.sign(np.diff(wall[rows_of[name]])).sum() < 0
             rows = at.to_numpy()[::-1] if newest_first else at.to_numpy()
-            second = rows[_second_time_round(wall[rows])]
+            second = rows[_in_repeated_hour(wall[rows])]
             times[second] = later[second]
     return times
 
 
-def _second_time_round(wall: Floats) -> Bools:
+def _in_repeated_hour(wall: Floats) -> Bools:
     back = np.append(False, np.diff(wall) <= 0)
     # The clock steps back once; in rows that were sorted since, each time is just there twice.
     return np.cumsum(back) > 0 if back.sum() == 1 else pd.Series(wall).duplicated().to_numpy()

@@ -19,11 +19,11 @@ from truefuse.diagnosis.thresholds import Thresholds
 SAMPLED_CELLS = 60_000
 SAMPLED_ROUNDS = 500  # at the least
 STRETCH, STRETCHES = 2048, 120  # rounds in a row; and how many such are looked at, over all nodes
-FEW = 8  # runs; a node with fewer is given the group's habits
+FEW = 8  # runs; a node with fewer is given the group's profile
 
 
 @dataclass(frozen=True)
-class Habits:
+class Profile:
     """Arrays have an entry for each node."""
 
     resolution: Floats  # the smallest usual step
@@ -55,8 +55,8 @@ class Habits:
         return max(settings.limit_margin * self.span, settings.off * self.scatter)
 
 
-def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
-    """Each habit counts runs, not rows, so that one long failure does not become a habit."""
+def learn_profile(fleet: Fleet, settings: Thresholds) -> Profile:
+    """Each statistic counts runs, not rows, so that one long failure does not become normal."""
     nodes, rounds = fleet.readings.shape
     everything = np.ones(rounds, dtype=bool)
     chosen = fleet.sample(everything, max(SAMPLED_CELLS // nodes, SAMPLED_ROUNDS))
@@ -82,7 +82,7 @@ def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
         looked_at = np.arange(rounds)
     own = np.array(
         [
-            _own_habits(fleet, series[looked_at], looked_at, rest, ends, settings)
+            _own_profile(fleet, series[looked_at], looked_at, rest, ends, settings)
             for series, *ends in zip(fleet.readings, lowest, highest, strict=True)
         ]
     ).T
@@ -94,7 +94,7 @@ def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
     span = quantile((highest - lowest)[moving], default=0.0)
     # A fleet that has moved by only a few steps keeps returning to its extremes, but has no limit.
     limited = span > 2 * settings.movement * quantile(resolution)
-    return Habits(
+    return Profile(
         resolution=resolution,
         repeats=repeats,
         usual_run=usual_run,
@@ -110,7 +110,7 @@ def learn_habits(fleet: Fleet, settings: Thresholds) -> Habits:
     )
 
 
-def _own_habits(
+def _own_profile(
     fleet: Fleet, series: Floats, rounds: Ints, rest: float, ends: list[float], settings: Thresholds
 ) -> list[float]:
     present = np.flatnonzero(series == series)
@@ -141,7 +141,7 @@ def _own_habits(
 
 
 def _returns(values: Floats, end: float, near: float, settings: Thresholds) -> float:
-    """How often an extreme value comes. One hold that it glides into and out of shows as much."""
+    """How often an extreme value comes. One hold with a gradual start and end counts as often."""
     starts, stops = runs(values == end).T
     if not (stops - starts > 1).any():
         return 0
@@ -149,8 +149,8 @@ def _returns(values: Floats, end: float, near: float, settings: Thresholds) -> f
     least = max(settings.stuck_rows, settings.usual_runs * usual)
     inner = (stops - starts >= least) & (starts > 0) & (stops < len(values))
     sides = np.abs(values[[starts[inner] - 1, stops[inner]]] - end)
-    glides = (sides < near).all(axis=0).any()
-    return max(len(starts), settings.limit_runs * bool(glides))
+    gradual = (sides < near).all(axis=0).any()
+    return max(len(starts), settings.limit_runs * bool(gradual))
 
 
 def long_gap(gaps: Floats | Ints) -> float:

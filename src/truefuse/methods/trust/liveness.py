@@ -9,13 +9,13 @@ from truefuse.methods.trust.state import LinkState, TrustState
 
 LARGEST = 1e50  # beyond this or below its inverse, squares and their ratios could overflow
 NEGLIGIBLE = LARGEST**-2  # a square that stands for zero
-PATIENCE = 10  # of its usual silences: lost messages hardly ever keep a link silent so long
-OUTVOTED = 0.99  # the dissent of a link three times as far out as the bar
+TIMEOUT = 10  # of its usual silences: lost messages hardly ever keep a link silent so long
+OUTVOTED = 0.99  # the disagreement of a link three times as far out as the bar
 REVIEW_EVERY = 8  # rounds, at least; the links' fits move little in that time
-EARLY_REVIEWS = 32  # over the dimension: how many there are in each e-fold of a node's youth
+EARLY_REVIEWS = 32  # over the dimension: how many there are at first, as the rounds grow e-fold
 
 
-class Attendance(NamedTuple):
+class RoundStatus(NamedTuple):
     """The usable readings of a round; u and y are zero where there is none."""
 
     u: Value
@@ -26,9 +26,9 @@ class Attendance(NamedTuple):
     present: Value  # it has been heard about as lately as it usually is
     voters: Value
     anyone: Value  # whether any link is heard
-    turns: Value  # what a reading counts for: below 1 if its link speaks more often than most
-    packed: Value  # whether absence would hand the vote to outvoted links
-    tick: Value  # 1 if a believed link is heard, so that liars alone cannot make time pass
+    rate_weight: Value  # what a reading counts for: below 1 if its link speaks more often than most
+    majority_absent: Value  # so that outvoted links would decide the vote
+    tick: Value  # 1 if a trusted link is heard, so that liars alone cannot make time pass
     review: Value  # whether what changes slowly is worked out anew in this round
 
 
@@ -45,7 +45,7 @@ def review_period(dim: int) -> int:
     return max(REVIEW_EVERY, dim // 2)
 
 
-def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
+def update(readings: Reading, state: TrustState, budget: float) -> RoundStatus:
     """A link votes while it is about as quiet as it usually is, or as its `budget` makes it."""
     link, (u, y, heard) = state.link, screened(readings)
     known = link.readings.set(link.readings.value + heard) > 0
@@ -58,36 +58,51 @@ def take(readings: Reading, state: TrustState, budget: float) -> Attendance:
     state.unreviewed.set(where(due, 0, waited))
     # Liars can add to those rounds, so a link must also be overdue by the rounds of the clock.
     overdue = minimum(
-        _overdue(link.silence, link.habit, silence, heard, budget),
-        _overdue(link.own.silence, link.own.habit, link.own.silence.value + 1, heard, budget),
+        _overdue(link.silence, link.usual_gap, silence, heard, budget),
+        _overdue(link.own.silence, link.own.usual_gap, link.own.silence.value + 1, heard, budget),
     )
-    present = known & (overdue < PATIENCE)
+    present = known & (overdue < TIMEOUT)
 
     # Absence must not hand the vote to links that the whole neighbourhood outvotes.
-    believed = link.dissent.value < OUTVOTED
-    side = where(believed, 1, -1)
-    packed = (total(side, present) <= 0) & (total(side, known) > 0)
-    voters = present & (believed | ~packed)
-    # Squared, so that a talkative link's many rounds count for less than the one in which the
+    trusted = link.disagreement.value < OUTVOTED
+    side = where(trusted, 1, -1)
+    majority_absent = (total(side, present) <= 0) & (total(side, known) > 0)
+    voters = present & (trusted | ~majority_absent)
+    # Squared, so that a frequent sender's many rounds count for less than the one in which the
     # others all speak together.
     review = anyone & due
-    usual_habit = maximum(state.usual_habit.set(lower_median(link.habit.value, voters), review), 1)
-    turns = heard * minimum(link.habit.value * (1 / usual_habit), 1) ** 2
-    tick = minimum(total((1 - link.dissent.value) * heard), 1)
-    return Attendance(
-        u, y, heard, known, overdue, present, voters, anyone, turns, packed, tick, review
+    median_gap = maximum(
+        state.median_gap.set(lower_median(link.usual_gap.value, voters), review), 1
+    )
+    rate_weight = heard * minimum(link.usual_gap.value * (1 / median_gap), 1) ** 2
+    tick = minimum(total((1 - link.disagreement.value) * heard), 1)
+    return RoundStatus(
+        u,
+        y,
+        heard,
+        known,
+        overdue,
+        present,
+        voters,
+        anyone,
+        rate_weight,
+        majority_absent,
+        tick,
+        review,
     )
 
 
-def _overdue(silence: Memory, habit: Memory, rounds: Value, heard: Value, budget: float) -> Value:
+def _overdue(
+    silence: Memory, usual_gap: Memory, rounds: Value, heard: Value, budget: float
+) -> Value:
     """A link's silence of so many `rounds`, over the longest of its recent ones."""
-    usual = habit.set(maximum(rounds, habit.value * (1 - 1 / PATIENCE)), when=heard)
+    usual = usual_gap.set(maximum(rounds, usual_gap.value * (1 - 1 / TIMEOUT)), when=heard)
     return silence.set(where(heard, 0, rounds)) / maximum(usual, 1 / budget)
 
 
-def record_dissent(link: LinkState, roll: Attendance, dissent: Value) -> None:
-    """The few voters of a packed round may clear a link, but are too few to outvote one."""
-    link.dissent.set(
-        where(roll.packed, minimum(dissent, link.dissent.value), dissent),
-        when=roll.anyone & roll.present,
+def record_disagreement(link: LinkState, now: RoundStatus, disagreement: Value) -> None:
+    """While the majority is absent, the few voters may clear a link, but not outvote one."""
+    link.disagreement.set(
+        where(now.majority_absent, minimum(disagreement, link.disagreement.value), disagreement),
+        when=now.anyone & now.present,
     )
