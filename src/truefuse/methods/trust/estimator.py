@@ -64,7 +64,7 @@ def trust(memory: float | str = "auto", traffic: float = 1.0) -> Method:
         by_chance = subspace.standard_errors(state.information.value, variance)
         # The readings do not support what the estimate takes from the neighbours.
         taken = abs(prior.deferred(state, node.x - state.fit.value))
-        return maximum(where(state.weak.size.value > 0, taken, 0), by_chance)
+        return maximum(taken, by_chance)
 
     return Method(
         adapt,

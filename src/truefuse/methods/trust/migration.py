@@ -55,11 +55,14 @@ def _with_own_fits(old: NodeState) -> NodeState:
         new["own readings"] = new["noise samples"] = [float(np.ceil(count))]
         return new | {"stable trace": [float(squares.sum())]}
 
-    memories = old.memories | {
-        "regularised below": _read(old.memories, "below", dim * dim).tolist(),
-        "regularised pivots": _read(old.memories, "pivots", dim).tolist(),
-        "unreviewed": [float(review_period(dim))],  # so the next reading makes all the rest
-    }
+    below, pivots = _read(old.memories, "below", dim * dim), _read(old.memories, "pivots", dim)
+    # So the next reading makes all the rest.
+    memories = old.memories | {"unreviewed": [float(review_period(dim))]}
+    # It had no prior, and left to its neighbours only what its readings did not show at all.
+    memories["weak"] = memories["unknown"] = [NEGLIGIBLE**2]
+    for name, ridge in ("regularised", 0), ("weak", NEGLIGIBLE**2), ("unknown", NEGLIGIBLE**2):
+        memories[f"{name} below"] = below.tolist()
+        memories[f"{name} pivots"] = (pivots + ridge).tolist()
     links = {name: link(was) for name, was in old.links.items()}
     return msgspec.structs.replace(old, memories=memories, links=links, version=VERSION)
 
