@@ -21,8 +21,11 @@ def pages(root=ROOT):
 
 
 def examples(page):
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    return [block for block in blocks if block[1] or block[0] in ("python", "sh")]
+    return examples_in(page.read_text(encoding="utf-8"))
+
+
+def examples_in(text):
+    return [block for block in BLOCK.findall(text) if block[1] or block[0] in ("python", "sh")]
 
 
 def run_examples(page, folder, root=ROOT):
