@@ -70,5 +70,6 @@ nav:
       - api/simulation.md
       - api/methods.md
   - The project:
+      - platforms.md
       - development.md
       - changelog.md
