@@ -1,8 +1,9 @@
 """The `truefuse` command. Each subcommand imports what it needs only when it runs."""
 
 import io
+import os
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -20,7 +21,8 @@ from truefuse.cli import (
     status,
     watch,
 )
-from truefuse.common.errors import TruefuseError
+from truefuse.common import platforms
+from truefuse.common.errors import EXPECTED_ERRORS, error_line
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -60,16 +62,39 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a name.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _set_encoding(sys.stdout)
+    _set_encoding(sys.stderr)
     try:
-        app(prog_name="truefuse")
-    except TruefuseError as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        try:
+            app(_arguments(), prog_name="truefuse")
+        finally:
+            _flush_output()
+    except EXPECTED_ERRORS as error:
+        print(error_line(error), file=sys.stderr)
+        sys.exit(1)
 
 
-def _fail(message: str) -> NoReturn:
-    print("error:", " ".join(message.splitlines()), file=sys.stderr)
-    sys.exit(1)
+def _set_encoding(stream: object) -> None:
+    """Files and pipes get UTF-8 in any locale. A terminal gets escapes for letters it lacks."""
+    if isinstance(stream, io.TextIOWrapper):
+        keep = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+        stream.reconfigure(encoding=None if keep else "utf-8", errors="backslashreplace")
+
+
+def _arguments() -> list[str]:
+    """Left to itself, Typer on Windows would expand `--columns "inv*"` into the names of files.
+
+    The reader of logs expands patterns of files itself. That leaves `~`, which Windows shells keep.
+    """
+    home = ("~/", "~\\") if platforms.WINDOWS else ()
+    return [os.path.expanduser(word) if word.startswith(home) else word for word in sys.argv[1:]]  # noqa: PTH111
+
+
+def _flush_output() -> None:
+    """Now, so that a full disk gives an error line, and not Python's own message at exit."""
+    if sys.stdout:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout = None
+            raise

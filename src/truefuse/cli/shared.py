@@ -1,5 +1,6 @@
-"""Options and a progress bar for the commands that run for long."""
+"""Options, JSON output and a progress bar that several commands share."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,16 @@ from truefuse.common.errors import TruefuseError
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all by default.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write figures and tables here.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def print_json(document: object, indent: int | None = None) -> None:
+    """In ASCII with escapes, which every encoding and PowerShell's pipes leave intact.
+
+    msgspec goes first, as it writes structs and times, and NaN as null.
+    """
+    import msgspec
+
+    print(json.dumps(json.loads(msgspec.json.encode(document)), indent=indent))
 
 
 def require_folder(out: Path | None) -> None:

@@ -1,5 +1,6 @@
 """The array types in use; users' numbers and stored files as arrays."""
 
+import math
 import zipfile
 import zlib
 from pathlib import Path
@@ -15,10 +16,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-# NumPy reserves what a header claims before it reads, hence MemoryError. zipfile raises
-# RuntimeError for a flag that asks for a password or an unknown compression.
+# zipfile raises RuntimeError for a flag that asks for a password or an unknown compression.
 _DAMAGE = (
-    *(ValueError, TypeError, EOFError, OverflowError, MemoryError, RuntimeError),
+    *(ValueError, TypeError, EOFError, OverflowError, RuntimeError),
     *(SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
 )
 
@@ -45,7 +45,18 @@ def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
             # NumPy may stop before a member's end, which is where its checksum is compared.
             if archive.testzip():
                 raise ValueError("a checksum is wrong")
+            if any(_claimed_size(archive, own) > own.file_size for own in archive.infolist()):
+                raise ValueError("an array claims more than it holds")
         with np.load(path, allow_pickle=False) as arrays:
             return {name: np.asarray(array) for name, array in arrays.items()}
     except _DAMAGE as error:
         raise TruefuseError(f"{path} is damaged: {error}") from None
+
+
+def _claimed_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> int:
+    """NumPy reserves this many bytes before it reads, so damage could pass for lack of memory."""
+    with archive.open(member) as stream:
+        if np.lib.format.read_magic(stream) != (1, 0):  # Later versions are for record arrays.
+            raise ValueError("an array has an unknown header")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    return abs(math.prod(shape)) * int(dtype.itemsize)

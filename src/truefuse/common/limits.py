@@ -1,7 +1,9 @@
 """The memory and the cores that this process may use."""
 
 import contextlib
+import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -12,16 +14,21 @@ from truefuse.common.errors import TruefuseError
 @cache
 def memory_budget() -> float:
     """Bytes that a simulation may use: three quarters of the machine's, or of its job's."""
-    limits = list(cgroup_limits(Path("/")))
-    with contextlib.suppress(AttributeError, ValueError):  # Windows has no sysconf
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    return 0.75 * min(limits, default=16e9)
+    return 0.75 * min([_physical_memory(), *cgroup_limits(Path("/"))])
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, then the total memory
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return status[1]
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:
     """Of this process's Linux control group and each above it: SLURM's, systemd's or Docker's."""
     listing = root / "proc/self/cgroup"
-    for line in listing.read_text().splitlines() if listing.exists() else []:
+    for line in os.fsdecode(listing.read_bytes()).splitlines() if listing.exists() else []:
         _, controllers, group = line.split(":", 2)
         if not controllers or "memory" in controllers.split(","):
             name = "memory.limit_in_bytes" if controllers else "memory.max"  # version 1, or 2

@@ -3,13 +3,15 @@
 import hashlib
 import os
 import secrets
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
-from truefuse.common.errors import TruefuseError
+from truefuse.common import platforms
+from truefuse.common.errors import TruefuseError, writing_to
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,19 +20,32 @@ MANIFEST = ".truefuse-files.json"
 # The files that one run wrote, each with the digests that mark it as unedited.
 Run = dict[str, list[str]]
 _Manifest = Run | Annotated[list[Run], msgspec.Meta(min_length=1)]
+# Windows cannot replace an open file. A virus scanner or `truefuse status` soon closes it again.
+_REPLACE_PAUSES = 0.01, 0.03, 0.1, 0.3, 0.6  # seconds
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
     """After a crash at any moment, `path` holds either its old content or the new."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing_to(path):
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            _replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    for pause in _REPLACE_PAUSES if platforms.WINDOWS else ():
+        try:
+            draft.replace(path)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    draft.replace(path)
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes], inputs: Iterable[Path] = ()) -> None:
@@ -50,6 +65,8 @@ def write_folder(folder: Path, files: Mapping[str, bytes], inputs: Iterable[Path
                     f"{folder / name} was not written by truefuse, or was edited since; "
                     "move it or choose another folder"
                 )
+            if platforms.WINDOWS:  # Fail now if Excel has it open, not with half the files written.
+                (folder / name).open("r+b").close()
             # Both digests, so that the file is still ours if the writing below is interrupted.
             digests.append(present)
     folder.mkdir(parents=True, exist_ok=True)
