@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from truefuse.cli import owner
 from truefuse.cli.reading import with_reading_options
-from truefuse.cli.shared import AsJson, progress, require_folder
+from truefuse.cli.shared import AsJson, print_json, progress, require_folder
 from truefuse.common.errors import TruefuseError
 
 if TYPE_CHECKING:
@@ -50,8 +50,6 @@ def check(
     """Say which sensors are wrong, since when, and at what cost. Exits with 3 if one is faulty."""
     import warnings
 
-    import msgspec
-
     from truefuse.logs import checking
     from truefuse.report.check.text import print_check
 
@@ -75,7 +73,7 @@ def check(
         )
     told = [] if out is None else _write(result, out, files)
     if json:
-        print(msgspec.json.format(msgspec.json.encode(result.to_dict())).decode())
+        print_json(result.to_dict(), indent=2)
     else:
         print_check(result)
     for line in told:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from truefuse.cli.reading import with_reading_options
-from truefuse.cli.shared import AsJson, progress, require_folder
+from truefuse.cli.shared import AsJson, print_json, progress, require_folder
 
 
 @with_reading_options
@@ -38,8 +38,6 @@ def fit(
     import sys
     import warnings
 
-    import msgspec
-
     from truefuse.common.options import parse_options
     from truefuse.common.output import write_folder
     from truefuse.logs import fitting
@@ -61,7 +59,7 @@ def fit(
 
             write_folder(out, fit_files(result), inputs=files)
     if json:
-        print(msgspec.json.format(msgspec.json.encode(result.to_dict())).decode())
+        print_json(result.to_dict(), indent=2)
     else:
         print_fit(result)
     if out is not None:

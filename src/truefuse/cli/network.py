@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from truefuse.cli.reading import with_reading_options
-from truefuse.cli.shared import AsJson
+from truefuse.cli.shared import AsJson, print_json
 
 if TYPE_CHECKING:
     from truefuse.live.rehearsal.processes import Rehearsal, Round
@@ -156,7 +156,6 @@ def status(
     from truefuse.live.extra import require_live_extra
 
     require_live_extra()
-    import msgspec
     from rich.console import Console
 
     from truefuse.live.provision.folders import read_network
@@ -167,7 +166,7 @@ def status(
     nodes = read_network(folder)
     found = assess(nodes, ask_all(nodes, timeout))
     if json:
-        sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
+        print_json(found)
     else:
         Console().print(view(found))
     if not found.sound:
@@ -211,7 +210,6 @@ def run(
         )
     from itertools import islice
 
-    import msgspec
     from rich.console import Console
     from rich.live import Live
 
@@ -233,7 +231,7 @@ def run(
         for _ in rehearsal.play(islice(source, rounds)):
             screen.update(view(rehearsal, liars, truth, console.options), refresh=True)
     if json:
-        sys.stdout.buffer.write(msgspec.json.encode(summary(rehearsal, liars, truth)) + b"\n")
+        print_json(summary(rehearsal, liars, truth))
 
 
 def _recorded(

@@ -20,6 +20,7 @@ def node(
     ] = None,
 ) -> None:
     """Run one live node: readings from MQTT or standard input, one JSON line a round on output."""
+    from truefuse.common.platforms import take_standard_input
     from truefuse.live.extra import require_live_extra
     from truefuse.live.service import Service
 
@@ -36,6 +37,6 @@ def node(
             from truefuse.live.node.metrics import node_metrics
 
             serve_metrics(lambda: node_metrics(live), metrics)
-        live.run(open(0, "rb", closefd=False))  # noqa: SIM115
+        live.run(take_standard_input())
 
     service.run(work)

@@ -14,10 +14,9 @@ def status(
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
     """Show the open alerts and the recent events of a watch, running or stopped."""
-    import sys
-
     import msgspec
 
+    from truefuse.cli.shared import print_json
     from truefuse.fleet.alerts.event_log import EventLog
     from truefuse.fleet.watch.present import is_running, read_present
     from truefuse.report.watch.screen import status_lines
@@ -27,7 +26,7 @@ def status(
     if as_json:
         listed = [msgspec.to_builtins(own.event) | {"detail": own.detail} for own in entries]
         document = {"running": running, **msgspec.to_builtins(present), "events": listed}
-        sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+        print_json(document)
     else:
         print("\n".join(status_lines(present, running, entries)))
     if any(not alert.known for alert in present.alerts):

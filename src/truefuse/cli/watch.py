@@ -206,6 +206,7 @@ def _run(
     import msgspec
 
     from truefuse.common.notices import Notices
+    from truefuse.common.platforms import take_standard_input
     from truefuse.fleet.watch.assembly import assemble
 
     notices, screen = service.notices, None
@@ -216,7 +217,7 @@ def _run(
             cleanup.enter_context(screen := WatchScreen())
             if sys.stderr.isatty():
                 notices = Notices(screen.tell)
-        watcher = assemble(request, open(0, "rb", closefd=False), notices, cleanup)  # noqa: SIM115
+        watcher = assemble(request, take_standard_input(), notices, cleanup)
         if screen:
             screen.watcher = watcher
         if metrics:

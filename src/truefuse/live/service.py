@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from truefuse.common.errors import TruefuseError
+from truefuse.common.errors import EXPECTED_ERRORS, error_line
 from truefuse.common.notices import Notices
 from truefuse.live.outlet import Outlet
 
@@ -17,10 +17,11 @@ class Service:
 
     def __init__(self) -> None:
         self._signal: int | None = None
-        for number in (signal.SIGINT, signal.SIGTERM):
+        ctrl_break = getattr(signal, "SIGBREAK", signal.SIGTERM)  # Only Windows has it.
+        for number in (signal.SIGINT, signal.SIGTERM, ctrl_break):
             signal.signal(number, self._stop)
         self._output, self._errors = Outlet(1), Outlet(2)
-        encoding = sys.stderr.encoding
+        encoding = os.device_encoding(2) or sys.stderr.encoding  # A Windows console has its own.
         self.notices = Notices(
             lambda text: self._errors.put(text.encode(encoding, "backslashreplace"))
         )
@@ -43,15 +44,14 @@ class Service:
         failure = None
         try:
             work()
-        except TruefuseError as error:
-            failure = str(error)
-        except OSError as error:
-            failure = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except EXPECTED_ERRORS as error:
+            failure = error_line(error)
         self._output.drain(self.stopping)
         if self._output.error and not self._signal:
-            failure = failure or f"cannot write to standard output ({self._output.error.strerror})"
+            cause = self._output.error.strerror
+            failure = failure or f"error: cannot write to standard output ({cause})"
         if failure:
-            self.notices.tell("error: " + " ".join(failure.splitlines()))
+            self.notices.tell(failure)
         self._errors.drain(self.stopping)
         # Python's own exit would wait for threads that are stuck in a read, or abort over them.
         os._exit(1 if failure else 130 if self._signal == signal.SIGINT else 0)

@@ -7,6 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from truefuse.common import platforms
 from truefuse.common.notices import Notices
 
 RESTART_SECONDS = 2.0
@@ -39,11 +40,15 @@ class FeedCommand:
                 self._process = self._start()
 
     def close(self) -> None:
-        with self._starting, suppress(ProcessLookupError):
+        # macOS raises PermissionError for a group whose processes have all ended.
+        with self._starting, suppress(ProcessLookupError, PermissionError):
             self._closed.set()
-            if os.name != "posix":
-                self._process.terminate()
-            elif self._process.returncode is None:
+            if self._process.returncode is not None:
+                return
+            if platforms.WINDOWS:  # `terminate` would end the shell, and leave its command running.
+                whole_tree = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
+                subprocess.run(whole_tree, stdin=subprocess.DEVNULL, capture_output=True)
+            else:
                 os.killpg(self._process.pid, signal.SIGTERM)
 
     def _start(self) -> "subprocess.Popen[bytes]":

@@ -46,8 +46,9 @@ class SettingsFile:
             found = (self._folder / FILE).stat()
         except OSError:
             return None
-        # Not the time of modification, which a copy can keep, and a change of owner leaves alone.
-        return found.st_ino, found.st_size, found.st_ctime_ns
+        # A copy can keep mtime, and a change of owner leaves it alone. On Windows, ctime is the
+        # time of creation.
+        return found.st_ino, found.st_size, found.st_ctime_ns, found.st_mtime_ns
 
 
 def _without_keys(settings: Settings) -> Settings:

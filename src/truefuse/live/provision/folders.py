@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.output import write_atomically
+from truefuse.common.platforms import is_reserved_name
 from truefuse.fleet.alerts.state import ALERTS_FILE
 from truefuse.live.addresses import LOOPBACK, assign_addresses, is_loopback, split_address
 from truefuse.live.provision.units import unit_name, unit_text
@@ -233,6 +234,8 @@ def _check_names(names: Iterable[str]) -> None:
                 f"{name[:120]!r} cannot name a node's folder; a name has up to {LONGEST_NAME} "
                 "printable bytes and no slash, starts with neither '.' nor '-', and ends in no '.'"
             )
+        if is_reserved_name(name):
+            raise TruefuseError(f"Windows allows no folder named {name!r}; rename that node")
         # Many file systems would take these for one folder, and so give one node the other's keys.
         twin = folded.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
         if twin != name:

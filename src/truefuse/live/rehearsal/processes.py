@@ -168,7 +168,7 @@ class Rehearsal:
     def _write(self, lines: list[bytes]) -> None:
         for member, line in zip(self.members, lines, strict=True):
             assert member.process.stdin
-            with suppress(BrokenPipeError):  # `_check_alive` says why.
+            with suppress(OSError):  # The pipe broke (EINVAL on Windows). `_check_alive` says why.
                 member.process.stdin.write(line)
                 member.process.stdin.flush()
 
@@ -184,7 +184,7 @@ class Rehearsal:
     def _close_inputs(self) -> None:
         for member in self.members:
             assert member.process.stdin
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 member.process.stdin.close()
 
     def _stop(self) -> None:

@@ -65,9 +65,11 @@ def blaming(subject: object) -> Iterator[None]:
         yield
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
     except duckdb.Error as error:
         cause = str(error).splitlines()[0].split("Error: ", 1)[-1]
-        if isinstance(subject, Path | File):
+        if isinstance(subject, Path | File) and "Could not write" not in cause:
             subject = f"{subject} is damaged or unreadable"
         raise TruefuseError(f"{subject}: {cause}") from None
     except RuntimeError as error:

@@ -33,7 +33,7 @@ def netcdf_table(file: File) -> FrameTable:
                 _refuse_other_files(file, content)
             with xarray.open_dataset(io.BytesIO(content), engine=engine) as data:
                 return _table(file, data)
-    except TruefuseError:
+    except (TruefuseError, MemoryError):
         raise
     except Exception as error:  # each of the three libraries has errors of its own for damage
         cause = str(error).partition("\n")[0][:200]

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from truefuse.common.errors import writing_to
 from truefuse.readings.tables.database import Database, connect, exact_path, literal, quoted
 from truefuse.readings.tables.files import File
 from truefuse.readings.tables.frames import FrameTable, typed_piece
@@ -74,7 +75,8 @@ class ParquetTable(InputTable):
             path = self.source.path
             with path.open("rb") as stream:
                 if stream.read(4) != b"PAR1":  # it is in an archive, or compressed
-                    (path := Path(folder) / "table.parquet").write_bytes(self.source.read())
+                    with writing_to(path := Path(folder) / "table.parquet"):
+                        path.write_bytes(self.source.read())
             yield db, literal(exact_path(path))
 
 

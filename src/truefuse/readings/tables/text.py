@@ -17,7 +17,7 @@ from typing import IO, Any, Self
 import numpy as np
 
 from truefuse.common.arrays import Ints
-from truefuse.common.errors import TruefuseError
+from truefuse.common.errors import TruefuseError, writing_to
 from truefuse.readings.tables import aligned, layout
 from truefuse.readings.tables.cells import Cells, label_cells
 from truefuse.readings.tables.database import Database, connect, exact_path, literal
@@ -314,7 +314,7 @@ def _write_blocks(tables: Sequence[TextTable], path: Path) -> Iterator[str]:
     chunks = (chunk for table in tables for chunk in table.body())
     while True:
         size, quotes, marks = 0, 0, set[str]()
-        with path.open("wb") as block:
+        with writing_to(path), path.open("wb") as block:
             for chunk in chunks:
                 size += block.write(chunk.encode(errors="replace"))
                 marks.update(mark for mark in '".,_' if mark in chunk)

@@ -15,12 +15,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Any
+from typing import IO, Any
 
 import dask
 from distributed import LocalCluster, Security, Worker
 
 from truefuse.common.errors import TruefuseError
+from truefuse.common.output import write_atomically
+from truefuse.common.platforms import take_standard_input
 
 _HOST = "127.0.0.1"
 # Dask always opens an HTTP port. This one is on loopback, and serves nothing.
@@ -82,7 +84,8 @@ def local_cluster(workers: int) -> Iterator[tuple[LocalCluster, LocalWorkers]]:
         ) as cluster,
     ):
         # Only its owner can enter a temporary folder.
-        Path(folder, _CREDENTIALS).write_text(security.tls_worker_key + security.tls_worker_cert)
+        credentials = security.tls_worker_key + security.tls_worker_cert
+        write_atomically(Path(folder, _CREDENTIALS), credentials.encode())
         local = LocalWorkers(cluster.scheduler_address, workers, folder)
         try:
             local.replace_dead()
@@ -99,13 +102,13 @@ async def _serve(address: str, folder: str) -> None:
         await worker.finished()
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)
+def _end_with_parent(pipe: IO[bytes]) -> None:
+    os.read(pipe.fileno(), 1)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    Thread(target=_end_with_parent, daemon=True).start()
+    Thread(target=_end_with_parent, args=[take_standard_input()], daemon=True).start()
     logging.disable()
     dask.config.set(_SETTINGS)
     asyncio.run(_serve(*sys.argv[1:]))
