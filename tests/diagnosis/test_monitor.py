@@ -91,6 +91,13 @@ def test_a_fault_that_gets_much_worse_raises_a_new_alert():
     assert opened == pytest.approx([155, 305], abs=5)
 
 
+@pytest.mark.parametrize(("nodes", "jumping"), [(5, 2), (7, 3)])
+def test_a_minority_that_jumps_in_a_short_record_is_not_learnt_as_noise(nodes, jumping):
+    y = np.random.default_rng(nodes).normal(15, 0.1, (nodes, 110))
+    y[:jumping, 100:] += 2
+    assert [event[2] for event in play(y, Monitor(nodes))] == list(range(jumping))
+
+
 def test_a_fault_does_not_become_the_norm_by_lasting():
     y = thermometers(rounds=1700, offsets=0.4)
     y[1, 80:1600] += 1

@@ -23,6 +23,7 @@ from truefuse.diagnosis.online.alerts import (
 from truefuse.diagnosis.online.newest import newest_round
 from truefuse.diagnosis.online.record import StreamRecord
 from truefuse.diagnosis.online.schedule import ReviewSchedule
+from truefuse.diagnosis.online.trends import nearing_limits, new_names
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Limits, Owner
 from truefuse.diagnosis.statistics import means, quantile
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
@@ -30,6 +31,7 @@ from truefuse.diagnosis.whole import diagnose
 
 FORMAT = 2
 LARGEST = 1e100
+LARGE_MINORITY = 0.25  # Fewer nodes hardly move the median, by which the noise is learnt.
 
 
 class Step(NamedTuple):
@@ -84,6 +86,20 @@ class Monitor:
     def learning(self) -> bool:
         """Whether it has yet to see enough to judge by."""
         return self.baseline is None
+
+    def nearing(self) -> list[int]:
+        """The nodes that are on their way out of the owner's limits, and not yet `out of range`."""
+        if self._owner.limits is None:
+            return []
+        moving = nearing_limits(self._record.readings, self._owner.limits, self.settings)
+        outside, held = np.isfinite(self._ranges.left[:, 0]), np.isfinite(self._ranges.since[:, 0])
+        reporting = np.isfinite(self._record.readings[:, -self.settings.silent_rounds :]).any(1)
+        return list(np.flatnonzero((moving | outside) & ~held & reporting).tolist())
+
+    def renamed(self) -> dict[int, Ints]:
+        """The silent nodes that seem to go on under another name, with the nodes they may be."""
+        silent = [n for n, own in self.alerts.items() if own.kind == "silent" and n != WHOLE_FLEET]
+        return new_names(self._record.readings, silent, self.settings)
 
     def take_knowledge(self, owner: Owner) -> None:
         """It counts from the next round. It is not part of the `state`."""
@@ -182,7 +198,8 @@ class Monitor:
         # Wrong values that fill most of the record must not become the norm.
         middle = -np.inf if self.given else quantile(fleet.clock[: fleet.unbroken or None])
         long_wrong = [n for n, a in self.alerts.items() if a.size < np.inf and a.since < middle]
-        held = self.baseline.only_for(long_wrong) if long_wrong and self.baseline else None
+        unlearnt = long_wrong + self._jumped_together()
+        held = self.baseline.only_for(unlearnt) if unlearnt and self.baseline else None
         found = diagnose(fleet, self.given or held, settings=settings, owner=self._owner)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return []
@@ -193,6 +210,18 @@ class Monitor:
         for node in set(long_wrong) - self.alerts.keys():
             self._record.forget(node)
         return opened
+
+    def _jumped_together(self) -> list[int]:
+        """In a short record, a few wrong rounds of a large minority of a group would be learnt as
+        its noise. Such nodes are judged by the last baseline until their rounds show a change."""
+        if not self.baseline or self._record.rounds >= self.settings.recent_rounds:
+            return []
+        far, nodes = self._schedule.rounds_of("far"), []
+        for members in map(self.baseline.members, range(len(self.baseline.parts))):
+            own = members[(far[members] > 0) & (far[members] <= self.settings.mild_rows)]
+            if len(own) > 1 and LARGE_MINORITY <= len(own) / len(members) < 0.5:
+                nodes += own.tolist()
+        return nodes
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that `restore` needs, as plain arrays."""

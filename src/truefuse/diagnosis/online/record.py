@@ -30,6 +30,10 @@ class StreamRecord:
     def times(self) -> Floats:
         return self._times[: self._kept]
 
+    @property
+    def readings(self) -> Floats:
+        return self._values[:, 0, : self._kept]
+
     def add_nodes(self, count: int) -> None:
         self._values = np.pad(self._values, ((0, count), (0, 0), (0, 0)), constant_values=np.nan)
         self._enrolled = np.append(self._enrolled, np.full(count, self.rounds))

@@ -49,6 +49,10 @@ class ReviewSchedule:
         self.counts[:, since > self._patience] = 0
         return np.asarray((rounds >= np.maximum(signs.needed, BACKOFF * before)).any(axis=0))
 
+    def rounds_of(self, sign: str) -> Floats:
+        """By node: in how many rounds it has shown the sign, since that began."""
+        return np.asarray(self.counts[0, SIGNS.index(sign)])
+
     def takes_review(self, round: int, urgent: bool) -> bool:
         """Whether one is due in this round. If so, it counts as done."""
         usual = min(self._settings.review_share * round, self._settings.recent_rounds / 2)
