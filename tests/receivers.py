@@ -19,7 +19,8 @@ class Webhook(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.messages, self.up, self.calls, self.answering = [], True, 0, threading.Event()
         self.answering.set()
-        self.url = f"json://me:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}"
+        # On a busy machine, a sender that gave up too soon would send again.
+        self.url = f"json://me:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}?cto=600&rto=600"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):

@@ -53,7 +53,7 @@ def _open_notifier(
             recipients,
             watcher.log,
             site,
-            lambda news: Notification(*message(news, site.zone)),
+            lambda news, nearing: Notification(*message(news, site.zone, nearing)),
             notices,
         )
     )
@@ -69,7 +69,7 @@ def open_outputs(
     if asked.heartbeat:
         from truefuse.fleet.watch.heartbeat import Heartbeat
 
-        cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.turns, notices))
+        cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.stalled_seconds, notices))
 
     if asked.page:
         from truefuse.report.status.opening import open_page

@@ -13,16 +13,20 @@ def entry(time, node, what="opened", detail="", known=False):
     return Entry(Event(what, "", node, "out of range", "", 9, 4, known=known), "", time, detail)
 
 
-def sent(entries, step=1.0, after=8000):
+def sent(entries, step=1.0, after=8000, nearing=lambda _: set()):
     """Each message, as its time and its sensors."""
     backlog, messages = batching.Backlog(), []
     coming = sorted(entries, key=lambda own: -own.noticed)
+    for number, own in enumerate(reversed(coming), 1):
+        own.number = number
     for now in np.arange(coming[-1].noticed, coming[0].noticed + after, step).tolist():
         while coming and coming[-1].noticed <= now:
             backlog.add(coming.pop())
+        in_alert = {own.event.node for own in entries if own.noticed <= now}
+        backlog.follow_announced(now, nearing(now), in_alert)
         if backlog.is_due(now):
             messages.append((now, [own.event.node for own in backlog.waiting]))
-            backlog.mark_sent(now)
+            backlog.mark_sent(now, nearing(now))
     return messages
 
 
@@ -30,15 +34,30 @@ def test_alerts_that_open_together_are_one_message_at_once():
     assert sent([entry(1e6, "a"), entry(1e6 + 0.5, "b")]) == [(1e6 + 2, ["a", "b"])]
 
 
-@pytest.mark.parametrize("slowest", [20, 300, 3600, 7200])
-def test_a_power_cut_gives_at_most_three_messages_however_slowly_the_fridges_warm(slowest):
+@pytest.mark.parametrize(
+    ("slowest", "foreseen"), [(20, 0), (100, 0), (300, 20), (3600, 20), (7200, 20)]
+)
+def test_a_power_cut_gives_at_most_three_messages(slowest, foreseen):
     for seed in range(10):
         times = 1e6 + slowest / np.random.default_rng(seed).uniform(1, 4, 20)
         entries = [entry(time, f"fridge{n}") for n, time in enumerate(times)]
-        messages = sent(entries, step=max(slowest / 300, 1), after=4000)
+
+        def nearing(now, warming=entries[:foreseen]):
+            return {own.event.node for own in warming if own.noticed > now}
+
+        messages = sent(entries, max(slowest / 300, 1), 400, nearing)
         assert len(messages) <= 3
         assert len({name for _, names in messages for name in names}) == 20
         assert messages[0][0] - times.min() <= 2 + slowest / 300
+
+
+def test_only_a_sensor_that_was_named_and_kept_on_its_way_waits_for_the_others():
+    def nearing(now):
+        return {"slow", *["turned back"] * (now < 1e6 + 100), *["named"] * (now < 1e6 + 200)}
+
+    times = {"first": 0, "named": 200, "turned back": 900}
+    messages = sent([entry(1e6 + at, name) for name, at in times.items()], nearing=nearing)
+    assert messages[1:] == [(1e6 + 960, ["named", "turned back"])]
 
 
 def test_a_sensor_that_flaps_all_night_neither_floods_nor_delays_another():
@@ -49,9 +68,15 @@ def test_a_sensor_that_flaps_all_night_neither_floods_nor_delays_another():
     assert next(time for time, names in messages if "freezer" in names) == 1e6 + 20_002
 
 
-def test_a_second_fault_waits_ten_minutes_at_most_and_an_outage_not_at_all():
-    messages = sent([entry(1e6, "a"), entry(1e6 + 1500, "b"), entry(1e6 + 2200, "*")])
-    assert [time - 1e6 for time, _ in messages] == [2, 2100, 2200]
+def test_a_new_fault_waits_a_minute_at_most_and_an_outage_not_at_all():
+    times = {"a": 0, "b": 1500, "c": 2000, "*": 2200}
+    messages = sent([entry(1e6 + at, name) for name, at in times.items()])
+    assert [time - 1e6 for time, _ in messages] == [2, 1560, 2060, 2200]
+
+
+def test_new_faults_that_keep_coming_are_sent_every_five_minutes():
+    messages = sent([entry(1e6 + 30 * n, str(n)) for n in range(100)])
+    assert max(time - 1e6 - 30 * int(names[0]) for time, names in messages) == 300
 
 
 def test_known_faults_and_replaced_alerts_give_no_message():

@@ -8,6 +8,7 @@ import os
 import random
 import shutil
 import socket
+import sqlite3
 import subprocess
 import threading
 import time
@@ -32,16 +33,26 @@ from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.recipients import Notification, read_recipients
 from truefuse.fleet.owner.site_options import OwnerOptions
-from truefuse.fleet.watch import silence, site
+from truefuse.fleet.watch import heartbeat, notifier, silence, site
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.readings.streams.selection import Selection
 from truefuse.report.watch.messages import message
 
 
 @pytest.fixture
-def hook():
+def hook(monkeypatch):
+    monkeypatch.setattr(notifier, "_LAST_TRY_SECONDS", 60)
     with Webhook() as server:
         yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The fleet's silence lasts only as long as the test says, however busy the machine is."""
+    own = SimpleNamespace(now=0.0, time=time.time, monotonic=lambda: own.now)
+    own.wait = lambda seconds: setattr(own, "now", own.now + seconds)
+    monkeypatch.setattr(silence, "time", own)
+    return own
 
 
 def row(number, **values):
@@ -124,7 +135,7 @@ def test_a_message_waits_on_disk_for_a_service_that_is_down(tmp_path, hook, capf
 
 def test_rounds_and_other_recipients_go_on_while_a_service_hangs(tmp_path, hook):
     hook.answering.clear()
-    with Webhook() as other, live(tmp_path, [hook.url + "?rto=600", other.url]) as run:
+    with Webhook() as other, live(tmp_path, [hook.url, other.url]) as run:
         run.feed.write(fridges(20, lambda n: n >= 10))
         until(lambda: hook.calls)
         run.feed.write(fridges(30, lambda _: True, first=20))
@@ -157,7 +168,7 @@ def test_a_name_stays_text_in_mail_and_in_markdown(tmp_path, hook):
     mail = f"mailto://127.0.0.1:{port}?from=a@example.org&to=b@example.org&format=html"
     try:
         text = fridges(20, lambda n: n >= 10, name=name)
-        play(tmp_path, text, [mail, hook.url + "?format=markdown"])
+        play(tmp_path, text, [mail, hook.url + "&format=markdown"])
     finally:
         server.stop()
     assert mails[0]["Subject"] == "truefuse: 1 sensor in alert (out of range)"
@@ -193,72 +204,126 @@ def test_a_long_message_still_names_every_sensor():
 
 
 @pytest.mark.parametrize("nulls", [False, True])
-def test_a_silent_fleet_is_one_outage_until_it_reads_again(tmp_path, hook, monkeypatch, nulls):
-    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
-    with live(tmp_path, [hook.url], period=0.1) as run:
+def test_a_silent_fleet_is_one_outage_until_it_reads_again(tmp_path, hook, clock, nulls):
+    with live(tmp_path, [hook.url], period=0.05) as run:
 
-        def send(a, b):
-            run.feed.write(json.dumps({"a": a, "b": b}) + "\n")
-            time.sleep(0.1)
+        def send(value):
+            rounds = len(run.lines)
+            run.feed.write(json.dumps({"a": value, "b": value}) + "\n")
+            until(lambda: len(run.lines) > rounds)
 
-        while len(run.lines) < 5:
-            send(4, 5)
-        until(lambda: (nulls and send(None, None)) or hook.messages)
+        for value in range(5):
+            send(value)
+        for _ in range(4):
+            clock.wait(1)
+            if nulls:
+                send(None)
+        until(lambda: clock.wait(1) or hook.messages)
         assert [(own.node, own.kind) for own in run.watcher.site.alerts] == [("*", "silent")]
-        until(lambda: send(4, 5) or not run.watcher.site.alerts)
+        send(4)
+        until(lambda: not run.watcher.site.alerts)
     assert logged(tmp_path) == [("opened", "*"), ("closed", "*")]
     assert hook.lines[0].startswith("The whole fleet: silent since")
 
 
 def test_a_fleet_that_never_sends_is_an_outage_across_restarts_except_in_maintenance(
-    tmp_path, monkeypatch
+    tmp_path, clock
 ):
-    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
     for _ in range(2):
-        with live(tmp_path, period=0.01) as run:
-            until(lambda: run.watcher.turns > 5 and run.watcher.site.alerts)
+        with live(tmp_path, period=1) as run:
+            until(lambda: clock.wait(5) or "in the first 10 s" in "".join(run.said))
+            until(lambda: run.watcher.site.alerts)
     assert logged(tmp_path) == [("opened", "*")]
     play(other := tmp_path / "other", fridges(10))
-    with live(other, period=0.01) as run:
-        until(lambda: run.watcher.site.alerts)
+    with live(other, period=1) as run:
+        until(lambda: clock.wait(5) or run.watcher.site.alerts)
         note(other, "*", "maintenance", end="2100-01-01")
         until(lambda: not run.watcher.site.alerts)
 
 
-def test_the_pace_of_a_fleet_is_remembered_and_follows_its_batches(tmp_path, monkeypatch):
+def test_the_pace_of_a_fleet_is_remembered_and_follows_its_batches(tmp_path, clock):
     play(tmp_path, "")
     with live(tmp_path) as run:
         run.feed.write(fridges(10))
         until(lambda: run.watcher.site.roster.gap)
     assert play(tmp_path, "").watcher.site.roster.gap == 60
-    clock = SimpleNamespace(now=0.0, time=lambda: 1.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(silence, "time", clock)
     own = silence.Silence(0, on_change=False)
     for clock.now in range(0, 300, 60):
         own.hear(5.0)
         own.note_rounds(60, 1.0)
-    clock.now += 7 * 60
+    clock.wait(7 * 60)
     assert own.since() is None
-    clock.now += 2 * 60
+    clock.wait(2 * 60)
     assert own.since() == 5.0
     own.gap = 600  # as when nulls come at a slower pace
     assert own.since() == 5.0
 
 
-def test_the_end_of_the_input_does_not_mend_an_outage(tmp_path, monkeypatch):
-    monkeypatch.setattr(silence, "LEAST_SECONDS", 0.0)
+def test_the_end_of_the_input_does_not_mend_an_outage(tmp_path, clock):
     with live(tmp_path, period=0.05) as run:
         run.feed.write('{"a": 4}\n')
-        # After a slow start, an earlier outage is still open when the reading comes.
-        until(lambda: time.time() > (run.watcher.last_reading_at or time.time() + 1) + 1)
-        until(lambda: run.watcher.site.alerts)
-    assert logged(tmp_path)[-1] == ("opened", "*")
+        until(lambda: run.lines)
+        until(lambda: clock.wait(5) or run.watcher.site.alerts)
+    assert logged(tmp_path) == [("opened", "*")]
 
 
-def test_the_heartbeat_is_fetched_without_any_reading(tmp_path, hook):
+def test_the_heartbeat_is_fetched_without_any_reading_but_not_while_stalled(tmp_path, hook):
     with live(tmp_path, heartbeat=f"http://127.0.0.1:{hook.server_port}/{SECRET}"):
         until(lambda: hook.calls)
-    assert hook.calls == 1
+    asked = []
+    with Webhook() as other, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(heartbeat, "EVERY_SECONDS", 0.01)
+        url = f"http://127.0.0.1:{other.server_port}"
+        with heartbeat.Heartbeat(url, lambda: asked.append(True) or 90, Notices(len)):
+            until(lambda: len(asked) > 2)
+    assert not other.calls
+
+
+def test_a_full_disk_holds_back_no_message_and_the_log_catches_up(tmp_path, hook, monkeypatch):
+    def refusing(*arguments):
+        database = connect(*arguments)
+        database.execute(f"PRAGMA query_only = {is_full}")
+        return database
+
+    connect, is_full = sqlite3.connect, True
+    play(tmp_path, fridges(5))
+    monkeypatch.setattr(sqlite3, "connect", refusing)
+    with live(tmp_path, [hook.url]) as run:
+        run.feed.write(fridges(20, lambda n: n >= 10))
+        until(lambda: hook.messages)
+        assert not logged(tmp_path)
+        is_full = False
+    assert (logged(tmp_path), len(hook.lines)) == ([("opened", "b")], 1)
+
+
+def test_the_first_message_of_a_power_cut_names_the_fridges_that_are_warming(tmp_path, hook):
+    def warming(n):
+        rise = max(n - 20, 0)
+        return row(n, a=4 + n % 3 / 10 + rise, b=4 + n % 4 / 10 + rise / 5, c=4 + n % 5 / 10)
+
+    play(tmp_path, "".join(map(warming, range(30))), [hook.url])
+    assert hook.messages[0]["title"].endswith("a in alert (out of range); 1 sensor nearing a limit")
+    assert hook.lines[1] == "Moving towards a limit, or just past it: b."
+
+
+@pytest.mark.parametrize(
+    ("stopped", "begins", "shift", "silent"),
+    [("d", 70, 0, ""), ("d", 60, 0, "d"), ("d", 70, 2, "d"), ("cd", 70, 0, "cd")],
+    ids=["renamed", "side by side", "reads otherwise", "one of two has failed"],
+)
+def test_a_renamed_device_leaves_no_alert(tmp_path, stopped, begins, shift, silent):
+    rng = random.Random(1)
+    rows = [
+        row(n, id=name, v=round(rng.gauss(4 + shift * (name == "e"), 0.1), 2))
+        for n in range(110)
+        for name in "abcde"
+        if not (name in stopped and n >= 70) and not (name == "e" and n < begins)
+    ]
+    run = play(tmp_path, "".join(rows), node="id", value="v")
+    assert "".join(own.node for own in run.watcher.site.alerts if own.kind == "silent") == silent
+    if not silent:
+        assert EventLog(tmp_path).recent()[0].detail == "it seems to go on under the name e"
+        assert run.watcher.site.roster.names == list("abce")
 
 
 def test_status_shows_a_running_and_a_stopped_watch(tmp_path):

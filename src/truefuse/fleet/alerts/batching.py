@@ -1,21 +1,31 @@
-"""When events are sent: the first of a run at once, and the rest together when the run pauses."""
+"""When events are sent. What a recipient has not heard of goes soon; what it has heard of may wait.
+
+There are three sorts of event, and a message holds all that are waiting when any is due.
+
+- A new fault. It waits only for others that follow it closely.
+- An event of a sensor that the last message named as nearing a limit. It waits for the others that
+  were named, so that a power cut gives few messages however slowly the fridges warm.
+- A closing, or an alert that comes back. These wait longer each time, so that none floods.
+"""
 
 import math
+from collections.abc import Set
 
 from msgspec import Struct
 
-from truefuse.fleet.alerts.event_log import Entry
+from truefuse.fleet.alerts.event_log import MOST_EVENTS, Entry
 from truefuse.fleet.alerts.evidence import REPLACED
 from truefuse.fleet.owner.notes import EVERY_NODE
+from truefuse.readings.streams.channels import channel
 
 TOGETHER_SECONDS = 2.0  # The first event waits so long for others of its round.
 LEAST_PAUSE = 10.0
 RUN_ENDS_AFTER = 3600.0  # seconds with no event
-# The longest that an event waits for a run's second message, and for each later one.
-SECOND_WITHIN, LATER_WITHIN = 600.0, 7200.0
-# Closings, and alerts that come back, have a run of their own. A sensor that flaps thus delays no
-# other's alert. Its own present state is never older than this.
-CHANGES_WITHIN = 3600.0
+# A new fault is sent after at most this pause, and within this time if others keep coming.
+NEW_PAUSE, NEW_WITHIN = 60.0, 300.0
+# The longest that a change waits for a run's second message, and for each later one.
+SECOND_WITHIN, CHANGES_WITHIN = 600.0, 3600.0
+ANNOUNCED_WITHIN = 3600.0
 
 
 class Run(Struct):
@@ -32,57 +42,79 @@ class Run(Struct):
         self.last = time
         self.waiting_since = min(time, self.waiting_since or time)
 
-    def due(self, later_within: float) -> float:
+    def due(self, longest_pause: float, within: float) -> float:
         """The pause grows with the run, so a fast cause and a slow one give as few messages."""
         if self.waiting_since is None:
             return math.inf
         if not self.messages:
             return self.waiting_since + TOGETHER_SECONDS
-        pause = min(max(self.messages * (self.last - self.first), LEAST_PAUSE), RUN_ENDS_AFTER)
-        longest = SECOND_WITHIN if self.messages == 1 else later_within
-        return min(self.last + pause, self.waiting_since + longest)
+        pause = min(max(self.messages * (self.last - self.first), LEAST_PAUSE), longest_pause)
+        return min(self.last + pause, self.waiting_since + within)
 
 
 class Backlog(Struct):
     """One recipient's. It is saved when nothing waits, and refilled from the log at a restart."""
 
-    taken: int = 0  # the number of the last entry that was added
+    taken: int = 0  # the number of the last entry of the log that was added
+    unlogged: set[str] = set()  # the keys of those that were added before they were in the log
     waiting: list[Entry] = []
-    alerts: Run | None = None
+    new_faults: Run | None = None
     changes: Run | None = None
-    closed_at: dict[str, float] = {}  # by sensor and kind
+    last_events: dict[str, float] = {}  # by sensor and kind
     has_outage: bool = False
+    announced: set[str] = set()  # the sensors that the last message named as nearing a limit
+    announced_since: float | None = None  # when the first of their waiting events came
+    nearing_at: float = 0.0  # when one of them was last seen to be still on its way
 
     def add(self, entry: Entry) -> None:
-        event, self.taken = entry.event, entry.number
-        if event.known or entry.detail == REPLACED:
+        """An entry that a full disk keeps out of the log has no number. It counts only once."""
+        event, is_repeat = entry.event, entry.key in self.unlogged
+        if entry.number:
+            self.taken = entry.number
+            self.unlogged.discard(entry.key)
+        else:
+            self.unlogged.add(entry.key)
+        if is_repeat or event.known:
+            return
+        sensor = channel(event.node, event.quantity)
+        fault = f"{sensor}\n{event.kind}"
+        is_recent = entry.noticed - self.last_events.get(fault, -math.inf) < RUN_ENDS_AFTER
+        self.last_events[fault] = entry.noticed
+        if entry.detail == REPLACED:
             return
         self.waiting.append(entry)
-        fault = f"{event.node}\n{event.quantity}\n{event.kind}"
-        if event.event == "closed":
-            self.closed_at[fault] = entry.noticed
-        if entry.noticed - self.closed_at.get(fault, -math.inf) < RUN_ENDS_AFTER:
+        del self.waiting[:-MOST_EVENTS]
+        if sensor in self.announced:
+            self.announced_since = self.announced_since or entry.noticed
+        elif is_recent or event.event == "closed":
             self.changes = self.changes or Run()
             self.changes.add(entry.noticed)
         elif event.node == EVERY_NODE:
             self.has_outage = True
         else:
-            self.alerts = self.alerts or Run()
-            self.alerts.add(entry.noticed)
+            self.new_faults = self.new_faults or Run()
+            self.new_faults.add(entry.noticed)
 
-    def is_due(self, now: float, all_in_alert: bool = False) -> bool:
-        """With `all_in_alert`, no further sensor can join the run, so it need not pause."""
-        alerts, changes = self.alerts or Run(), self.changes or Run()
-        clock_went_back = now < max(alerts.last, changes.last) - TOGETHER_SECONDS
-        is_complete = all_in_alert and alerts.waiting_since is not None and alerts.messages > 0
-        due = min(alerts.due(LATER_WITHIN), changes.due(CHANGES_WITHIN))
-        return bool(self.waiting) and (
-            self.has_outage or is_complete or clock_went_back or now >= due
-        )
+    def follow_announced(self, now: float, nearing: Set[str], in_alert: Set[str]) -> None:
+        """Once a sensor has turned back, an alert on it is a new fault again."""
+        self.announced &= nearing | in_alert
+        if self.announced & nearing:
+            self.nearing_at = now
 
-    def mark_sent(self, now: float) -> None:
+    def is_due(self, now: float) -> bool:
+        new, changes = self.new_faults or Run(), self.changes or Run()
+        within = SECOND_WITHIN if changes.messages == 1 else CHANGES_WITHIN
+        due = min(new.due(NEW_PAUSE, NEW_WITHIN), changes.due(RUN_ENDS_AFTER, within))
+        if since := self.announced_since:
+            due = min(due, self.nearing_at + TOGETHER_SECONDS, since + ANNOUNCED_WITHIN)
+        clock_went_back = now < max(new.last, changes.last, self.nearing_at) - TOGETHER_SECONDS
+        return bool(self.waiting) and (self.has_outage or clock_went_back or now >= due)
+
+    def mark_sent(self, now: float, announced: Set[str] = frozenset()) -> None:
         self.waiting, self.has_outage = [], False
-        self.closed_at = {k: at for k, at in self.closed_at.items() if now - at < RUN_ENDS_AFTER}
-        for run in self.alerts, self.changes:
+        self.announced, self.announced_since = set(announced), None
+        recent = self.last_events.items()
+        self.last_events = {fault: at for fault, at in recent if now - at < RUN_ENDS_AFTER}
+        for run in self.new_faults, self.changes:
             if run and run.waiting_since is not None:
                 run.messages, run.waiting_since = run.messages + 1, None

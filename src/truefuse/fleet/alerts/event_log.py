@@ -1,7 +1,7 @@
 """`events.sqlite`: the latest openings and closings of alerts, and how far they have been sent."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -41,10 +41,15 @@ class Entry(Struct, omit_defaults=True):
 
 
 class EventLog:
-    """Each call has a connection of its own, so any thread or process may make it."""
+    """Each call has a connection of its own, so any thread or process may make it.
+
+    Attributes:
+        unwritten: The entries that `add` has failed to write so far, as on a full disk.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
+        self.unwritten: dict[str, Entry] = {}
 
     def recent(self, most: int = 50) -> list[Entry]:
         """The newest first."""
@@ -62,17 +67,24 @@ class EventLog:
     def create(self) -> None:
         self.path.touch(mode=0o600)
         with self._opened() as database:
-            database.executescript(_SCHEMA)
+            if not database.execute("PRAGMA user_version").fetchone()[0]:
+                database.executescript(_SCHEMA)
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Sequence[Entry]) -> None:
         rows = [
             (own.key, own.event.node, own.event.quantity, msgspec.json.encode(own).decode())
             for own in entries
         ]
-        with self._opened() as database:
-            database.executemany("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?)", rows)
-            oldest = "(SELECT max(number) FROM events) - ?"
-            database.execute(f"DELETE FROM events WHERE number <= {oldest}", [MOST_EVENTS])
+        try:
+            with self._opened() as database:
+                database.executemany("INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?)", rows)
+                oldest = "(SELECT max(number) FROM events) - ?"
+                database.execute(f"DELETE FROM events WHERE number <= {oldest}", [MOST_EVENTS])
+        except TruefuseError:
+            self.unwritten.update({own.key: own for own in entries})
+            raise
+        for own in entries:
+            self.unwritten.pop(own.key, None)
 
     def progress(self) -> dict[str, bytes]:
         """What `save_progress` was last given for each recipient."""

@@ -134,7 +134,7 @@ class AlertStore:
                 self._log.add(entries)
             self._logged = {entry.key for entry in entries}
         except TruefuseError as error:
-            self._notices.warn("log", f"{error}; events and messages wait", per_minute=1)
+            self._notices.warn("log", f"{error}; new events are logged once it works", per_minute=1)
 
 
 def _arrays(monitor: Monitor, roster: Roster) -> dict[str, Any]:

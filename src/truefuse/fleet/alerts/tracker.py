@@ -61,6 +61,7 @@ class AlertTracker:
         self.readings: dict[str, float] = {}
         self.expected: dict[str, float] = {}
         self.consensus: float | None = None
+        self.nearing: list[str] = []  # a limit; looked for only while there is an alert
         self.opened = Counter(dict.fromkeys(KINDS, 0))
         self._owner, self._resumed_at = NOTHING_KNOWN, self.roster.time
         self._flagged: set[str] = set()
@@ -91,12 +92,12 @@ class AlertTracker:
     def follows(self, name: str) -> bool:
         return name in self._places
 
-    def remove(self, gone: Set[str], time: float) -> list[Event]:
+    def remove(self, gone: Set[str], time: float, why: str = DROPPED) -> list[Event]:
         """Forget these sensors, and close their alerts."""
         if not gone:
             return []
         events = [
-            self._announce("closed", own, time, DROPPED) for own in self.alerts if own.node in gone
+            self._announce("closed", own, time, why) for own in self.alerts if own.node in gone
         ]
         kept = [name for name in self.roster.names if name not in gone]
         self.monitor.keep_nodes(np.array([self._places[name] for name in kept], dtype=np.int64))
@@ -155,6 +156,8 @@ class AlertTracker:
         self.expected = _finite(zip(names, step.expected.tolist(), strict=True))
         self.consensus = step.consensus if math.isfinite(step.consensus) else None
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
+        nearing = self.monitor.nearing() if self.monitor.alerts else []
+        self.nearing = [names[place] for place in nearing]
         is_new = self._reviewed is not self.monitor.standing
         events = self._report(step.opened, step.closed, time) if is_new else []
         if self._history:
@@ -286,7 +289,8 @@ class AlertTracker:
             detail = "".join(f"; {word} {n:.6g}" for word, n in numbers if n is not None)
             self._notices.tell(f"alert: {self._about(alert)} since {since}{detail}")
         else:
-            self._notices.tell(f"closed: {self._about(alert)} from {since} to {when}")
+            reason = f", as {why}" * (why not in ("", REPLACED))
+            self._notices.tell(f"closed: {self._about(alert)} from {since} to {when}{reason}")
         event = Event(
             what, when, name, alert.kind, since, reading, expected, self.label, alert.known
         )

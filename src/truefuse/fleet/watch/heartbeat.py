@@ -9,16 +9,16 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 
 EVERY_SECONDS = 60.0
-_PATIENCE = 10.0
+_TIMEOUT_SECONDS = 10.0
 
 
 class Heartbeat:
-    """`turns` counts the turns of the loop, so that a `watch` which hangs is noticed too."""
+    """It stops while the loop is `stalled`, so that a `watch` which hangs is noticed too."""
 
-    def __init__(self, url: str, turns: Callable[[], int], notices: Notices) -> None:
+    def __init__(self, url: str, stalled: Callable[[], float], notices: Notices) -> None:
         if not url.lower().startswith(("http://", "https://")):
             raise TruefuseError("--heartbeat takes a URL that begins with http:// or https://")
-        self._url, self._turns, self._notices = url, turns, notices
+        self._url, self._stalled, self._notices = url, stalled, notices
         self._closed = threading.Event()
 
     def __enter__(self) -> None:
@@ -28,11 +28,10 @@ class Heartbeat:
         self._closed.set()
 
     def _beat(self) -> None:
-        seen = 0
-        while not self._closed.wait(EVERY_SECONDS if seen else 0.1):
-            before, seen = seen, self._turns()
+        while not self._closed.is_set():
             try:
-                if seen != before:
-                    urlopen(self._url, timeout=_PATIENCE).close()
+                if self._stalled() < EVERY_SECONDS:
+                    urlopen(self._url, timeout=_TIMEOUT_SECONDS).close()
             except (OSError, ValueError, HTTPException):  # Its text may quote the URL, a secret.
                 self._notices.warn("heartbeat", "the --heartbeat URL cannot be fetched", 1)
+            self._closed.wait(EVERY_SECONDS)

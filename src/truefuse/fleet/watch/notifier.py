@@ -12,8 +12,9 @@ from truefuse.fleet.alerts.batching import Backlog
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.recipients import Notification, Recipient
 from truefuse.fleet.watch.site import WatchedSite
+from truefuse.readings.streams.channels import channel
 
-_GLANCE = 0.25
+_POLL_SECONDS = 0.25
 _FIRST_RETRY, _SLOWEST_RETRY = 1.0, 60.0
 _LAST_TRY_SECONDS = 5.0  # that a stop waits for what is unsent
 
@@ -26,7 +27,7 @@ class Notifier:
         recipients: Sequence[Recipient],
         log: EventLog,
         site: WatchedSite,
-        compose: Callable[[list[Entry]], Notification],
+        compose: Callable[[list[Entry], list[str]], Notification],
         notices: Notices,
     ) -> None:
         self._log, self._site, self._compose, self._notices = log, site, compose, notices
@@ -38,9 +39,9 @@ class Notifier:
         start = min((saved[name].taken for name in gone), default=newest)
         self._backlogs = {own: saved.get(own.name) or Backlog(start) for own in recipients}
         for recipient, backlog in self._backlogs.items():
-            log.save_progress(recipient.name, msgspec.json.encode(backlog))
+            self._save(recipient.name, backlog)
         for name in gone:
-            log.save_progress(name, None)
+            self._save(name, None)
         self._threads = [
             threading.Thread(target=self._serve, args=item, daemon=True)
             for item in self._backlogs.items()
@@ -63,24 +64,32 @@ class Notifier:
     def _serve(self, recipient: Recipient, backlog: Backlog) -> None:
         retry, last = 0.0, False
         while not last:
-            last = self._closing.wait(retry or _GLANCE)
-            try:
-                for entry in self._log.after(backlog.taken):
-                    backlog.add(entry)
-                if backlog.waiting and (last or backlog.is_due(time.time(), self._all_in_alert())):
-                    self._send(recipient, backlog)
-                    if retry:
-                        self._notices.tell(f"messages reach {recipient.name} again")
+            last = self._closing.wait(retry or _POLL_SECONDS)
+            self._refill(backlog)
+            if not (backlog.waiting and (last or retry or backlog.is_due(time.time()))):
+                continue
+            if self._send(recipient, backlog):
+                if retry:
+                    self._notices.tell(f"messages reach {recipient.name} again")
                 retry = 0.0
-            except TruefuseError as error:
-                self._notices.warn(f"notify {recipient.name}", str(error), per_minute=1)
+            else:
+                text = f"cannot send to {recipient.name}; it will be tried again"
+                self._notices.warn(f"notify {recipient.name}", text, per_minute=1)
                 retry = min(2 * retry or _FIRST_RETRY, _SLOWEST_RETRY)
 
-    def _all_in_alert(self) -> bool:
-        alerts = self._site.alerts
-        return len(alerts) >= self._site.size and len({alert.kind for alert in alerts}) == 1
+    def _refill(self, backlog: Backlog) -> None:
+        for entry in self._log.unwritten.copy().values():
+            backlog.add(entry)
+        try:
+            for entry in self._log.after(backlog.taken):
+                backlog.add(entry)
+        except TruefuseError as error:
+            self._notices.warn("log", str(error), per_minute=1)
+        if backlog.announced:
+            in_alert = {channel(own.node, own.quantity) for own in self._site.alerts}
+            backlog.follow_announced(time.time(), set(self._site.nearing), in_alert)
 
-    def _send(self, recipient: Recipient, backlog: Backlog) -> None:
+    def _send(self, recipient: Recipient, backlog: Backlog) -> bool:
         # A note may have come while the event waited.
         known = {(own.node, own.quantity, own.since) for own in self._site.alerts if own.known}
         news = [
@@ -88,7 +97,16 @@ class Notifier:
             for entry in backlog.waiting
             if (entry.event.node, entry.event.quantity, entry.event.since) not in known
         ]
-        if news and not recipient.send(self._compose(news)):
-            raise TruefuseError(f"cannot send to {recipient.name}; it will be tried again")
-        backlog.mark_sent(time.time())
-        self._log.save_progress(recipient.name, msgspec.json.encode(backlog))
+        nearing = self._site.nearing if news else []
+        if news and not recipient.send(self._compose(news, nearing)):
+            return False
+        backlog.mark_sent(time.time(), set(nearing))
+        self._save(recipient.name, backlog)
+        return True
+
+    def _save(self, recipient: str, backlog: Backlog | None) -> None:
+        try:
+            self._log.save_progress(recipient, msgspec.json.encode(backlog) if backlog else None)
+        except TruefuseError as error:
+            text = f"{error}; a restart may send some messages again"
+            self._notices.warn("progress", text, per_minute=1)

@@ -9,6 +9,7 @@ import msgspec
 from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.fleet.alerts.events import Event
+from truefuse.fleet.alerts.evidence import RENAMED
 from truefuse.fleet.alerts.state import Roster
 from truefuse.fleet.alerts.tracker import AlertTracker, Outputs
 from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
@@ -95,7 +96,17 @@ class QuantityWatch:
         def inputs(name: str) -> list[object]:
             return list(gathered.inputs.get(name, {}).values())
 
-        return gone, events + tracker.observe(now, readings, (), predicted, inputs)
+        events += tracker.observe(now, readings, (), predicted, inputs)
+        if any((event.event, event.kind) == ("opened", "silent") for event in events):
+            for old, new in self._renamed().items():
+                events += tracker.remove({old}, now, RENAMED.format(new))
+                gone, self._told = gone | {old}, (None, 0, math.inf)
+        return gone, events
+
+    def _renamed(self) -> dict[str, str]:
+        """An old name is forgotten, and its closing says so. It is a new sensor if it returns."""
+        names, renamed = self.tracker.roster.names, self.tracker.monitor.renamed()
+        return {names[old]: " or ".join(names[n] for n in new[:3]) for old, new in renamed.items()}
 
     def _dispensable(self) -> set[str]:
         """Those that --ignore leaves out, and names that came once and not again."""

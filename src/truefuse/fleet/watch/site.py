@@ -52,6 +52,11 @@ class WatchedSite:
         return [alert for tracker in self.trackers for alert in tracker.alerts]
 
     @property
+    def nearing(self) -> list[str]:
+        """The sensors that are on their way out of their limits, while any has an alert."""
+        return [channel(name, own.label) for own in self.trackers for name in own.nearing]
+
+    @property
     def size(self) -> int:
         """How many sensors may report."""
         return len(self._admitted) - sum(len(own.roster.retired) for own in self.trackers)

@@ -1,6 +1,7 @@
 """The events of `watch` in words, for notifications and for `status`."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from truefuse.common.text import counted, printable, some
@@ -41,7 +42,9 @@ def sentence(entry: Entry, zone: str = "UTC") -> str:
     return f"{sensor(event)} has mended: {span}{now}."
 
 
-def message(entries: list[Entry], zone: str = "UTC") -> tuple[str, str, bool]:
+def message(
+    entries: list[Entry], zone: str = "UTC", nearing: Sequence[str] = ()
+) -> tuple[str, str, bool]:
     """Its title, which tells how each sensor stands now; its body; and whether any is in alert."""
     latest = {sensor(entry.event): entry for entry in entries}
     states: dict[str, list[str]] = {"in alert": [], "mended": [], "closed": []}
@@ -59,4 +62,7 @@ def message(entries: list[Entry], zone: str = "UTC") -> tuple[str, str, bool]:
     if len(entries) > MOST_LINES:
         lines.append(f"{counted(len(entries) - MOST_LINES, 'earlier event')} left out.")
         lines += [f"Now {state}: {', '.join(names)}." for state, names in states.items()]
+    if nearing:
+        parts.append(f"{counted(len(nearing), 'sensor')} nearing a limit")
+        lines.append(f"Moving towards a limit, or just past it: {printable(', '.join(nearing))}.")
     return f"truefuse: {'; '.join(parts)}", "\n".join(lines), "in alert" in states
