@@ -20,7 +20,7 @@ from truefuse.engine.stream import Stream
 from truefuse.logs import wind
 from truefuse.methods import make_method
 from truefuse.simulation.arena.search import Conditions, Flaws, Lie, Ring, Trial, score, wild_errors
-from truefuse.simulation.arena.search.wild import RECOVERED
+from truefuse.simulation.arena.search.recovery import RECOVERED
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 TENTH = {"name": "trust", "traffic": 0.1}

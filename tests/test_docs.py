@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from manual import BLOCK, ROOT, examples, examples_in, pages, run_examples
 
-from truefuse.simulation.scenario.entrants import enter_methods
 from truefuse.simulation.scenario.loading import load_scenario, read_toml
+from truefuse.simulation.scenario.methods import build_methods
 from truefuse.simulation.scenario.setting import draw_setting
 
 RELEASES = {"0.2.0": "9ae8c90", "0.1.0": "9b768f5"}
@@ -77,7 +77,7 @@ def test_the_example_scenarios_can_be_set_up(path):
     given = read_toml(path)
     given.pop("sweep", None)
     scenario = load_scenario(given, path.parent)
-    assert len(enter_methods(scenario, draw_setting(scenario))) == len(given["method"])
+    assert len(build_methods(scenario, draw_setting(scenario))) == len(given["method"])
 
 
 @pytest.mark.parametrize("page", pages(), ids=name_of)

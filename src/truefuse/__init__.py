@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from truefuse.logs.model import load_model as load_model
     from truefuse.readings.reading import read_rounds as read_rounds
     from truefuse.simulation import theory as theory
-    from truefuse.simulation.arena.tournament import arena as arena
+    from truefuse.simulation.arena.comparison import arena as arena
     from truefuse.simulation.equal_speed.comparison import equal_speed as equal_speed
     from truefuse.simulation.paper.study import reproduce as reproduce
     from truefuse.simulation.results.storage import load_result as load_result
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Node": "truefuse.engine.node",
     "TruefuseError": "truefuse.common.errors",
-    "arena": "truefuse.simulation.arena.tournament",
+    "arena": "truefuse.simulation.arena.comparison",
     "check": "truefuse.logs.checking",
     "equal_speed": "truefuse.simulation.equal_speed.comparison",
     "fit": "truefuse.logs.fitting",

@@ -3,6 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from truefuse.report.arena.search import print_findings
+from truefuse.simulation.arena.search import Lie, Ring, Trial
+from truefuse.simulation.arena.search.evolution import SearchResult, WorstCase
+from truefuse.simulation.arena.search.scoring import DIVERGED, Outcome
+
 SMALL = ["--seeds", 1, "--rounds", 60]
 OWN = """
 from truefuse.methods import Method, adapters, combiners, gains
@@ -34,3 +39,14 @@ def test_the_share_of_liars_is_printed_and_drawn(cli, tmp_path):
     assert "(honest majority)" in done.stdout, done.stderr
     assert pd.read_csv(tmp_path / "majority.csv")["share"].max() == 0.8
     assert (tmp_path / "majority.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("columns", ["80", "60"])
+def test_the_table_of_a_search_is_never_cut_off(columns, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", columns)
+    trial = Trial(Ring(dim=20, hood=5), lie=Lie(size=1))
+    outcome = Outcome(trial, DIVERGED, 0.000123, 1720.0, 1.0, False)
+    print_findings(SearchResult("dlms", [WorstCase(outcome, outcome, 1000, outcome)]))
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "Liars Dim Trials Score Error Yardstick Alone dlms Outnumbered" in lines
+    assert "2 of 5 20 1,000 diverged diverged 0.000123 1.72e+03 diverged" in lines

@@ -8,7 +8,7 @@ import truefuse
 from truefuse.engine.stream import Stream
 from truefuse.methods import make_method
 from truefuse.simulation.arena.search import Conditions, Flaws, Lie, Ring, Trial, score, wild_errors
-from truefuse.simulation.arena.search.wild import RECOVERED
+from truefuse.simulation.arena.search.recovery import RECOVERED
 
 NOISE = 0.1
 WORLDS = {

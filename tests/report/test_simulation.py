@@ -53,7 +53,7 @@ def test_users_text_stays_text_on_the_page(files, tmp_path, browser_page):
 def test_users_text_stays_text_in_the_terminal(result, capsys):
     print_summary(result)
     shown = capsys.readouterr().out
-    assert "[red]" in shown and "\x1b" not in shown and "would suit" in shown
+    assert "[red]" in shown and "\x1b" not in shown and "try a =" in shown
 
 
 def test_the_legend_gives_statuses_and_theory(result):

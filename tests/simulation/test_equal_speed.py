@@ -12,7 +12,7 @@ from truefuse.methods import make_method
 from truefuse.simulation.equal_speed.search import StepTrial, chosen, next_steps
 from truefuse.simulation.equal_speed.tuning import has_settled
 from truefuse.simulation.paper.answer import _against_best_rival
-from truefuse.simulation.paper.claims import paced_gap
+from truefuse.simulation.paper.claims import equal_speed_gap
 
 SMALL = {"network": {"kind": "ring", "nodes": 8}, "runs": 32, "rounds": 400, "steady": 100}
 
@@ -72,7 +72,7 @@ def test_it_says_which_methods_cannot_keep_the_pace():
     assert "in 45 rounds" in found.remark(found["nc-lms"])
     assert found["nc-lms"].rounds > 45
     assert [found.above_best(m) is None for m in found] == [False, True, True, True]
-    assert paced_gap(found, "nc-lms", "dlms").low == math.inf  # although it ends lower
+    assert equal_speed_gap(found, "nc-lms", "dlms").low == math.inf  # although it ends lower
 
 
 def test_a_rival_that_is_too_slow_does_not_give_way_to_a_worse_one():

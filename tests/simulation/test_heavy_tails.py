@@ -7,7 +7,7 @@ from scipy import stats
 from truefuse import load_result, save_result, simulate, sweep
 from truefuse.report.simulate.summary import summary_latex
 from truefuse.report.sweep import curve_figure
-from truefuse.report.swept.text import digest
+from truefuse.report.swept.text import sweep_table
 from truefuse.simulation.results.intervals import median_interval
 from truefuse.simulation.scenario.tails import shows_no_variance
 
@@ -72,7 +72,9 @@ def test_if_one_point_of_a_sweep_has_no_mean_all_show_medians(tmp_path):
     result = sweep(SMALL | {"noise": STABLE}, {"noise.alpha": [1.2, 2]}, work=tmp_path, threads=1)
     medians = [simulate(result.scenario(point))[0].msd.median_db for point in (0, 1)]
     assert curve_figure(result).axes[0].lines[0].get_ydata().tolist() == medians
-    assert [row[1].split()[0] for row in digest(result, 2).rows] == [f"{m:.1f}" for m in medians]
+    assert [row[1].split()[0] for row in sweep_table(result, 2).rows] == [
+        f"{m:.1f}" for m in medians
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -39,7 +39,7 @@ MISTAKES = {
     "[[attack]]\nnodes = 31": "31 liars, more than the 30 nodes",
     "[[attack]]\nnodes = [30]": "they are 0 to 29",
     "[[attack]]\nnodes = [3, 3]": "twice",
-    "[[attack]]\nstart = 2000": "starts after 2000 rounds of 1500",
+    "[[attack]]\nstart = 2000": "start = 2000, but a run has only 1500",
     "[[attack]]\nstart = 20\nend = 10": "not after its start",
     "[[attack]]\nkind = 'ipm'\nnodes = 30\nplacement = 'random'": "none left to score",
     "[[attack]]\nkind = 'absent.py:lie'": "absent.py: no such file",

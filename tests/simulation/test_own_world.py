@@ -203,10 +203,10 @@ def test_a_mistake_is_one_line_that_points_to_the_users_code(world, message):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"noise": {"variance": 1}}, "noise.variance has no effect beside a world"),
+        ({"noise": {"variance": 1}}, "noise.variance has no effect with a world"),
         ({"truth": {"dim": 3}}, "truth.dim has no effect"),
         ({"world": {"name": plain, "blurr": 1}}, "world key 'blurr'.*blur"),
-        ({"noise": 0.3}, r"^noise cannot stand beside a world; .* under \[world\]"),
+        ({"noise": 0.3}, r"^noise cannot be a top-level key .*; .* under \[world\]"),
         ({"blur": 0.3}, r"scenario key 'blur'.* under \[world\]"),
         ({"world": "moving"}, "file.py:function"),
         ({"world": {"blur": 1}}, "file.py:function"),

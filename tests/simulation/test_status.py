@@ -19,13 +19,13 @@ def run(method, **scenario):
 def test_a_narrow_penalty_stalls_and_the_advised_width_does_not(scenario):
     stalled = run("au-dlms", **scenario)
     assert stalled.status == "stalled" and stalled.msd_db > -1
-    width = float(re.search(r"a = ([\d.]+) would suit", stalled.advice)[1])
+    width = float(re.search(r"try a = ([\d.]+)$", stalled.advice)[1])
     assert run({"name": "au-dlms", "a": width}, truth=scenario.get("truth", {})).msd_db < -30
 
 
 def test_a_stall_after_a_jump():
     method = run({"name": "au-dlms", "a": 0.6}, truth={"jump": 1200})
-    assert method.status == "stalled" and "a = 2 would suit" in method.advice
+    assert method.status == "stalled" and "try a = 2" in method.advice
 
 
 def test_a_tiny_step_stalls():
@@ -65,7 +65,7 @@ def astray(by=30.0):
 def test_ending_far_worse_than_standing_still_is_a_divergence(method, scenario):
     result = run(method, **scenario)
     assert (result.status, result.msd_db) == ("diverged", None)
-    assert "standing still" in result.advice
+    assert "worse than it began" in result.advice
 
 
 def test_a_late_jump_to_zero_is_no_divergence():

@@ -9,7 +9,7 @@ import typer
 def cluster_key(
     file: Annotated[Path, typer.Argument(help="The file to make, such as cluster.yaml.")],
 ) -> None:
-    """Make the key and settings of a private Dask cluster, to name in DASK_CONFIG."""
+    """Write the key file for a private Dask cluster. Set DASK_CONFIG to its path to use it."""
     from truefuse.simulation.cluster.reach import require_dask
 
     require_dask()

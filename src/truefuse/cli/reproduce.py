@@ -13,10 +13,13 @@ from truefuse.cli.shared import AsJson, Out, Threads, progress, require_folder
 def reproduce(
     scenario: Annotated[
         Path | None,
-        typer.Argument(metavar="[SCENARIO.toml]", help="A setting in place of the packaged one."),
+        typer.Argument(
+            metavar="[SCENARIO.toml]", help="A scenario to use in place of our assumptions."
+        ),
     ] = None,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="Runs an experiment; the paper has 150.")
+        int | None,
+        typer.Option(metavar="N", help="Monte Carlo runs in each experiment; 150 by default."),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Draw another network and other readings.")
@@ -48,7 +51,7 @@ def reproduce(
         )
         with workers, progress("Drawing", total=None):
             write_folder(
-                out, study_files(study, lambda render, plates: workers.imap(render, list(plates)))
+                out, study_files(study, lambda render, items: workers.imap(render, list(items)))
             )
     if as_json:
         print(json.dumps(study.summary(), allow_nan=False))

@@ -18,28 +18,45 @@ _Outcome = tuple[Any, Callable[[Any], None], dict[str, bytes]]
 
 
 def simulate(
-    scenario: Annotated[Path, typer.Argument(metavar="SCENARIO.toml", show_default=False)],
+    scenario: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SCENARIO.toml",
+            show_default=False,
+            help="The file that describes the experiment.",
+        ),
+    ],
     threads: Threads = None,
     scheduler: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS|local", help="Run on this Dask cluster, or start one here."),
+        typer.Option(
+            metavar="ADDRESS|local",
+            help="Run on the Dask cluster at ADDRESS, or start a local one.",
+        ),
     ] = None,
     out: Out = None,
     theory: Annotated[
-        bool, typer.Option("--theory", help="Draw theory over the curves, where it applies.")
+        bool,
+        typer.Option(
+            "--theory", help="Add the theoretical curves to the figures, where they apply."
+        ),
     ] = False,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Run all of a sweep again, whatever is saved.")
+        bool, typer.Option("--fresh", help="Start a sweep over, ignoring its saved work.")
     ] = False,
     level: Annotated[
         float | None,
         typer.Option(
-            "--equal-speed", metavar="DB", help="Tune each step to reach this MSD equally fast."
+            "--equal-speed",
+            metavar="DB",
+            help="Tune each method's step to reach this MSD, such as -30, in the same time.",
         ),
     ] = None,
     within: Annotated[
         int | None,
-        typer.Option(metavar="ROUNDS", help="The time that --equal-speed tunes for."),
+        typer.Option(
+            metavar="ROUNDS", help="The rounds in which --equal-speed must reach its MSD."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,7 +74,7 @@ def simulate(
     if theory and is_sweep:
         raise TruefuseError("--theory draws on the curves of one scenario, not on a sweep")
     if within is not None and level is None:
-        raise TruefuseError("--within is the time to a level, so it needs --equal-speed DB")
+        raise TruefuseError("--within needs --equal-speed DB, the MSD to reach in that time")
     if level is not None and is_sweep:
         raise TruefuseError("--equal-speed tunes the methods of one scenario, not of a sweep")
     try:

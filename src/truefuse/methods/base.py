@@ -111,13 +111,13 @@ class Traits:
     stable: bool = False
     """It has no step that could be too large, so a live node does not watch for divergence."""
     one_truth: bool = False
-    """It takes a neighbour with another truth for a liar, which a result with groups says."""
+    """It takes a neighbour with another truth for a liar, so a result with groups warns of that."""
     linear: bool = False
     """The error enters as it is, so LMS's bounds on the step apply."""
     theory: Literal["nc-lms", "dlms"] | None = None
     """The closed form that describes it, with the options `step` and `weights`."""
     told: bool = False
-    """A simulation withholds the lies from it: a yardstick, not a defence."""
+    """A simulation withholds the lies from it: a baseline, not a defence."""
 
 
 class NodeState(msgspec.Struct, frozen=True):

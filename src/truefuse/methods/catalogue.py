@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.plugins import call_factory, find_recipe, options_of
-from truefuse.methods import frugal, paper, rls
+from truefuse.methods import low_traffic, paper, rls
 from truefuse.methods.base import Method
 from truefuse.methods.diffusion import diffusion
 from truefuse.methods.trust import trust
@@ -23,10 +23,10 @@ METHODS: dict[str, Recipe] = {
     "diffusion": diffusion,
     "diffusion-rls": rls.diffusion_rls,
     "gated-rls": rls.gated_rls,
-    "partial-diffusion": frugal.partial_diffusion,
-    "probabilistic-diffusion": frugal.probabilistic_diffusion,
-    "event-diffusion": frugal.event_diffusion,
-    "quantised-diffusion": frugal.quantised_diffusion,
+    "partial-diffusion": low_traffic.partial_diffusion,
+    "probabilistic-diffusion": low_traffic.probabilistic_diffusion,
+    "event-diffusion": low_traffic.event_diffusion,
+    "quantised-diffusion": low_traffic.quantised_diffusion,
 }
 
 

@@ -26,7 +26,10 @@ def average(weights: WeightSpec = "uniform") -> Combine:
 
 
 def inverse_error() -> Combine:
-    """x_v = Σ c″_jv φ_j with c″_jv ∝ e_jv⁻²: equations (14) and (15)."""
+    """x_v = Σ c″_jv φ_j with c″_jv ∝ e_jv⁻²: equations (14) and (15).
+
+    A φ that comes without its node's reading has no weight.
+    """
 
     def combine(node: View, phi: Estimates) -> Value:
         _, _, e, has_reading = node.readings

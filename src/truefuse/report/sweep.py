@@ -13,7 +13,7 @@ from truefuse.report.common.latex import latex_table
 from truefuse.report.common.pages import render_page
 from truefuse.report.common.style import COLUMN_WIDTH, data_url, figure_files
 from truefuse.report.swept.figures import curve_figure, heat_figure, varying
-from truefuse.report.swept.text import describe, digest
+from truefuse.report.swept.text import describe, sweep_table
 from truefuse.report.tradeoffs import costs, differ, traffic_figure
 from truefuse.simulation.results.result import MEASURES, METRICS
 from truefuse.simulation.sweep import SweepResult
@@ -55,14 +55,14 @@ def sweep_files(result: SweepResult) -> dict[str, bytes]:
         "sweep.html",
         title=result.scenario(0).title or "Sweep",
         description=describe(result),
-        digest=digest(result, _MOST_ON_PAGE),
+        table=sweep_table(result, _MOST_ON_PAGE),
         figures=shown,
     )
     summary = {"version": TABLE_VERSION, **result.summary()}
     return files | {
         "sweep.csv": csv_bytes(table),
         "sweep.tex": latex_table(
-            *digest(result, len(result.points))[:2], maths=result.maths_labels
+            *sweep_table(result, len(result.points))[:2], maths=result.maths_labels
         ),
         "sweep.parquet": _parquet_bytes(table),
         "summary.json": json.dumps(summary, indent=1, allow_nan=False).encode(),

@@ -141,9 +141,9 @@ def dummy(size: float = 1.0) -> Attack:
     return Attack(reading)
 
 
-def _fitted(liar: LyingSensor, u: Value, story: Value) -> tuple[Value, Value]:
-    """A reading at u that fits the coefficients `story`, up to the sensor's own noise."""
-    return u, u @ story + (liar.y - liar.u @ liar.truth)
+def _fitted(liar: LyingSensor, u: Value, coefficients: Value) -> tuple[Value, Value]:
+    """A reading at u that fits the coefficients `coefficients`, up to the sensor's own noise."""
+    return u, u @ coefficients + (liar.y - liar.u @ liar.truth)
 
 
 def _first_truth(liar: LyingSensor) -> Value:

@@ -35,4 +35,4 @@ def watch(
         experiment.scenario.rounds,
         one_round,
     )
-    return {entrant.label: kept for entrant, kept in zip(experiment.entrants, found, strict=True)}
+    return {labelled.label: kept for labelled, kept in zip(experiment.methods, found, strict=True)}

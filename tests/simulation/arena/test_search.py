@@ -18,8 +18,8 @@ from truefuse.simulation.arena.search import (
     wild_errors,
     wild_stream,
 )
+from truefuse.simulation.arena.search.recovery import RECOVERED
 from truefuse.simulation.arena.search.trial import Family
-from truefuse.simulation.arena.search.wild import RECOVERED
 
 RING = Ring(dim=2, hood=3, hoods=3, rounds=300)
 SMALL = {"trials": 96, "dims": [2], "rounds": 150, "threads": 1}
@@ -51,9 +51,9 @@ def test_liars_are_a_minority_and_leave_honest_readings_alone(ring):
     family, graph = Family(ring, lying=True), nx.Graph(ring.edges)
     for point in np.random.default_rng(0).random((40, len(family.genes))):
         trial = family.at(point)
-        fed, calm = streams(trial), streams(Trial(ring, trial.world))
+        fed, unattacked = streams(trial), streams(Trial(ring, trial.world))
         assert all(0.5 < fed.honest[[v, *graph[v]]].mean() < 1 for v in graph)
-        np.testing.assert_array_equal(fed.y[:, fed.honest], calm.y[:, fed.honest])
+        np.testing.assert_array_equal(fed.y[:, fed.honest], unattacked.y[:, fed.honest])
         assert np.isnan(fed.forged[:, fed.honest]).all()
 
 

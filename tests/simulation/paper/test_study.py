@@ -43,7 +43,7 @@ def test_every_experiment_has_the_same_network_and_liars():
         ("still beats DLMS", "holds"),
         ("barely moves", "holds"),
         ("as well as the others", "holds"),
-        ("each improve", "fails"),
+        ("better together", "fails"),
         ("bound (27)", "holds"),
         ("goes to zero", "fails"),
     ],
@@ -59,9 +59,9 @@ def test_claims_that_compare_methods_have_a_verdict_at_equal_speed(study):
 
 
 def test_the_answer_gives_the_measured_figures_and_names_the_contradiction(study):
-    calm = study.at_equal_speed["no-attack"]
-    assert [m.rounds for m in calm] == pytest.approx([calm.within] * 4, rel=0.05)
-    behind = calm["au-dlms"].scored.msd_db - calm["dlms"].scored.msd_db
+    unattacked = study.at_equal_speed["no-attack"]
+    assert [m.rounds for m in unattacked] == pytest.approx([unattacked.within] * 4, rel=0.05)
+    behind = unattacked["au-dlms"].scored.msd_db - unattacked["dlms"].scored.msd_db
     assert f"{behind:.0f} dB worse than DLMS at equal speed" in study.answer[1]
     assert "contradicts the paper" in study.answer[1]
     assert "helps against lies of size 0.1 to 10" in study.answer[0]
@@ -107,7 +107,7 @@ def test_a_diverged_rival_still_gives_valid_json():
         ({"noise": {"kind": "stable", "alpha": 1.2}}, "finite variance"),
         ({"attack": []}, "one \\[\\[attack\\]\\], not 0"),
         ({"attack": "stuck"}, "has none"),
-        ({"attack": {"nodes": 0}}, "both are needed"),
+        ({"attack": {"nodes": 0}}, "some nodes but not all"),
         ({"method": {"name": "au-dlms", "aa": 1}}, "did you mean 'a'"),
     ],
 )

@@ -52,9 +52,9 @@ def packs_run(monkeypatch):
     monkeypatch.setattr(workers, "BATCH_SECONDS", -1)
     ran, work = [], driver.work
 
-    def counted(desk, point, packs, total):
+    def counted(context, point, packs, total):
         ran.extend((point, pack) for pack in packs[:1])
-        return work(desk, point, packs, total)
+        return work(context, point, packs, total)
 
     monkeypatch.setattr(driver, "work", counted)
     return ran

@@ -71,7 +71,7 @@ def test_whole_tables_are_values_too():
         ({}, "needs a key"),
         ({"seed": 3}, "sweep seed: must be a list"),
         ({"seed": []}, "no values"),
-        ({"seed": [1, 1]}, "1 comes twice"),
+        ({"seed": [1, 1]}, "1 is listed twice"),
         ({"seeds": [1]}, "did you mean 'seed'"),
         ({"netwrk.nodes": [9]}, "did you mean 'network'"),
         ({"attack.sise": [1]}, "did you mean 'size'"),

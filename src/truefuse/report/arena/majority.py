@@ -4,10 +4,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from truefuse.common.text import printable
-from truefuse.report.arena.contests import Standings, contest_files
+from truefuse.report.arena.tables import ArenaTable, result_files
 from truefuse.report.common.style import PAGE_WIDTH, method_look, new_figure, styled
+from truefuse.simulation.arena.cells import RIGHT_DB
 from truefuse.simulation.arena.majority import TRUST, Majority
-from truefuse.simulation.arena.match import RIGHT_DB
 
 _LOOKS = {
     TRUST: method_look("trust"),
@@ -16,17 +16,17 @@ _LOOKS = {
 
 
 def majority_files(majority: Majority) -> dict[str, bytes]:
-    figure, standings = majority_figure(majority), _standings(majority)
-    return contest_files("majority", figure, majority.table, standings, majority.summary())
+    figure, printed = majority_figure(majority), _table(majority)
+    return result_files("majority", figure, majority.table, printed, majority.summary())
 
 
 def print_majority(majority: Majority) -> None:
-    _standings(majority).show(
+    _table(majority).show(
         f"The share of the honest nodes that end below {RIGHT_DB:g} dB, by the share of liars."
     )
 
 
-def _standings(majority: Majority) -> Standings:
+def _table(majority: Majority) -> ArenaTable:
     rows = []
     for attack, table in majority.table.groupby("attack", sort=False):
         kept = table.groupby("share")["in_majority"].first()
@@ -35,7 +35,7 @@ def _standings(majority: Majority) -> Standings:
         for method, own in table.groupby("method", sort=False):
             rows.append([str(method), *(f"{share:.0%}" for share in own["right"])])
     shares = (f"{share:.0%}" for share in majority.table["share"].unique())
-    return Standings(["Liars", *shares], rows)
+    return ArenaTable(["Liars", *shares], rows)
 
 
 @styled()

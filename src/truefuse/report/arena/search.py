@@ -3,27 +3,29 @@
 import json
 
 from truefuse.common.text import printable
-from truefuse.report.arena.contests import Standings
-from truefuse.simulation.arena.search.bench import DIVERGED, SLACK
+from truefuse.report.arena.tables import ArenaTable
 from truefuse.simulation.arena.search.evolution import SearchResult
+from truefuse.simulation.arena.search.scoring import DIVERGED, YARDSTICK_FACTOR
 
 
 def search_files(found: SearchResult) -> dict[str, bytes]:
     return {
         "search.json": json.dumps(found.summary(), indent=1, allow_nan=False).encode(),
-        "search.tex": _standings(found).latex(),
+        "search.tex": _table(found).latex(),
     }
 
 
 def print_findings(found: SearchResult) -> None:
-    _standings(found).show(
-        f"The worst trials against {printable(found.method)}. Errors are in noise deviations. The "
-        "yardstick is least squares on all the honest readings, and Alone is the worst honest "
-        "node on its own readings. The score is the error over the larger of 1 and Alone or, "
-        f"with no liar, {SLACK} yardsticks. dlms has its best step. Outnumbered is the worst "
-        "score where liars are half of those that have seen a coefficient."
+    _table(found).show(
+        f"The worst trials against {printable(found.method)}. Errors are in standard deviations of "
+        "the noise. Yardstick is the error of least squares on all the honest readings, and Alone "
+        "is that of the worst honest node on its own readings. Score is Error divided by Alone or, "
+        f"with no liar, by {YARDSTICK_FACTOR} times Yardstick; the divisor is at least 1. The "
+        "column dlms is the error of dlms at its best step. Outnumbered is the worst score among "
+        "trials that no method could pass, because half of the nodes that observe a coefficient "
+        "lie."
     )
-    print("What it takes: for each row, the plainest trial that is nearly as bad, and its score.")
+    print("The few parameters that make each trial nearly as bad, with the score that they give:")
     for finding in found.findings:
         plainest = finding.plainest
         settings = " ".join(
@@ -33,7 +35,7 @@ def print_findings(found: SearchResult) -> None:
         print(f"  {row}: {settings or 'nothing'} ({_figure(plainest.score)})")
 
 
-def _standings(found: SearchResult) -> Standings:
+def _table(found: SearchResult) -> ArenaTable:
     rows = []
     for finding in found.findings:
         worst = finding.worst
@@ -48,7 +50,7 @@ def _standings(found: SearchResult) -> Standings:
             ]
         )
     header = ["Liars", "Dim", "Trials", "Score", "Error", "Yardstick", "Alone", "dlms"]
-    return Standings([*header, "Outnumbered"], rows, words=())
+    return ArenaTable([*header, "Outnumbered"], rows, words=())
 
 
 def _figure(deviations: float) -> str:

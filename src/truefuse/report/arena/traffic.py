@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from truefuse.common.text import printable
-from truefuse.report.arena.contests import Standings, contest_files, options_text
+from truefuse.report.arena.tables import ArenaTable, options_text, result_files
 from truefuse.report.common.style import PAGE_WIDTH, method_look, new_figure, styled
-from truefuse.simulation.arena.match import HOPELESS_DB
+from truefuse.simulation.arena.cells import DEFEATED_DB
 from truefuse.simulation.arena.traffic import BUDGETS, LIE, WORLDS, Point, Tradeoff
 
 _TITLES = {
@@ -32,11 +32,11 @@ def traffic_files(found: Tradeoff) -> dict[str, bytes]:
     summary = found.summary()
     table = pd.DataFrame([p | {"options": options_text(p["options"])} for p in summary["points"]])
     table = table.round({"traffic": 4, "msd_db": 2, "margin_db": 2})
-    return contest_files("traffic", tradeoff_figure(found), table, _standings(found), summary)
+    return result_files("traffic", tradeoff_figure(found), table, _table(found), summary)
 
 
 def print_tradeoff(found: Tradeoff) -> None:
-    _standings(found).show(
+    _table(found).show(
         "Each method's least steady MSD in dB, within a share of the full traffic in bits; mean "
         f"of {found.seeds} seeds. A blank means that it cannot send so little."
     )
@@ -47,11 +47,11 @@ def tradeoff_figure(found: Tradeoff) -> Figure:
     figure = new_figure(PAGE_WIDTH, 3.2)
     panels = figure.subplots(1, len(WORLDS), sharex=True, sharey=True)
     for world, axes in zip(WORLDS, panels, strict=True):
-        for contender in found.contenders:
-            points = [p for p in found.curve(world, contender.label) if p.msd_db < HOPELESS_DB]
-            look = _LOOKS.get(contender.label) or method_look(contender.label)
-            look = look | {"label": printable(contender.label), "markerfacecolor": "white"}
-            look |= {"zorder": 3, "linewidth": 1.6} if contender.role == "ours" else {}
+        for row in found.rows:
+            points = [p for p in found.curve(world, row.label) if p.msd_db < DEFEATED_DB]
+            look = _LOOKS.get(row.label) or method_look(row.label)
+            look = look | {"label": printable(row.label), "markerfacecolor": "white"}
+            look |= {"zorder": 3, "linewidth": 1.6} if row.role == "ours" else {}
             # The best of those that send less than the axis shows stands at its left edge.
             by_traffic = {max(point.traffic, _TICKS[0]): point.msd_db for point in points}
             sent, errors = list(by_traffic), list(by_traffic.values())
@@ -67,16 +67,16 @@ def tradeoff_figure(found: Tradeoff) -> Figure:
     return figure
 
 
-def _standings(found: Tradeoff) -> Standings:
+def _table(found: Tradeoff) -> ArenaTable:
     rows = [
         [world, one.label, *(_figure(found.within(world, one.label, b)) for b in BUDGETS)]
         for world in WORLDS
-        for one in found.contenders
+        for one in found.rows
     ]
-    return Standings(["World", "Method", *(f"{budget:.0%}" for budget in BUDGETS)], rows, (0, 1))
+    return ArenaTable(["World", "Method", *(f"{budget:.0%}" for budget in BUDGETS)], rows, (0, 1))
 
 
 def _figure(point: Point | None) -> str:
     if point is None:
         return ""
-    return f"{point.msd_db:.1f}" if point.msd_db < HOPELESS_DB else "defeated"
+    return f"{point.msd_db:.1f}" if point.msd_db < DEFEATED_DB else "defeated"

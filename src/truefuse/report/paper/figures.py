@@ -13,7 +13,7 @@ from truefuse.methods.gains import gc_penalty
 from truefuse.report.common.style import PAGE_WIDTH, method_look, new_figure, styled
 from truefuse.report.curves import network_figure, nodes_figure, transient_figure
 from truefuse.simulation.paper.claims import Results
-from truefuse.simulation.paper.experiments import ALWAYS, CALM, MIXED, SOMETIMES
+from truefuse.simulation.paper.experiments import ALWAYS, MIXED, NO_ATTACK, SOMETIMES
 from truefuse.simulation.results.result import Result
 from truefuse.simulation.scenario.setting import Setting
 
@@ -26,34 +26,38 @@ _PAIRS: dict[tuple[float, float], dict[str, Any]] = {
 }
 
 
-class Plate(NamedTuple):
+class PaperFigure(NamedTuple):
     name: str
     caption: str
     figure: Figure
     data: pd.DataFrame
 
 
-def paper_plates(results: Results) -> Iterator[Plate]:
+def paper_figures(results: Results) -> Iterator[PaperFigure]:
     setting = results[ALWAYS].setting
     yield _penalties()
     yield _pull()
     links = _links(setting)
-    calm = network_figure(replace(setting, captured=[]))
-    calm.legends.clear()
-    yield Plate("fig03", "The network.", calm, links.filter(regex="^(?!.*captured)"))
-    yield Plate("fig04", "The captured nodes.", network_figure(setting), links)
+    unattacked = network_figure(replace(setting, captured=[]))
+    unattacked.legends.clear()
+    yield PaperFigure("fig03", "The network.", unattacked, links.filter(regex="^(?!.*captured)"))
+    yield PaperFigure("fig04", "The captured nodes.", network_figure(setting), links)
     yield _variances(setting)
     mixed = "with the captured nodes at p = 0.5 to 0.9, one value each"
     for first, name, when in ((6, ALWAYS, "at p = 1"), (10, MIXED, mixed)):
         for number, (metric, by_node) in enumerate(_VIEWS, first):
             draw = nodes_figure if by_node else transient_figure
-            plate = Plate(
+            item = PaperFigure(
                 f"fig{number:02}",
                 f"{_subject(metric, by_node)} {when}.",
                 draw(results[name], metric),
                 _table(results[name], metric, by_node),
             )
-            yield _beside_calm(plate, results[CALM], metric, by_node) if name == ALWAYS else plate
+            yield (
+                _beside_unattacked(item, results[NO_ATTACK], metric, by_node)
+                if name == ALWAYS
+                else item
+            )
     for number, (metric, by_node) in enumerate(_VIEWS, 10):
         yield _each_probability(f"fig{number}b", results, metric, by_node)
 
@@ -71,26 +75,28 @@ def _table(result: Result, metric: str, by_node: bool) -> pd.DataFrame:
 
 
 @styled()
-def _beside_calm(plate: Plate, calm: Result, metric: str, by_node: bool) -> Plate:
+def _beside_unattacked(
+    item: PaperFigure, unattacked: Result, metric: str, by_node: bool
+) -> PaperFigure:
     """Adds each method's errors with no attack, as a pale band under its curve."""
-    (axes,) = plate.figure.axes
+    (axes,) = item.figure.axes
     band: dict[str, Any] = {"linewidth": 3.5, "alpha": 0.3, "zorder": 1.5}
     colours = {str(line.get_label()).split(" (")[0]: line.get_color() for line in axes.lines}
-    for method in (method for method in calm if method.status != "diverged"):
+    for method in (method for method in unattacked if method.status != "diverged"):
         figures = getattr(method, metric)
         values = figures.nodes_db if by_node else figures.curve_db
         colour = colours.get(method.label, method_look(method.name)["color"])
         axes.plot(np.arange(len(values)) + (not by_node), values, color=colour, **band)
     axes.plot([], [], color="#555555", label="no attack", **band)
-    plate.figure.legends.clear()
-    plate.figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2)
-    columns = _table(calm, metric, by_node).filter(like=f"{metric}_").add_prefix("no_attack_")
-    caption = f"{plate.caption} The pale bands are the same methods with no attack."
-    return plate._replace(caption=caption, data=plate.data.join(columns))
+    item.figure.legends.clear()
+    item.figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2)
+    columns = _table(unattacked, metric, by_node).filter(like=f"{metric}_").add_prefix("no_attack_")
+    caption = f"{item.caption} The pale bands are the same methods with no attack."
+    return item._replace(caption=caption, data=item.data.join(columns))
 
 
 @styled()
-def _penalties() -> Plate:
+def _penalties() -> PaperFigure:
     e = np.linspace(-3, 3, 1201)
     curves = {
         f"GC, a = {a}, b = {b}": (gc_penalty(e, a, b), look) for (a, b), look in _PAIRS.items()
@@ -107,7 +113,7 @@ def _penalties() -> Plate:
 
 
 @styled()
-def _pull() -> Plate:
+def _pull() -> PaperFigure:
     lie = np.linspace(-3, 3, 1201)
     curves = {
         f"a = {a}, b = {b}": (pull_of_lie(lie, _STEP, a, b), look)
@@ -129,7 +135,7 @@ def _functions(
     up: str,
     x: Floats,
     curves: dict[str, tuple[Floats, dict[str, Any]]],
-) -> Plate:
+) -> PaperFigure:
     figure = new_figure(height=3.0)
     axes = figure.subplots()
     for label, (values, look) in curves.items():
@@ -137,7 +143,7 @@ def _functions(
     axes.set(xlabel=across, ylabel=up, xlim=(x[0], x[-1]))
     figure.legend(loc="outside lower center", ncols=2, handlelength=3)
     data = {across: x.round(6)} | {label: values for label, (values, _) in curves.items()}
-    return Plate(name, caption, figure, pd.DataFrame(data))
+    return PaperFigure(name, caption, figure, pd.DataFrame(data))
 
 
 def _links(setting: Setting) -> pd.DataFrame:
@@ -152,7 +158,7 @@ def _links(setting: Setting) -> pd.DataFrame:
 
 
 @styled()
-def _variances(setting: Setting) -> Plate:
+def _variances(setting: Setting) -> PaperFigure:
     figure = new_figure(height=3.0)
     data = {"noise": setting.noise_variance, "regressor": setting.regressor_variance}
     for axes, (name, values) in zip(figure.subplots(2, sharex=True), data.items(), strict=True):
@@ -163,11 +169,11 @@ def _variances(setting: Setting) -> Plate:
     figure.align_ylabels()
     table = pd.DataFrame(data).add_suffix("_variance")
     table.insert(0, "node", pd.Series(list(setting.names)))
-    return Plate("fig05", "Each node's noise and regressor variance.", figure, table)
+    return PaperFigure("fig05", "Each node's noise and regressor variance.", figure, table)
 
 
 @styled()
-def _each_probability(name: str, results: Results, metric: str, by_node: bool) -> Plate:
+def _each_probability(name: str, results: Results, metric: str, by_node: bool) -> PaperFigure:
     """The other reading of the paper's second experiment: all captured nodes share one p."""
     figure = new_figure(PAGE_WIDTH, 2.3)
     panels = figure.subplots(1, len(SOMETIMES), sharex=True, sharey=True)
@@ -191,4 +197,4 @@ def _each_probability(name: str, results: Results, metric: str, by_node: bool) -
     panels[0].set_ylabel(f"{'Steady ' * by_node}{metric.upper()} (dB)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     caption = f"{_subject(metric, by_node)}, with one p for all captured nodes in each experiment."
-    return Plate(name, caption, figure, pd.concat(tables))
+    return PaperFigure(name, caption, figure, pd.concat(tables))

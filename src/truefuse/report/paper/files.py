@@ -10,16 +10,16 @@ from truefuse.common.output import csv_bytes
 from truefuse.report.common.latex import latex_table
 from truefuse.report.common.pages import render_page
 from truefuse.report.common.style import COLUMN_WIDTH, data_url, figure_files
-from truefuse.report.paper.figures import Plate, paper_plates
-from truefuse.report.paper.limits import limit_plates
-from truefuse.report.paper.speed import speed_plates
+from truefuse.report.paper.figures import PaperFigure, paper_figures
+from truefuse.report.paper.limits import limit_figures
+from truefuse.report.paper.speed import speed_figures
 from truefuse.report.paper.words import assumptions, case_text, measured_text, tally_text
 from truefuse.report.simulate import equal_speed
-from truefuse.simulation.paper.experiments import ALWAYS, CALM
+from truefuse.simulation.paper.experiments import ALWAYS, NO_ATTACK
 from truefuse.simulation.paper.study import Study
 from truefuse.simulation.results.storage import resolved_toml
 
-Mapper: TypeAlias = Callable[[Callable[[Plate], Any], Iterable[Plate]], Iterable[Any]]
+Mapper: TypeAlias = Callable[[Callable[[PaperFigure], Any], Iterable[PaperFigure]], Iterable[Any]]
 
 
 def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
@@ -28,9 +28,9 @@ def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
     tuned = study.at_equal_speed
     files |= {f"scenarios/equal-speed/{n}.toml": resolved_toml(c.result) for n, c in tuned.items()}
 
-    def gallery(plates: Iterable[Plate]) -> list[dict[str, object]]:
+    def gallery(items: Iterable[PaperFigure]) -> list[dict[str, object]]:
         shown = []
-        for entry, rendered in mapper(_render_plate, plates):
+        for entry, rendered in mapper(_render_figure, items):
             shown.append(entry)
             files.update(rendered)
         return shown
@@ -41,14 +41,14 @@ def study_files(study: Study, mapper: Mapper = map) -> dict[str, bytes]:
         assumptions=assumptions(study),
         measured_text=measured_text,
         case_text=case_text,
-        figures=gallery(paper_plates(study.results)),
-        limits=gallery(limit_plates(study.results)),
+        figures=gallery(paper_figures(study.results)),
+        limits=gallery(limit_figures(study.results)),
         tally=tally_text(study),
-        speeds=gallery(speed_plates(tuned) if tuned else []),
-        header=equal_speed.header(tuned[CALM]) if tuned else [],
+        speeds=gallery(speed_figures(tuned) if tuned else []),
+        header=equal_speed.header(tuned[NO_ATTACK]) if tuned else [],
         steps={
             title: equal_speed.rows(tuned[name])
-            for title, name in {"No attack": CALM, "Under attack, p = 1": ALWAYS}.items()
+            for title, name in {"No attack": NO_ATTACK, "Under attack, p = 1": ALWAYS}.items()
             if tuned
         },
         scenario=files[f"scenarios/{ALWAYS}.toml"].decode(),
@@ -85,9 +85,9 @@ def _claims_latex(study: Study) -> bytes:
     return latex_table(header, rows, wrap=0.5)
 
 
-def _render_plate(plate: Plate) -> tuple[dict[str, object], dict[str, bytes]]:
+def _render_figure(item: PaperFigure) -> tuple[dict[str, object], dict[str, bytes]]:
     """Its entry in the page, and its files."""
-    name, caption, figure, data = plate
+    name, caption, figure, data = item
     files = figure_files(name, figure) | {f"{name}.csv": csv_bytes(data)}
     number, wide = name.removeprefix("fig").lstrip("0"), figure.get_figwidth() > COLUMN_WIDTH
     url = data_url(files[f"{name}.png"])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from truefuse.report.arena.heatmap import draw_heat
 from truefuse.report.common.style import method_look, new_figure, styled
-from truefuse.report.paper.figures import Plate
+from truefuse.report.paper.figures import PaperFigure
 from truefuse.simulation.paper import experiments as names
 from truefuse.simulation.paper.claims import Results
 from truefuse.simulation.paper.experiments import ABLATIONS, ALWAYS, AU, POWERS, WIDTHS
@@ -21,7 +21,7 @@ _PARTS: list[dict[str, Any]] = [
 ]
 
 
-def limit_plates(results: Results) -> Iterator[Plate]:
+def limit_figures(results: Results) -> Iterator[PaperFigure]:
     starts = {
         distance: [results[name][names.width_label(a)] for a in WIDTHS]
         for distance, name in names.BY_DISTANCE.items()
@@ -43,7 +43,7 @@ def limit_plates(results: Results) -> Iterator[Plate]:
 @styled()
 def _map(
     name: str, caption: str, up: str, column: str, rows: dict[float, list[MethodResult]]
-) -> Plate:
+) -> PaperFigure:
     figure = new_figure(height=2.8)
     axes = figure.subplots()
     cells = list(rows.values())[::-1]
@@ -59,11 +59,13 @@ def _map(
         for key, row in rows.items()
         for a, method in zip(WIDTHS, row, strict=True)
     ]
-    return Plate(name, caption, figure, pd.DataFrame(table))
+    return PaperFigure(name, caption, figure, pd.DataFrame(table))
 
 
 @styled()
-def by_size(name: str, caption: str, results: Results, looks: dict[str, dict[str, Any]]) -> Plate:
+def by_size(
+    name: str, caption: str, results: Results, looks: dict[str, dict[str, Any]]
+) -> PaperFigure:
     figure = new_figure(height=2.8)
     axes = figure.subplots()
     table = pd.DataFrame(
@@ -79,7 +81,7 @@ def by_size(name: str, caption: str, results: Results, looks: dict[str, dict[str
     axes.set(xscale="log", xlabel="Size of the lie", ylabel="Steady MSD (dB)")
     axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(loc="outside lower center", ncols=2, handlelength=3)
-    return Plate(name, caption, figure, table)
+    return PaperFigure(name, caption, figure, table)
 
 
 def _steady(method: MethodResult) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from rich.text import Text
 from truefuse.common.arrays import Floats
 from truefuse.common.text import printable
 from truefuse.simulation.attacks import attack_options
+from truefuse.simulation.paper.checks import Check
 from truefuse.simulation.paper.experiments import ALWAYS, MIXED
-from truefuse.simulation.paper.measures import Check
 from truefuse.simulation.paper.study import Study
 
 _COLOURS = {"holds": "green", "fails": "red", "undecided": "yellow"}

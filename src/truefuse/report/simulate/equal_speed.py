@@ -35,7 +35,7 @@ _SETTLING = 0.6  # of the rounds before the steady window: a slower step has no 
 
 def heading(comparison: EqualSpeedResult) -> str:
     return (
-        f"Each step is tuned to reach an MSD of {comparison.pace_text}, on "
+        f"Each step is tuned to reach an MSD of {comparison.speed_text}, on "
         f"{comparison.tuning_runs} runs that are not scored. {describe(comparison.result)}"
     )
 

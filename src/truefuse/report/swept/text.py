@@ -15,7 +15,7 @@ from truefuse.simulation.sweep.store import Row
 _MOST_PRINTED = 100
 
 
-class Digest(NamedTuple):
+class SweepTable(NamedTuple):
     """The steady MSD, with a row for each point and a column for each method."""
 
     header: list[str]
@@ -33,7 +33,7 @@ def cell_text(cell: Any) -> str:
     return f"{cell:g}" if isinstance(cell, float) else str(cell)
 
 
-def digest(result: SweepResult, most: int) -> Digest:
+def sweep_table(result: SweepResult, most: int) -> SweepTable:
     labels = list(dict.fromkeys(row.label for point in result.points for row in point.rows))
     rows, median = [], result.leads_with_median
     for point, finished in enumerate(result.points[:most]):
@@ -43,11 +43,11 @@ def digest(result: SweepResult, most: int) -> Digest:
     remarks = _remarks(result)
     if len(result.points) > most:
         remarks.insert(0, f"These are the first {most:,} points; sweep.csv in --out has them all.")
-    return Digest([*(axis.column for axis in result.axes), *labels], rows, remarks)
+    return SweepTable([*(axis.column for axis in result.axes), *labels], rows, remarks)
 
 
 def print_sweep(result: SweepResult) -> None:
-    header, rows, remarks = digest(result, _MOST_PRINTED)
+    header, rows, remarks = sweep_table(result, _MOST_PRINTED)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in header:
         table.add_column(plain(name), justify="right", overflow="fold")

@@ -10,15 +10,15 @@ import pandas as pd
 
 from truefuse.common.errors import TruefuseError
 from truefuse.methods import MethodSpec
-from truefuse.simulation.arena.contenders import Contender, grid
-from truefuse.simulation.arena.match import OVERFLOW_DB, RIGHT_DB, Referee, method_entry, whole
-from truefuse.simulation.arena.tournament import (
+from truefuse.simulation.arena.cells import OVERFLOW_DB, RIGHT_DB, JobRunner, method_entry, whole
+from truefuse.simulation.arena.comparison import (
     ROUNDS,
     SEEDS,
     chosen_rows,
-    field_of,
-    grounds,
+    standard_worlds,
+    with_added,
 )
+from truefuse.simulation.arena.rows import MethodRow, grid
 from truefuse.simulation.results.result import decibels
 from truefuse.simulation.scenario.schema import ORACLE, AttackEntry, Scenario
 from truefuse.simulation.scenario.setting import draw_setting
@@ -30,9 +30,9 @@ TRUST = "trust memory=20"  # it forgets at the rate of the rivals' step
 
 _ROBUST = {"readings": "shared", "gain": "gc", "a": 0.6}
 _RIVALS = [
-    Contender("au-dlms", "au-dlms", grid(a=0.6)),
-    Contender("median", "diffusion", grid(combiner="median", **_ROBUST)),
-    Contender("loss-weights", "diffusion", grid(combiner="loss-weights", **_ROBUST)),
+    MethodRow("au-dlms", "au-dlms", grid(a=0.6)),
+    MethodRow("median", "diffusion", grid(combiner="median", **_ROBUST)),
+    MethodRow("loss-weights", "diffusion", grid(combiner="loss-weights", **_ROBUST)),
 ]
 
 
@@ -61,20 +61,20 @@ def past_the_majority(
     advance: Callable[[float], object] | None = None,
 ) -> Majority:
     """Capture ever more nodes at random, with one run for each seed and one setting a method."""
-    places = grounds(1, whole("seeds", seeds), rounds)
-    contenders = field_of([*chosen_rows([ORACLE, TRUST]), *_RIVALS], add, places[0])
-    for contender in contenders:
-        if len(contender.settings) > 1:
+    standards = standard_worlds(1, whole("seeds", seeds), rounds)
+    rows = with_added([*chosen_rows([ORACLE, TRUST]), *_RIVALS], add, standards[0])
+    for row in rows:
+        if len(row.settings) > 1:
             raise TruefuseError(
-                f"{contender.label} must have one setting here: nothing is searched"
+                f"--majority takes one value for each option of {row.label}, not a list"
             )
-    referee = Referee(threads, advance)
+    runner = JobRunner(threads, advance)
 
     def run(job: tuple[str, int, int]) -> list[dict[str, Any]]:
         kind, liars, seed = job
         attack = [AttackEntry(kind=kind, nodes=liars, placement="random", options={"size": 1.0})]
         setting = draw_setting(Scenario(seed=seed, attack=attack))
-        methods = [method_entry(c.method, c.label, c.settings[0], setting) for c in contenders]
+        methods = [method_entry(c.method, c.label, c.settings[0], setting) for c in rows]
         scenario = Scenario(seed=seed, runs=1, rounds=rounds, attack=attack, method=methods)
         honest = ~setting.is_liar
         in_majority = ~setting.among([setting.outvoted])
@@ -88,10 +88,10 @@ def past_the_majority(
                 "right": np.mean(method.msd.nodes_db[honest] < RIGHT_DB),
                 "in_majority": in_majority[honest].mean(),
             }
-            for method in referee.run(scenario, setting)
+            for method in runner.run(scenario, setting)
         ]
 
-    done = referee.each(run, list(product(ATTACKS, LIARS, range(1, seeds + 1))))
-    rows = pd.DataFrame([row for part in done for row in part])
-    means = rows.groupby(["attack", "liars", "share", "method"], sort=False, as_index=False).mean()
+    done = runner.each(run, list(product(ATTACKS, LIARS, range(1, seeds + 1))))
+    table = pd.DataFrame([record for part in done for record in part])
+    means = table.groupby(["attack", "liars", "share", "method"], sort=False, as_index=False).mean()
     return Majority(means, seeds, rounds)

@@ -16,9 +16,9 @@ def private_settings() -> dict[str, Any]:
     pair = {"key": made.tls_client_key, "cert": made.tls_client_cert}
     tls = {"ca-file": made.tls_ca_file, "client": pair, "scheduler": pair, "worker": pair}
     # Dask always opens an HTTP port, which TLS does not cover.
-    mute: dict[str, Any] = {"http": {"routes": []}}
+    no_routes: dict[str, Any] = {"http": {"routes": []}}
     comm = {"require-encryption": True, "default-scheme": "tls", "tls": tls}
-    return {"distributed": {"comm": comm, "scheduler": mute, "worker": mute}}
+    return {"distributed": {"comm": comm, "scheduler": no_routes, "worker": no_routes}}
 
 
 def write_private_settings(path: Path) -> None:

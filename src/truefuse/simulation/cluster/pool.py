@@ -16,7 +16,7 @@ from distributed.versions import VersionMismatchWarning
 from truefuse.common.errors import TruefuseError
 from truefuse.simulation.cluster.local import LocalWorkers, local_cluster
 from truefuse.simulation.cluster.reach import CONNECT_SECONDS, LOCAL
-from truefuse.simulation.cluster.shipping import entry_point, pack
+from truefuse.simulation.cluster.transfer import entry_point, pack
 from truefuse.simulation.scenario.schema import Scenario
 
 T = TypeVar("T")

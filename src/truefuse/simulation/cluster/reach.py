@@ -17,7 +17,7 @@ def require_dask() -> None:
 
 
 def require_reachable(scheduler: Any) -> None:
-    """Dask is slow to import, keeps knocking at a closed port, and waits forever at a mute one."""
+    """Dask is slow to import, retries a closed port, and waits forever at a silent one."""
     require_dask()
     if not isinstance(scheduler, str) or scheduler == LOCAL:
         return
@@ -32,10 +32,10 @@ def require_reachable(scheduler: Any) -> None:
         ):
             # A scheduler speaks first, with the 64-bit length of a short greeting.
             if parts.scheme == "tcp" and greeting.read(8)[4:] != bytes(4):
-                raise OSError("something else answers there")
+                raise OSError("another program answers on that port")
     except ValueError:
         raise TruefuseError(
-            f"a scheduler is {LOCAL!r} or an address such as tcp://host:8786, not {scheduler!r}"
+            f"a scheduler is {LOCAL!r} or an address such as tls://host:8786, not {scheduler!r}"
         ) from None
     except OSError as error:
         raise TruefuseError(

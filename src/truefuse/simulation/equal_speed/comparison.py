@@ -1,4 +1,4 @@
-"""`equal_speed`: tune each method's step to one pace, then score them on the scenario's runs."""
+"""`equal_speed`: tune each method's step to one speed, then score them on the scenario's runs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TUNING_RUNS = 32  # at most: they fix a step to a few per cent
-_ERRATIC = 0.2  # of the time: scored runs that miss it by more show that it was luck
+_ERRATIC = 0.2  # of the time: scored runs that miss it by more show that the tuning was chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ class EqualSpeedResult:
         return f"{self.level:g} dB".replace("-", "−")
 
     @property
-    def pace_text(self) -> str:
+    def speed_text(self) -> str:
         return f"{self.level_text} in {self.within:,} rounds"
 
     @property
@@ -110,7 +110,7 @@ class EqualSpeedResult:
 
     def remark(self, method: TunedMethod) -> str:
         """Why a method is not at equal speed, or does not stay at the level; or else empty."""
-        level, late = self.level_text, self.pace_text
+        level, late = self.level_text, self.speed_text
         if method.outcome == "no step":
             return "it has no option `step` to tune, so it runs as given"
         steps = f"from {method.trials[0].step:g} to {method.trials[-1].step:g}"
@@ -120,8 +120,9 @@ class EqualSpeedResult:
             "unsettled": "its MSD is still falling at the end, so no method is ranked; choose a "
             f"lower level, or give the scenario more rounds and keep `within` at {self.within}",
             "erratic": f"the tuning runs and the scored ones disagree on its time to {level}; "
-            "choose a level further above its floor, or more runs",
-            "too fast": f"each step {steps} that reaches {late} is early; choose a lower level",
+            "choose a level further above its steady error, or more runs",
+            "too fast": f"each step {steps} that reaches {late} does so much sooner; "
+            "choose a lower level",
             "too slow": f"no step {steps} reaches {late}; it is shown at its fastest",
             "never reaches": f"no step {steps} reaches {level} at all in "
             f"{self.result.scenario.rounds:,} rounds; it is shown at the step that ends lowest",
@@ -136,8 +137,8 @@ class EqualSpeedResult:
             for end, value in zip(("", "_low", "_high"), gap, strict=True):
                 row[f"above_best{end}_db"] = _finite(value)
             row["remark"] = self.remark(method)
-        pace = {"level_db": self.level, "within": self.within, "tuning_runs": self.tuning_runs}
-        return pace | summary
+        speed = {"level_db": self.level, "within": self.within, "tuning_runs": self.tuning_runs}
+        return speed | summary
 
     def table(self) -> "pd.DataFrame":
         """A row for each method."""

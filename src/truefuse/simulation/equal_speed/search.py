@@ -18,7 +18,7 @@ _EARLY = 0.9  # of the time: what arrives sooner than this is not at equal speed
 _STRIDE = 4  # between steps, while none is on time
 _REACH = 1e5  # how many times larger or smaller than the method's own a step may be
 _FINEST = 1.2  # between steps around the best, before the level is given up
-_HOPELESS = 6.0  # dB short of the level: more than a whole stride can change the floor
+_OUT_OF_REACH = 6.0  # dB short of the level: more than a whole stride can change the floor
 _FLAT = 0.5  # dB: a bias keeps the error this level over many steps, and smaller ones may do better
 _CURVE_STRIDE = math.sqrt(2)
 _CURVE_BATCH = 4
@@ -94,8 +94,8 @@ def _while_late(trials: Sequence[StepTrial], own: float) -> list[float]:
 
     if any(math.isfinite(trial.time) for trial in trials):
         return around(lambda trial: trial.time, 0, _FINEST)
-    hopeless = min(trial.shortfall for trial in trials) > _HOPELESS
-    nearer = around(lambda trial: trial.shortfall, _FLAT, math.inf if hopeless else _FINEST)
+    out_of_reach = min(trial.shortfall for trial in trials) > _OUT_OF_REACH
+    nearer = around(lambda trial: trial.shortfall, _FLAT, math.inf if out_of_reach else _FINEST)
     return nearer or around(lambda trial: trial.msd_db, _FLAT, _FINEST**2)
 
 

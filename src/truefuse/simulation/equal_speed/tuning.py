@@ -19,7 +19,7 @@ from truefuse.simulation.results.result import MethodResult, Result, decibels
 from truefuse.simulation.results.status import UNSETTLED_DB
 from truefuse.simulation.run.experiment import Experiment
 from truefuse.simulation.run.running import Advance, run_packs
-from truefuse.simulation.scenario.entrants import enter_methods
+from truefuse.simulation.scenario.methods import build_methods
 from truefuse.simulation.scenario.schema import MethodEntry, Scenario
 from truefuse.simulation.scenario.setting import draw_setting
 
@@ -56,8 +56,8 @@ def time_to(level: float, curve: Floats) -> float:
 def has_settled(level: float, curve: Floats, steady_rounds: int) -> bool:
     """Whether a curve has stopped falling to new lows.
 
-    A short window hides a fall, and so does a slow pace. So the test spans at least half the time
-    to the level, and allows no more than half the pace that the curve had on its way there.
+    A short window hides a fall, and so does a slow rate. So the test spans at least half the time
+    to the level, and allows no more than half the rate that the curve had on its way there.
     """
     curve_db, time = decibels(curve), time_to(level, curve)
     span, allowed = steady_rounds, float(UNSETTLED_DB)
@@ -94,8 +94,8 @@ class Tuner:
             world = dataclasses.replace(setting.own_world, seed=seed, first_run="")
             self._setting = dataclasses.replace(setting, own_world=world)
         self._level, self._threads, self._advance = level, threads, advance
-        entrants = enter_methods(scenario, self._setting)
-        self._given = [entrant.method.options.get("step") for entrant in entrants]
+        methods = build_methods(scenario, self._setting)
+        self._given = [labelled.method.options.get("step") for labelled in methods]
         self.own = {n: step for n, one in enumerate(self._given) if (step := _mean_step(one))}
         self.trials: dict[int, list[StepTrial]] = {number: [] for number in self.own}
 
@@ -134,7 +134,7 @@ class Tuner:
     def _is_accepted(self, entry: MethodEntry) -> bool:
         """A method may limit its step."""
         try:
-            enter_methods(replace(self._scenario, method=[entry]), self._setting)
+            build_methods(replace(self._scenario, method=[entry]), self._setting)
         except TruefuseError:
             return False
         return True

@@ -4,40 +4,40 @@ import math
 from collections.abc import Iterable, Mapping
 
 from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
-from truefuse.simulation.paper.claims import NOTICEABLE, Results, paced_gap
+from truefuse.simulation.paper.claims import NOTICEABLE, Results, equal_speed_gap
 from truefuse.simulation.paper.experiments import (
     ALWAYS,
     ATTACKED,
     AU,
     BY_DISTANCE,
     BY_SIZE,
-    CALM,
     DLMS,
     METHODS,
+    NO_ATTACK,
 )
-from truefuse.simulation.paper.pace import PaperPace
+from truefuse.simulation.paper.speed import TargetSpeed
 from truefuse.simulation.results.gaps import Gap, paired_gap
 
 
 def answer(
-    results: Results, tuned: Mapping[str, EqualSpeedResult], pace: PaperPace | None
+    results: Results, tuned: Mapping[str, EqualSpeedResult], speed: TargetSpeed | None
 ) -> list[str]:
-    if pace is None:
+    if speed is None:
         return ["No method converges even with no attack, so none can be compared at equal speed."]
-    noise = math.sqrt(results[CALM].setting.noise_variance.mean())
+    noise = math.sqrt(results[NO_ATTACK].setting.noise_variance.mean())
     return [
-        f"{_on_sizes(tuned)} For scale, the noise has a deviation of about {noise:.1g}.",
-        _on_no_attack(results, tuned[CALM]),
+        f"{_on_sizes(tuned)} For scale, the noise has a standard deviation of about {noise:.1g}.",
+        _on_no_attack(results, tuned[NO_ATTACK]),
         _on_the_attack(results, tuned),
         *_on_the_start(results),
-        _on_the_pace(tuned, pace),
+        _on_the_speed(tuned, speed),
     ]
 
 
-def _on_the_pace(tuned: Mapping[str, EqualSpeedResult], pace: PaperPace) -> str:
+def _on_the_speed(tuned: Mapping[str, EqualSpeedResult], speed: TargetSpeed) -> str:
     text = (
-        f"Equal speed means that each step is tuned to reach {tuned[CALM].pace_text}, as "
-        f"{pace.set_by.upper()} does at its given step with no attack. A method that cannot gets "
+        f"Equal speed means that each step is tuned to reach {tuned[NO_ATTACK].speed_text}, as "
+        f"{speed.set_by.upper()} does at its given step with no attack. A method that cannot gets "
         "its best step."
     )
     if late := [s for s, name in BY_SIZE.items() if all(tuned[name][r].is_late for r in _RIVALS)]:
@@ -58,16 +58,18 @@ def _on_sizes(tuned: Mapping[str, EqualSpeedResult]) -> str:
     else:
         text += f"helps against no size of lie from {min(gaps):g} to {max(gaps):g}."
     if worse:
-        text += f" Against lies of size {_among(worse, gaps)} it is {_standing(worse.values())}."
+        text += (
+            f" Against lies of size {_among(worse, gaps)} it is {_better_or_worse(worse.values())}."
+        )
     return text
 
 
-def _on_no_attack(results: Results, calm: EqualSpeedResult) -> str:
-    given = paired_gap(results[CALM][AU].msd.runs, results[CALM][DLMS].msd.runs)
-    gap = paced_gap(calm, AU, DLMS)
+def _on_no_attack(results: Results, unattacked: EqualSpeedResult) -> str:
+    given = paired_gap(results[NO_ATTACK][AU].msd.runs, results[NO_ATTACK][DLMS].msd.runs)
+    gap = equal_speed_gap(unattacked, AU, DLMS)
     text = (
-        f"With no attack it is {_standing([gap], 'DLMS')} at equal speed, and "
-        f"{_standing([given], 'DLMS')} at the given steps."
+        f"With no attack it is {_better_or_worse([gap], 'DLMS')} at equal speed, and "
+        f"{_better_or_worse([given], 'DLMS')} at the given steps."
     )
     if gap.low > 0:
         text += (
@@ -86,8 +88,8 @@ def _on_the_attack(results: Results, tuned: Mapping[str, EqualSpeedResult]) -> s
     named = " or ".join(rival.upper() for rival in dict.fromkeys(rivals))
     return (
         f"Under the attack of the paper's figures, over every p, it is "
-        f"{_standing(gaps, f'the next method ({named})')} at equal speed, and "
-        f"{_standing(given, 'the next')} at the given steps."
+        f"{_better_or_worse(gaps, f'the next method ({named})')} at equal speed, and "
+        f"{_better_or_worse(given, 'the next')} at the given steps."
     )
 
 
@@ -101,8 +103,8 @@ def _on_the_start(results: Results) -> list[str]:
     if not stalled:
         return []
     return [
-        f"It needs a near start. With a = {options['a']:g} and its given step, it stalls from a "
-        f"distance of {_among(stalled, BY_DISTANCE)}."
+        f"It must start near the truth. With a = {options['a']:g} and its given step, it stalls "
+        f"from a distance of {_among(stalled, BY_DISTANCE)}."
     ]
 
 
@@ -112,7 +114,9 @@ _RIVALS = [name for name in METHODS if name != AU]
 def _against_best_rival(comparison: EqualSpeedResult) -> tuple[str, Gap]:
     """A rival that is too slow still counts: to drop it would measure against a worse one."""
     runs = {method.label: method.scored.msd.runs for method in comparison}
-    gaps = {r: max(paired_gap(runs[AU], runs[r]), paced_gap(comparison, AU, r)) for r in _RIVALS}
+    gaps = {
+        r: max(paired_gap(runs[AU], runs[r]), equal_speed_gap(comparison, AU, r)) for r in _RIVALS
+    }
     return max(gaps.items(), key=lambda item: item[1].value)
 
 
@@ -134,7 +138,7 @@ def _amount(gaps: Iterable[Gap]) -> str:
     return " to ".join(dict.fromkeys(f"{size:.0f}" for size in (sizes[0], sizes[-1]))) + " dB"
 
 
-def _standing(gaps: Iterable[Gap], rival: str = "") -> str:
+def _better_or_worse(gaps: Iterable[Gap], rival: str = "") -> str:
     """Such as "3 to 8 dB worse than DLMS"."""
     gaps, than = list(gaps), f" than {rival}" * bool(rival)
     if all(gap.high < 0 for gap in gaps):

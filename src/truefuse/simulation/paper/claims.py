@@ -9,9 +9,9 @@ import numpy as np
 
 from truefuse.simulation.equal_speed.comparison import EqualSpeedResult
 from truefuse.simulation.paper import experiments as names
-from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, AU, CALM, DLMS, NC, SA
-from truefuse.simulation.paper.measures import Check, Claim
-from truefuse.simulation.paper.pace import CONVERGED
+from truefuse.simulation.paper.checks import Check, Claim
+from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, AU, DLMS, NC, NO_ATTACK, SA
+from truefuse.simulation.paper.speed import CONVERGED
 from truefuse.simulation.results.gaps import Gap, node_gap, paired_gap
 from truefuse.simulation.results.result import Result
 
@@ -28,14 +28,14 @@ def judge_claims(results: Results, tuned: Mapping[str, EqualSpeedResult]) -> lis
     compared = _on_methods(results, lambda name, *pair: _gap(results[name], *pair))
     if tuned:
         scored = {name: comparison.result for name, comparison in tuned.items()}
-        again = _on_methods(scored, lambda name, *pair: paced_gap(tuned[name], *pair))
+        again = _on_methods(scored, lambda name, *pair: equal_speed_gap(tuned[name], *pair))
         compared = [replace(c, at_equal_speed=a) for c, a in zip(compared, again, strict=True)]
     *ranking, best_pair, both_ideas = compared
     design = [best_pair, both_ideas]
     return [*_on_rivals(results), *ranking, *_on_resilience(results), *design, *_on_limits(results)]
 
 
-def paced_gap(comparison: EqualSpeedResult, one: str, other: str, metric: str = "msd") -> Gap:
+def equal_speed_gap(comparison: EqualSpeedResult, one: str, other: str, metric: str = "msd") -> Gap:
     """A method that is too slow loses to one that is on time, wherever it ends."""
     first, second = comparison[one], comparison[other]
     if "too slow" in (first.outcome, second.outcome) and first.is_late != second.is_late:
@@ -47,13 +47,15 @@ def _on_rivals(results: Results) -> list[Claim]:
     captured = results[ALWAYS].setting.is_liar
 
     def rises(method: str, nodes: Iterable[int]) -> dict[str, Gap]:
-        attacked, calm = results[ALWAYS][method].msd, results[CALM][method].msd
+        attacked, unattacked = results[ALWAYS][method].msd, results[NO_ATTACK][method].msd
         called = results[ALWAYS].setting.names
-        return {f"node {called[node]}": node_gap(attacked, calm, node) for node in nodes}
+        return {f"node {called[node]}": node_gap(attacked, unattacked, node) for node in nodes}
 
     rise = "rise in MSD under attack"
     hit = rises(NC, np.flatnonzero(captured).tolist())
-    spared = {ALWAYS: paired_gap(*(results[name][NC].msd.honest_runs for name in (ALWAYS, CALM)))}
+    spared = {
+        ALWAYS: paired_gap(*(results[name][NC].msd.honest_runs for name in (ALWAYS, NO_ATTACK)))
+    }
     everyone = rises(DLMS, range(len(captured)))
     return [
         _claim(
@@ -82,7 +84,7 @@ def _on_methods(results: Results, compare: Compare) -> list[Claim]:
         )
 
     gain = gaps(ALWAYS, SA, [DLMS])
-    short = {ALWAYS: paired_gap(results[ALWAYS][SA].msd.runs, results[CALM][DLMS].msd.runs)}
+    short = {ALWAYS: paired_gap(results[ALWAYS][SA].msd.runs, results[NO_ATTACK][DLMS].msd.runs)}
     chosen = names.pair_label(0.09, 3)
     others = [result.label for result in results["a-and-b"] if result.label != chosen]
     pairs = gaps("a-and-b", chosen, others)
@@ -99,14 +101,14 @@ def _on_methods(results: Results, compare: Compare) -> list[Claim]:
         best("EMSE"),
         _claim(
             "With no attack, AU-DLMS still beats DLMS.",
-            Check("MSD of AU-DLMS minus that of DLMS", "below", 0, gaps(CALM, AU, [DLMS])),
+            Check("MSD of AU-DLMS minus that of DLMS", "below", 0, gaps(NO_ATTACK, AU, [DLMS])),
         ),
         _claim(
             "a = 0.09 and b = 3 are the best choice.",
             Check(f"Their MSD minus that of each of {len(others)} other pairs", "below", 0, pairs),
         ),
         _claim(
-            "The penalty and the adaptive weights each improve on the other alone.",
+            "The penalty and the adaptive weights are better together than either alone.",
             Check("MSD of AU-DLMS minus that of the penalty alone", "below", 0, fixed),
             Check("MSD of AU-DLMS minus that of the weights alone", "below", 0, unpenalised),
         ),
@@ -115,7 +117,7 @@ def _on_methods(results: Results, compare: Compare) -> list[Claim]:
 
 def _on_resilience(results: Results) -> list[Claim]:
     au = {name: results[name][AU].msd for name in ATTACKED}
-    moved = {n: paired_gap(msd.runs, results[CALM][AU].msd.runs) for n, msd in au.items()}
+    moved = {n: paired_gap(msd.runs, results[NO_ATTACK][AU].msd.runs) for n, msd in au.items()}
     uneven = {n: paired_gap(msd.captured_runs, msd.honest_runs) for n, msd in au.items()}
     # A method that never moves is not moved by an attack either, and serves all nodes alike.
     converges = _converges("at each p", results, ATTACKED)

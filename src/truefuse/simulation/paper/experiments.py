@@ -33,7 +33,7 @@ ABLATIONS = {
     "neither": ("linear", "average"),
 }
 
-CALM, ALWAYS, MIXED = "no-attack", "p-1", "p-mixed"
+NO_ATTACK, ALWAYS, MIXED = "no-attack", "p-1", "p-mixed"
 SOMETIMES = {p: f"p-{p:g}" for p in PROBABILITIES}
 ATTACKED = (ALWAYS, MIXED, *SOMETIMES.values())
 BY_DISTANCE = {distance: f"distance-{distance:g}" for distance in DISTANCES}
@@ -61,7 +61,7 @@ def load_setting(source: ScenarioSource | None = None, **changes: Any) -> Scenar
             "to compare medians, use simulate --equal-speed"
         )
     if len(scenario.attack) != 1:
-        raise TruefuseError(f"the paper's scenario has one [[attack]], not {len(scenario.attack)}")
+        raise TruefuseError(f"reproduce needs exactly one [[attack]], not {len(scenario.attack)}")
     if "size" not in attack_options(kind := scenario.attack[0].kind):
         raise TruefuseError(f"the experiments vary the attack's size, and {kind!r} has none")
     four = [
@@ -77,7 +77,9 @@ def experiments(base: Scenario) -> dict[str, Scenario]:
     setting = draw_setting(base)
     liars = len(setting.liars)
     if not 0 < liars < setting.nodes:
-        raise TruefuseError("the claims compare captured nodes with the others: both are needed")
+        raise TruefuseError(
+            "the attack must capture some nodes but not all, since the claims compare them"
+        )
     au = dict(make_method(AU, **base.method[METHODS.index(AU)].options).options)
 
     def variant(label: str, **options: Any) -> MethodEntry:
@@ -85,7 +87,7 @@ def experiments(base: Scenario) -> dict[str, Scenario]:
 
     base = _attack(replace(base, steady=base.steady_rounds), probability=1.0)
     mixed = np.linspace(PROBABILITIES[0], PROBABILITIES[-1], liars).round(3).tolist()
-    found = {CALM: _attack(base, probability=0.0), ALWAYS: base}
+    found = {NO_ATTACK: _attack(base, probability=0.0), ALWAYS: base}
     found[MIXED] = _attack(base, probability=mixed)
     found |= {name: _attack(base, probability=p) for p, name in SOMETIMES.items()}
 

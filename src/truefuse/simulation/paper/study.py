@@ -9,10 +9,16 @@ from typing import Any
 from truefuse.common.limits import thread_count
 from truefuse.simulation.equal_speed.comparison import EqualSpeedResult, compare
 from truefuse.simulation.paper.answer import answer
+from truefuse.simulation.paper.checks import Claim
 from truefuse.simulation.paper.claims import Results, judge_claims
-from truefuse.simulation.paper.experiments import ALWAYS, ATTACKED, CALM, experiments, load_setting
-from truefuse.simulation.paper.measures import Claim
-from truefuse.simulation.paper.pace import COMPARED, TUNING_RUNS, paced, set_pace
+from truefuse.simulation.paper.experiments import (
+    ALWAYS,
+    ATTACKED,
+    NO_ATTACK,
+    experiments,
+    load_setting,
+)
+from truefuse.simulation.paper.speed import COMPARED, TUNING_RUNS, at_speed, target_speed
 from truefuse.simulation.results.result import Result
 from truefuse.simulation.scenario.loading import ScenarioSource
 from truefuse.simulation.simulate import simulate
@@ -32,7 +38,7 @@ class Study:
         """Broken assumptions, and methods that stalled or diverged in the paper's own figures."""
         found = dict.fromkeys(self.results[ATTACKED[0]].notes)
         troubled = {}
-        for name in (CALM, *reversed(ATTACKED)):
+        for name in (NO_ATTACK, *reversed(ATTACKED)):
             for method in self.results[name]:
                 if method.advice:
                     status = "" if method.status == "ok" else f" {method.status}"
@@ -77,11 +83,11 @@ def reproduce(
         return simulate(scenarios[name], each_has, lambda done: report(done * weight))
 
     def tune(name: str) -> EqualSpeedResult:
-        assert pace
-        scenario, curves = paced(scenarios[name], pace), name in (CALM, ALWAYS)
+        assert speed
+        scenario, curves = at_speed(scenarios[name], speed), name in (NO_ATTACK, ALWAYS)
         runs = 4 * TUNING_RUNS if curves else TUNING_RUNS
         found = compare(
-            scenario, pace.level, pace.within, runs, curves, each_has, lambda _: report(0)
+            scenario, speed.level, speed.within, runs, curves, each_has, lambda _: report(0)
         )
         report(_TUNING_SHARE / len(COMPARED))
         return found
@@ -90,8 +96,8 @@ def reproduce(
     with ThreadPoolExecutor(min(threads, 2)) as pool:
         try:
             results = dict(zip(scenarios, pool.map(run, scenarios), strict=True))
-            pace = set_pace(results[CALM])
-            tuned = dict(zip(COMPARED, pool.map(tune, COMPARED), strict=True)) if pace else {}
+            speed = target_speed(results[NO_ATTACK])
+            tuned = dict(zip(COMPARED, pool.map(tune, COMPARED), strict=True)) if speed else {}
         finally:
             stop.set()
-    return Study(results, judge_claims(results, tuned), tuned, answer(results, tuned, pace))
+    return Study(results, judge_claims(results, tuned), tuned, answer(results, tuned, speed))

@@ -20,7 +20,7 @@ def conclude(experiment: Experiment, tallies: Iterable[Tally], diagnose: bool = 
     tally, runs = merge(kept.taken_from(tallies)), experiment.scenario.runs
     statuses, has_mean = judge(experiment, tally, diagnose), not experiment.heavy_tails
     results = []
-    for number, (label, method) in enumerate(experiment.entrants):
+    for number, (label, method) in enumerate(experiment.methods):
         parts = zip(tally.curves[number], tally.nodes[number], tally.runs[number], strict=True)
         msd, emse = (
             replace(

@@ -19,16 +19,21 @@ class Prediction(NamedTuple):
 
 def predict(result: Result, method: MethodResult) -> dict[str, Prediction] | None:
     """Exact `"msd"` and `"emse"` of `nc-lms` or `dlms`, under no attack or a lasting `inject`."""
-    scenario, setting, kin = result.scenario, result.setting, method.traits.theory
+    scenario, setting, closed_form = result.scenario, result.setting, method.traits.theory
     attacks = scenario.attack
     if (
-        not (kin and "step" in method.options and _is_plain(result) and theory_applies(scenario))
+        not (
+            closed_form
+            and "step" in method.options
+            and _is_plain(result)
+            and theory_applies(scenario)
+        )
         or method.status == "diverged"
     ):
         return None
     if len(attacks) > 1 or any(a.kind != "inject" or a.start or a.end for a in attacks):
         return None
-    if kin == "dlms" and setting.nodes > theory.MOST_NODES:
+    if closed_form == "dlms" and setting.nodes > theory.MOST_NODES:
         return None
     size = (attack_options("inject") | attacks[0].options)["size"] if attacks else 0
     if setting.nodes * scenario.rounds > theory.MOST_VALUES or not np.isfinite(size):
@@ -42,7 +47,7 @@ def predict(result: Result, method: MethodResult) -> dict[str, Prediction] | Non
         setting.truth,
         scenario.rounds,
         method.options["step"],
-        kin,
+        closed_form,
         weights_of(method),
         size * setting.direction,
         _tampered_share(result),

@@ -27,7 +27,7 @@ def theory_applies(scenario: Scenario) -> bool:
 
 
 def is_too_large(round: Round, scenario: Scenario, setting: Setting, failed: bool) -> bool:
-    """Whether the step is to blame, even though the error has not overflowed.
+    """Whether the step is the cause, even though the error has not overflowed.
 
     Just above the mean-square bound, rare runs carry the growth, and a sample may miss them.
     A method with a bounded gain never overflows, but has `failed` to beat standing still.
@@ -54,7 +54,7 @@ def advice(round: Round, scenario: Scenario, setting: Setting) -> str:
     if scenario.world:
         return f"the error grows without limit at step = {step:g}; lower it, or suspect {cause}"
     largest = _bound_27(round, setting)
-    bounds = f"bound (27) is {largest:.3g} in expectation"
+    bounds = f"the paper's bound (27) is {largest:.3g}"
     if (exact := _mean_square_bound(method, setting)) is not None:
         bounds, largest = f"the mean-square bound is {exact:.3g}, and {bounds}", exact
     elif method.traits.linear:
@@ -89,11 +89,13 @@ def _bound_27(round: Round, setting: Setting) -> float:
 def _mean_square_bound(method: Method, setting: Setting) -> float | None:
     from truefuse.simulation import theory
 
-    kin = method.traits.theory
-    if kin is None or (kin == "dlms" and setting.nodes > theory.MOST_NODES):
+    closed_form = method.traits.theory
+    if closed_form is None or (closed_form == "dlms" and setting.nodes > theory.MOST_NODES):
         return None
     variance, dim = setting.regressor_variance, len(setting.truth)
-    return theory.mean_square_bound(setting.topology, variance, dim, kin, weights_of(method))
+    return theory.mean_square_bound(
+        setting.topology, variance, dim, closed_form, weights_of(method)
+    )
 
 
 def weights_of(method: Method | MethodResult) -> WeightSpec:

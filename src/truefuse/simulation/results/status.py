@@ -19,8 +19,8 @@ from truefuse.simulation.scenario.schema import Network, Scenario
 from truefuse.simulation.scenario.setting import Setting
 
 SHORTFALL = 0.2  # of the way from the start to x°, left at the end: stalled
-PATIENCE = 1500  # rounds, the standard setting's
-UNSETTLED_DB = 3  # the fall within the steady window that earns a remark
+USUAL_ROUNDS = 1500  # rounds, the standard setting's
+UNSETTLED_DB = 3  # the fall within the steady window that gives a warning
 FAR_WORSE = 10  # times the error of standing still: 10 dB, which no mere misadjustment explains
 _OVERFLOW = 1e150  # beyond it, the squares behind the confidence intervals overflow
 
@@ -34,7 +34,7 @@ def judge(experiment: Experiment, tally: Tally, diagnose: bool) -> list[tuple[St
     control = _with_light_tails(experiment) if diagnose and experiment.heavy_tails else real
     return [
         _with_groups(*(real if _overflowed(tally, number) else control), number, diagnose)
-        for number in range(len(experiment.entrants))
+        for number in range(len(experiment.methods))
     ]
 
 
@@ -61,21 +61,25 @@ def _with_groups(
 ) -> tuple[Status, str]:
     status, advice = _judge(experiment, tally, number, diagnose)
     setting = experiment.setting
-    if setting.group is not None and experiment.entrants[number].method.traits.one_truth:
+    if setting.group is not None and experiment.methods[number].method.traits.one_truth:
         flag = (
             "it assumes one truth, and takes a neighbour of another group for a liar; "
             f"{len(setting.outnumbered):,} of {setting.nodes:,} nodes "
-            "lack a majority of their own group around them, so they and their neighbours can "
-            "miss their truth"
+            "lack a majority of their own group around them, so they and their neighbours may "
+            "end far from their own truth"
         )
         advice = "; ".join(filter(None, [flag, advice]))
     return status, advice
 
 
 def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) -> tuple[Status, str]:
+    """A method has diverged if its error overflows or keeps multiplying, if its step is unstable,
+    or if it ends `FAR_WORSE` than the trivial error even without the attack. It has stalled if it
+    ends `SHORTFALL` short of x° even without the attack, and is not on its way there.
+    """
     scenario, setting, round = experiment.scenario, experiment.setting, experiment.rounds[number]
     method = round.method
-    hindered = scenario.attack or scenario.faults.noise or setting.group is not None
+    disturbed = scenario.attack or scenario.faults.noise or setting.group is not None
     distance = float(((setting.truths - experiment.world.start) ** 2).sum(axis=1).mean())
     curve = _curve(tally, number)
     overflowed = _overflowed(tally, number)
@@ -83,35 +87,38 @@ def _judge(experiment: Experiment, tally: Tally, number: int, diagnose: bool) ->
         return "diverged" if overflowed else "ok", ""
 
     # The error of never moving, or of trusting one reading; a method that does worse has failed.
-    useless = tally.arrival[number, 1] / (scenario.runs * experiment.scored.sum())
-    useless += setting.truth @ setting.truth if scenario.start else 0  # a good start is a gift
+    trivial_error = tally.arrival[number, 1] / (scenario.runs * experiment.scored.sum())
+    # A start near the truth must not make this test stricter.
+    trivial_error += setting.truth @ setting.truth if scenario.start else 0
     noise, power = setting.noise_variance, setting.regressor_variance
     if own := setting.own_world:
         # Its truth may end near the start, and a node that senses nothing would excuse any error.
-        useless += own.largest_truth + own.dim * noise.mean() / power.mean()
+        trivial_error += own.largest_truth + own.dim * noise.mean() / power.mean()
     else:
-        useless += len(setting.truth) * (noise / power).max()
-    failed = overflowed or curve[-scenario.steady_rounds :].mean() > useless
-    if overflowed or _explodes(curve, scenario, useless):
+        trivial_error += len(setting.truth) * (noise / power).max()
+    failed = overflowed or curve[-scenario.steady_rounds :].mean() > trivial_error
+    if overflowed or _explodes(curve, scenario, trivial_error):
         return "diverged", stability.advice(round, scenario, setting)
     if stability.is_too_large(round, scenario, setting, failed):
         return "diverged", stability.advice(round, scenario, setting)
     # Just after a jump, a sound method is still where the truth was.
-    bearable = FAR_WORSE * (useless + (setting.truth @ setting.truth) * bool(scenario.truth.jump))
-    if (ending := curve[-scenario.steady_rounds :].mean()) > bearable:
-        if hindered:  # a defeat, unless it ends there without the hindrance too
-            ending = _unhindered(experiment, number).runs[0, 0, 0].mean()
-        if not ending <= bearable:
+    limit = FAR_WORSE * (
+        trivial_error + (setting.truth @ setting.truth) * bool(scenario.truth.jump)
+    )
+    if (ending := curve[-scenario.steady_rounds :].mean()) > limit:
+        if disturbed:  # the attack may be the cause, so check without it
+            ending = _undisturbed(experiment, number).runs[0, 0, 0].mean()
+        if not ending <= limit:
             return "diverged", (
-                "with no attack it ends far worse than standing still; "
+                "with no attack it ends far worse than it began; "
                 "suspect the method's arithmetic, its options, or the noise"
             )
     arrival = tally.arrival[number]
     short = _falls_short(tally, number, own)
     far = short or ("a" in method.options and arrival[2] > 0.5 * arrival[1])
     if far and not _under_way(curve, scenario, distance):
-        # Liars and other groups hold a method back too: a defeat, unless it stalls without them.
-        alone, n = (_unhindered(experiment, number), 0) if hindered else (tally, number)
+        # Liars and other groups also hold a method back, so it must stall without them too.
+        alone, n = (_undisturbed(experiment, number), 0) if disturbed else (tally, number)
         if _falls_short(alone, n, own) and not _under_way(_curve(alone, n), scenario, distance):
             return "stalled", _stalled_advice(method, scenario, setting, alone.arrival[n], distance)
     elif short:
@@ -127,7 +134,7 @@ def notes_on(experiment: Experiment) -> list[str]:
         notes.append(
             f"The noise {'seems to have' if guess else 'has'} no finite variance, so a mean error "
             "need not exist, and has no interval."
-            + ' If it has one, give average = "mean".'
+            + ' If the variance is finite, set average = "mean".'
             * guess
         )
     if len(outvoted := setting.outvoted):
@@ -149,7 +156,7 @@ def notes_on(experiment: Experiment) -> list[str]:
     if setting.group is not None:
         notes.append(
             f"The nodes are in {setting.group.max() + 1:,} groups with different truths. "
-            "Each node's error is from its own group's."
+            "Each node's error is measured from its own group's truth."
         )
     if setting.layout.weighted and not any(round.uses("matrix") for round in experiment.rounds):
         notes.append(
@@ -159,13 +166,13 @@ def notes_on(experiment: Experiment) -> list[str]:
     return notes
 
 
-def _explodes(curve: Floats, scenario: Scenario, useless: float) -> bool:
-    """Far worse than useless, and growing tenfold from quarter to quarter since the last event."""
+def _explodes(curve: Floats, scenario: Scenario, trivial_error: float) -> bool:
+    """Far above the trivial error, and growing tenfold each quarter since the last event."""
     since = max([scenario.truth.jump or 0, *(attack.start for attack in scenario.attack)])
     if len(curve) - since < 8:
         return False
     _, second, third, last = (np.median(part) for part in np.array_split(curve[since:], 4))
-    return bool(last > 1e4 * useless and last > 10 * third > 100 * second)
+    return bool(last > 1e4 * trivial_error and last > 10 * third > 100 * second)
 
 
 def _curve(tally: Tally, number: int) -> Floats:
@@ -187,16 +194,16 @@ def _falls_short(tally: Tally, number: int, own: OwnWorld | None) -> bool:
 
 
 def _under_way(curve: Floats, scenario: Scenario, distance: float) -> bool:
-    """Whether the run is short, and its pace so far would bring it to x° in one of usual length."""
+    """Whether the run is short, and its rate so far would bring it to x° in `USUAL_ROUNDS`."""
     jump = scenario.truth.jump
     first = distance if jump is None else curve[jump]
     elapsed = len(curve) - (jump or 0)
-    if elapsed >= PATIENCE or not first:
+    if elapsed >= USUAL_ROUNDS or not first:
         return False
-    return bool((1 - math.sqrt(curve[-1] / first)) / elapsed * PATIENCE > 1 - SHORTFALL)
+    return bool((1 - math.sqrt(curve[-1] / first)) / elapsed * USUAL_ROUNDS > 1 - SHORTFALL)
 
 
-def _unhindered(experiment: Experiment, number: int) -> Tally:
+def _undisturbed(experiment: Experiment, number: int) -> Tally:
     """A pack of runs of one method, with no attack, no noise on the links, and one truth."""
     scenario, entry = experiment.scenario, experiment.scenario.method[number]
     control = replace(_one_pack(scenario), attack=[], method=[entry])
@@ -208,7 +215,7 @@ def _unhindered(experiment: Experiment, number: int) -> Tally:
     )
     by_node = [scenario.regressors.variances, scenario.noise.variances, *entry.options.values()]
     by_node += [scenario.start]
-    simple = experiment.setting.group is None and not (experiment.setting.playlist or own)
+    simple = experiment.setting.group is None and not (experiment.setting.recorded or own)
     if experiment.setting.nodes > 1000 and simple and not any(isinstance(n, list) for n in by_node):
         control, setting = replace(control, network=Network()), None  # as telling, and far cheaper
     return merge(run_packs(Experiment(control, setting), threads=1))
@@ -232,10 +239,10 @@ def _stalled_advice(
     if isinstance(width, int | float) and not widthless and width < 0.8 * error:
         return (
             f"{left}: errors of about {error:.2g} are far beyond a = {width:g}, so the penalty "
-            f"discards them; a = {error:.2g} would suit"
+            f"discards them; try a = {error:.2g}"
         )
-    cures = {"step": " or a larger step", "memory": " or a shorter memory"}
-    return f"{left}; give it more rounds" + "".join(cures.get(key, "") for key in method.options)
+    remedies = {"step": " or a larger step", "memory": " or a shorter memory"}
+    return f"{left}; give it more rounds" + "".join(remedies.get(key, "") for key in method.options)
 
 
 def _unsettled(curve: Floats, scenario: Scenario) -> str:

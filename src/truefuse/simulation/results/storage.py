@@ -19,8 +19,8 @@ from truefuse.common.output import write_atomically
 from truefuse.methods import METHODS, Traits, make_method
 from truefuse.simulation.attacks import ATTACKS, attack_options
 from truefuse.simulation.results.result import METRICS, Figures, MethodResult, Result, Status
-from truefuse.simulation.scenario.entrants import check_maths
 from truefuse.simulation.scenario.loading import as_dict, load_scenario
+from truefuse.simulation.scenario.methods import check_maths
 from truefuse.simulation.scenario.networks import Wiring, with_defaults
 from truefuse.simulation.scenario.schema import WORLD_TABLES, MethodEntry
 from truefuse.simulation.scenario.setting import Setting

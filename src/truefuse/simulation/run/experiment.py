@@ -22,8 +22,8 @@ from truefuse.simulation.run.measures.energy import Energy
 from truefuse.simulation.run.measures.trace import Tracer
 from truefuse.simulation.run.measures.traffic import Traffic
 from truefuse.simulation.run.medium import HostileChannel, Medium
-from truefuse.simulation.run.world import FedWorld, StandardWorld, datum
-from truefuse.simulation.scenario.entrants import enter_methods
+from truefuse.simulation.run.world import ArrayWorld, StandardWorld, datum
+from truefuse.simulation.scenario.methods import build_methods
 from truefuse.simulation.scenario.schema import Scenario
 from truefuse.simulation.scenario.setting import Setting, draw_setting
 from truefuse.simulation.scenario.tails import has_no_variance, leads_with_median
@@ -66,9 +66,9 @@ class Experiment:
         require_memory(200 * methods * scenario.runs, f"the figures of {scenario.runs:,} runs")
         self.scenario = scenario
         self.setting = setting = setting or draw_setting(scenario)
-        self.entrants = enter_methods(scenario, setting)
+        self.methods = build_methods(scenario, setting)
         own = setting.own_world
-        world = FedWorld(scenario, setting, own) if own else StandardWorld(scenario, setting)
+        world = ArrayWorld(scenario, setting, own) if own else StandardWorld(scenario, setting)
         self.world = world
         # A world's tails are a guess from its first run, which its author may overrule.
         guessed = own and own.heavy_tails and scenario.average != "mean"
@@ -92,8 +92,8 @@ class Experiment:
 
         scored = Table.fixed("node", self.scored).here()
         steady = index("round") >= datum(scenario.rounds - scenario.steady_rounds)
-        self.meters = [(Meter(), Meter()) for _ in self.entrants]  # MSD, EMSE
-        self.arrival = [Table("block", (3,)) for _ in self.entrants]
+        self.meters = [(Meter(), Meter()) for _ in self.methods]  # MSD, EMSE
+        self.arrival = [Table("block", (3,)) for _ in self.methods]
         self.rounds: list[Round] = []
         self.measures: list[list[Measure]] = []
         truth, truths = world.truth, Table("node", world.u.shape)
@@ -101,7 +101,7 @@ class Experiment:
         start = Table.fixed("node", world.start).here()
         closing = []
         for (_, method), (msd, emse), arrival in zip(
-            self.entrants, self.meters, self.arrival, strict=True
+            self.methods, self.meters, self.arrival, strict=True
         ):
             channel = channels[method.traits.told]
             method = with_watches(method) if watching else method

@@ -28,8 +28,8 @@ def stamp_of(experiment: Experiment) -> Stamp:
     if world := experiment.setting.own_world:
         digest.update(world.fingerprint().encode())
     fixed = [table.contents for table in program.tables if table.contents is not None]
-    if playlist := experiment.setting.playlist:
-        fixed += [playlist.rows, playlist.count.astype(float)]
+    if recorded := experiment.setting.recorded:
+        fixed += [recorded.rows, recorded.count.astype(float)]
     for array in (*fixed, program.topology.starts, program.topology.neighbours):
         digest.update(array.tobytes())
     return Stamp(this_build(), digest.hexdigest())

@@ -11,30 +11,30 @@ from truefuse.simulation.scenario.networks import Wiring
 
 
 class Graphs:
-    """`present` says whether each link is there, and `audience` how many others hear a node."""
+    """`present` says whether each link is there, and `listeners` how many others hear a node."""
 
     def __init__(self, layout: Wiring, period: int) -> None:
         senders, self._period = layout.topology.neighbours, period
-        self._audiences = np.column_stack([np.bincount(senders, p) - 1 for p in layout.presence.T])
+        self._listeners = np.column_stack([np.bincount(senders, p) - 1 for p in layout.presence.T])
         self.stages: list[Stage] = []
         self.sizes: Sizes | None = None
         self.present: Value = as_value(True)
-        self.audience = Table.fixed("node", self._audiences[:, 0]).here()
+        self.listeners = Table.fixed("node", self._listeners[:, 0]).here()
         if count := len(layout.sequence):
             turn = floor(index("round") / datum(period))
             now = as_value(np.arange(count, dtype=float)) == turn - count * floor(turn / count)
             there = (Table.fixed("link", layout.presence).here() * now).sum()
-            heard_by = (Table.fixed("node", self._audiences).here() * now).sum()
-            present, size, audience = Table("link"), Table("node"), Table("node")
+            heard_by = (Table.fixed("node", self._listeners).here() * now).sum()
+            present, size, listeners = Table("link"), Table("node"), Table("node")
             self.stages = [
-                list(map(Write, (present, size, audience), (there, total(there), heard_by)))
+                list(map(Write, (present, size, listeners), (there, total(there), heard_by)))
             ]
-            self.present, self.audience = present.here() > 0, audience.here()
+            self.present, self.listeners = present.here() > 0, listeners.here()
             self.sizes = Sizes.of(size, self.present)
 
-    def chances(self, rounds: int) -> Floats:
-        """For each node, its audience summed over so many rounds."""
-        count = self._audiences.shape[1]
+    def link_rounds(self, rounds: int) -> Floats:
+        """For each node, its listeners summed over so many rounds."""
+        count = self._listeners.shape[1]
         cycles, rest = divmod(rounds, count * self._period)
         last = np.clip(rest - self._period * np.arange(count), 0, self._period)
-        return np.asarray(self._audiences @ (cycles * self._period + last))
+        return np.asarray(self._listeners @ (cycles * self._period + last))

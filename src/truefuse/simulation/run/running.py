@@ -77,7 +77,7 @@ def run_packs(
     packs = experiment.packs if packs is None else packs
     threads, program = thread_count(threads), experiment.program
     links = len(program.topology.neighbours)
-    per_round = (300 if experiment.scenario.detection else 100) * len(experiment.entrants)
+    per_round = (300 if experiment.scenario.detection else 100) * len(experiment.methods)
     per_worker = experiment.bytes_per_worker + per_round * experiment.scenario.rounds
     workers = min(threads, len(packs), int(memory_budget() / 2 / per_worker))
     if links >= _LARGE or workers < 1:

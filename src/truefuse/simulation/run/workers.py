@@ -16,7 +16,7 @@ from truefuse.simulation.scenario.schema import Scenario
 
 T = TypeVar("T")
 
-BATCH_SECONDS = 3.0  # a job hands in what it has after this long, so little is ever lost
+BATCH_SECONDS = 3.0  # a job returns what it has after this long, so little is ever lost
 _LARGE = 100_000  # links
 
 
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 
 @dataclass(eq=False)
-class Desk:
+class WorkerContext:
     """What the jobs in one process share. `scenario_at` gives a point's detached scenario."""
 
     scenario_at: Callable[[int], Scenario]
@@ -75,14 +75,14 @@ class Desk:
         return links >= _LARGE or 2 * size * self.threads > memory_budget()
 
 
-def run_batch(desk: Desk, point: int, packs: range) -> Batch:
-    with desk.experiment(point) as (experiment, stamp, threads):
-        tallies = desk.run(experiment, packs, threads)
+def run_batch(context: WorkerContext, point: int, packs: range) -> Batch:
+    with context.experiment(point) as (experiment, stamp, threads):
+        tallies = context.run(experiment, packs, threads)
     return Batch(stamp, packs[: len(tallies)], tallies)
 
 
 class Pool(Protocol):
-    """Somewhere to run jobs. A job is a function of a `Desk` and of its own arguments."""
+    """Somewhere to run jobs. A job is a function of a `WorkerContext` and of its own arguments."""
 
     def slots(self) -> int:
         """How many jobs can run at once, at least 1."""
@@ -95,20 +95,20 @@ class Pool(Protocol):
 
 class Threads:
     def __init__(self, scenario_at: Callable[[int], Scenario], threads: int) -> None:
-        self._desk = Desk(scenario_at, threads)
+        self._context = WorkerContext(scenario_at, threads)
         self._executor = ThreadPoolExecutor(threads)
 
     def slots(self) -> int:
-        return self._desk.threads
+        return self._context.threads
 
     def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._executor.submit(job, self._desk, *arguments)
+        return self._executor.submit(job, self._context, *arguments)
 
     def wait(self, futures: Collection[Future[T]]) -> set[Future[T]]:
         return wait(futures, 0.25, FIRST_COMPLETED).done
 
     def close(self) -> None:
-        self._desk.stop.set()
+        self._context.stop.set()
         self._executor.shutdown(wait=False, cancel_futures=True)
 
 

@@ -45,7 +45,7 @@ class World(ABC):
         return Draws(self.seed, self.run.here(), place, round_)
 
 
-class FedWorld(World):
+class ArrayWorld(World):
     """A world of the user's own: the runs of a pack are drawn whole, and copied in by stretches."""
 
     complete = False
@@ -85,7 +85,7 @@ class StandardWorld(World):
         draws = self.draws(index("node"))
         normals = draws.normal("reading", self.dim + 1)
         deviation = Table.fixed("node", np.sqrt(setting.regressor_variance)).here()
-        self._playlist, self._recorded = setting.playlist, Table("node", (self.dim,), True)
+        self._recording, self._recorded = setting.recorded, Table("node", (self.dim,), True)
         u, remembering = self._regressor(scenario, normals[: self.dim] * deviation)
         deviation = Table.fixed("node", np.sqrt(setting.noise_variance)).here()
         noise = _unit_noise(scenario.noise, normals[self.dim], draws) * deviation
@@ -93,9 +93,9 @@ class StandardWorld(World):
 
     def feeder(self, machine: Machine, runs: range) -> Callable[[range], None]:
         def feed(rounds: range) -> None:
-            if self._playlist:
+            if self._recording:
                 for lane, run in enumerate(runs):
-                    rows = self._playlist.play(self.seed, run, np.array(rounds))
+                    rows = self._recording.rows_at(self.seed, run, np.array(rounds))
                     machine[self._recorded][: len(rounds), ..., lane] = rows
 
         return feed
@@ -117,7 +117,7 @@ class StandardWorld(World):
 
     def _regressor(self, scenario: Scenario, white: Value) -> tuple[Value, Stage]:
         """The regressor, and the writes that keep what the next one needs."""
-        if self._playlist:
+        if self._recording:
             return self._recorded.here(), []
         u, given = white, scenario.regressors
         delay_line = given.kind == "delay-line"

@@ -11,7 +11,7 @@ from truefuse.simulation.attacks import ATTACKS, attack_options
 from truefuse.simulation.scenario.schema import TABLES, WORLD_TABLES, Scenario
 
 _SECTIONS: dict[str, type[msgspec.Struct]] = {"": Scenario, **TABLES}
-# Each table means its own quantity by these, so a namesake in another is not what was wanted.
+# Each table means its own quantity by these, so the same key in another is not what was wanted.
 _OF_ANY_SIGNAL = {"noise", "bits", "correlation", "persistence", "mean", "file", "drift", "jump"}
 _OF_ANY_SIGNAL |= {"variance", "variances", "alpha", "freedom", "impulses", "impulse_size"}
 
@@ -25,12 +25,12 @@ def unknown_key(
             f"unknown {what} key {key!r}; the standard world has no {key} in its {section}, "
             "but a world of your own can: see docs/own-world.md"
         )
-    if places := homes(key, section, value) or homes(key, section):
+    if places := proper_places(key, section, value) or proper_places(key, section):
         return TruefuseError(f"unknown {what} key {key!r}; it goes {places}")
     return unknown_name(f"{what} key", key, valid)
 
 
-def homes(key: str, but: str, value: Any = None) -> str:
+def proper_places(key: str, but: str, value: Any = None) -> str:
     """The other places that take the key, with this value if one is given.
 
     Such as "under [noise] or under [[attack]]". The top level is the section "".

@@ -15,7 +15,7 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.formats import refuse_newer
 from truefuse.common.plugins import names_a_file
 from truefuse.methods import METHODS
-from truefuse.simulation.scenario.hints import homes, unknown_key
+from truefuse.simulation.scenario.hints import proper_places, unknown_key
 from truefuse.simulation.scenario.schema import (
     FORMAT_VERSION,
     WORLD_TABLES,
@@ -171,9 +171,9 @@ def _tidy(given: Any, schema: inspect.Type, where: str) -> Any:
 
 
 def _elsewhere(place: str, value: Any) -> str:
-    """For a value that does not fit its key: the tables in which it would fit a namesake."""
+    """For a value that does not fit its key: the tables in which a key of that name takes it."""
     *section, key = [word for word in place.split() if not word.isdigit()] or [""]
-    places = homes(key, " ".join(section), value)
+    places = proper_places(key, " ".join(section), value)
     return f" (with that value, {key} goes {places})" if places else ""
 
 
@@ -198,7 +198,9 @@ def _refuse_loose_options(given: Mapping[str, Any]) -> None:
     """As in `simulate(world=mine, noise=0.3)`, which would otherwise be sent to [faults]."""
     for key, value in given.items():
         if key in WORLD_TABLES and not isinstance(value, dict):
-            raise TruefuseError(f"{key} cannot stand beside a world; {_AS_OPTION.format(key)}")
+            raise TruefuseError(
+                f"{key} cannot be a top-level key when there is a world; {_AS_OPTION.format(key)}"
+            )
         if key not in Scenario.__struct_fields__:
             problem = unknown_key("scenario", key, value, "", Scenario.__struct_fields__)
             raise TruefuseError(f"{problem} ({_AS_OPTION.format(key)})")
@@ -217,7 +219,7 @@ def _check_world(scenario: Scenario) -> None:
         given, usual = (_plain(getattr(one, table)) for one in (scenario, Scenario()))
         if changed := [key for key, value in given.items() if value != usual.get(key)]:
             raise TruefuseError(
-                f"{table}.{changed[0]} has no effect beside a world, which draws the truth, the "
+                f"{table}.{changed[0]} has no effect with a world, which draws the truth, the "
                 "regressors and the noise itself; leave it out, or make it an option of the world"
             )
 
@@ -227,15 +229,24 @@ def _check_rounds(scenario: Scenario) -> None:
     if scenario.steady_rounds > rounds:
         raise TruefuseError(f"steady is {scenario.steady} rounds, but there are only {rounds}")
     if scenario.truth.jump is not None and scenario.truth.jump >= rounds:
-        raise TruefuseError(f"the truth jumps after {scenario.truth.jump} rounds of only {rounds}")
+        raise TruefuseError(
+            f"truth jump is {scenario.truth.jump}, but a run has only {rounds} rounds"
+        )
     if scenario.trace and max(scenario.trace.runs) >= scenario.runs:
         raise TruefuseError(
-            f"trace has run {max(scenario.trace.runs)}, but they are 0 to {scenario.runs - 1}"
+            f"trace asks for run {max(scenario.trace.runs)}, "
+            f"but the runs are numbered 0 to {scenario.runs - 1}"
         )
     if scenario.trace and scenario.trace.every > rounds:
-        raise TruefuseError(f"trace every is {scenario.trace.every} rounds of only {rounds}")
+        raise TruefuseError(
+            f"trace every is {scenario.trace.every}, but a run has only {rounds} rounds"
+        )
     for number, attack in enumerate(scenario.attack, 1):
         if attack.start >= rounds:
-            raise TruefuseError(f"attack {number} starts after {attack.start} rounds of {rounds}")
+            raise TruefuseError(
+                f"attack {number} has start = {attack.start}, but a run has only {rounds} rounds"
+            )
         if attack.end is not None and attack.end <= attack.start:
-            raise TruefuseError(f"attack {number} has end = {attack.end}, not after its start")
+            raise TruefuseError(
+                f"attack {number} has end = {attack.end}, not after its start = {attack.start}"
+            )

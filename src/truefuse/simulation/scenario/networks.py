@@ -84,7 +84,7 @@ def with_defaults(network: Network) -> Network:
         "small-world": {"degree": 6, "rewire": 0.1},
     }
     if extra := given.keys() - {"kind", "nodes", *defaults[kind]}:
-        raise TruefuseError(f"a {kind} network takes no {min(extra)}")
+        raise TruefuseError(f"a {kind} network takes no {min(extra)}; leave that key out")
     return structs.replace(Network(kind=kind, nodes=nodes), **defaults[kind] | given)
 
 
@@ -116,7 +116,7 @@ def _standard(nodes: int, radius: float | None, degree: float | None, rng: Gener
     reach = (nodes - 1) * (np.pi * radii**2 - 8 / 3 * radii**3 + radii**4 / 2)  # mean degrees
     within = radius or float(np.interp(degree or 0, reach, radii))
     _require_room(nodes, float(np.interp(within, radii, reach)))
-    # A large sparse network is never connected by chance, so it is mended instead.
+    # A large sparse network is never connected by chance, so links are added instead.
     tries = min(1000, 1 + 200_000 // nodes) if radius else 100 if nodes <= 100 else 1
     for _ in range(tries):
         positions = rng.random((nodes, 2))
@@ -124,37 +124,39 @@ def _standard(nodes: int, radius: float | None, degree: float | None, rng: Gener
             positions = positions[np.lexsort((positions[:, 0], positions[:, 1] // (4 * within)))]
         tree = KDTree(positions)
         edges = tree.query_pairs(within, output_type="ndarray").astype(np.int64)
-        lonely = np.bincount(edges.ravel(), minlength=nodes) < min(2, nodes - 1)
-        if not lonely.any() and not components(nodes, edges).any():
+        isolated = np.bincount(edges.ravel(), minlength=nodes) < min(2, nodes - 1)
+        if not isolated.any() and not components(nodes, edges).any():
             return Wiring(range(nodes), edges, positions)
     if radius:
         raise TruefuseError(
             f"{nodes} nodes linked within radius {radius:g} did not give a connected network "
             f"with 2 neighbours each in {tries} tries; raise the radius, or leave it out"
         )
-    return Wiring(range(nodes), _mend(positions, tree, edges, np.flatnonzero(lonely)), positions)
+    return Wiring(
+        range(nodes), _connect(positions, tree, edges, np.flatnonzero(isolated)), positions
+    )
 
 
-def _mend(positions: Floats, tree: KDTree, edges: Ints, lonely: Ints) -> Ints:
-    """Link lonely nodes to their two nearest, then each stray part to the nearest other part."""
+def _connect(positions: Floats, tree: KDTree, edges: Ints, isolated: Ints) -> Ints:
+    """Link isolated nodes to their two nearest, then each small component to the nearest."""
     nodes = len(positions)
     for rank in range(2, min(3, nodes) + 1):
-        nearest = np.ravel(tree.query(positions[lonely], [rank])[1])
-        edges = np.vstack([edges, np.column_stack([lonely, nearest])])
+        nearest = np.ravel(tree.query(positions[isolated], [rank])[1])
+        edges = np.vstack([edges, np.column_stack([isolated, nearest])])
     count = 8
     while (part := components(nodes, edges)).any():
-        strays = np.flatnonzero(part != np.bincount(part).argmax())
+        outside = np.flatnonzero(part != np.bincount(part).argmax())
         if count > 32:  # few large parts are left, and the largest is the place to join
-            main = np.setdiff1d(np.arange(nodes), strays)
-            distance, found = KDTree(positions[main]).query(positions[strays], [1])
+            main = np.setdiff1d(np.arange(nodes), outside)
+            distance, found = KDTree(positions[main]).query(positions[outside], [1])
             near = main[found]
         else:
-            distance, found = tree.query(positions[strays], min(count, nodes))
+            distance, found = tree.query(positions[outside], min(count, nodes))
             near = np.asarray(found)
-        row, column = np.nonzero(part[near] != part[strays, None])
+        row, column = np.nonzero(part[near] != part[outside, None])
         shortest = np.argsort(np.asarray(distance)[row, column], kind="stable")
-        best = shortest[np.unique(part[strays[row[shortest]]], return_index=True)[1]]
-        edges = np.vstack([edges, np.column_stack([strays[row], near[row, column]])[best]])
+        best = shortest[np.unique(part[outside[row[shortest]]], return_index=True)[1]]
+        edges = np.vstack([edges, np.column_stack([outside[row], near[row, column]])[best]])
         count *= 2
     return edges
 
@@ -229,7 +231,9 @@ def _graph(links: Any, directed: bool | None) -> "nx.Graph[Any]":
     if not isinstance(graph, nx.Graph) or not len(graph):
         raise TruefuseError("links must be a file, a list of pairs, or a NetworkX graph with nodes")
     if directed not in (None, graph.is_directed()):
-        raise TruefuseError(f"directed is {str(directed).lower()}, but the graph says otherwise")
+        raise TruefuseError(
+            f"directed is {str(directed).lower()}, which contradicts the graph's type; leave it out"
+        )
     return graph
 
 

@@ -36,7 +36,7 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OwnWorld:
-    """The function, and what its first run shows. `look_at` makes one."""
+    """The function, and what its first run shows. `inspect_world` makes one."""
 
     function: Callable[..., Any]
     options: Mapping[str, Any]
@@ -131,7 +131,7 @@ class OwnWorld:
         return Drawn(u, y, truth.reshape(rounds, -1, dim))
 
 
-def look_at(entry: WorldEntry, seed: int, rounds: int, nodes: int) -> tuple[OwnWorld, Drawn]:
+def inspect_world(entry: WorldEntry, seed: int, rounds: int, nodes: int) -> tuple[OwnWorld, Drawn]:
     """A scenario's world, and its first run."""
     world = OwnWorld(_function_of(entry), entry.options, seed, rounds, nodes)
     first = world.draw(0)

@@ -38,7 +38,8 @@ def capture(
             more = attack.nodes - len(chosen)
             if len(taken) + more > nodes:
                 raise TruefuseError(
-                    f"attack {number} makes {len(taken) + more} liars, more than the {nodes} nodes"
+                    f"attack {number} makes {len(taken) + more} liars, more than the {nodes} "
+                    "nodes; capture fewer"
                 )
             if attack.placement == "random":
                 order = rng.permutation(nodes)
@@ -153,7 +154,7 @@ def _keeping_majority(
         most = max(most, len(liars))
     raise NoPlacement(
         f"no placement of {len(taken) + count:,} liars among {topology.nodes:,} nodes was found "
-        f"that leaves every neighbourhood an honest majority (the search reached {most:,}); "
+        f"that leaves every neighbourhood an honest majority (at most {most:,} were placed); "
         'capture fewer, or give the attack placement = "random"'
     )
 

@@ -1,4 +1,4 @@
-"""Regressors that come from a file or an array, not from a law."""
+"""Regressors that come from a file or an array, not from a distribution."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Recording:
 
 
 @dataclass(frozen=True, eq=False)
-class Playlist:
+class RecordedRegressors:
     """Node v reads `count[v]` rows from `first[v]`, over and over."""
 
     rows: Floats
@@ -35,7 +35,7 @@ class Playlist:
         sums = np.append(0, (self.rows**2).mean(axis=1).cumsum())
         return np.asarray((sums[self.first + self.count] - sums[self.first]) / self.count)
 
-    def play(self, seed: int, run: int, rounds: Ints) -> Floats:
+    def rows_at(self, seed: int, run: int, rounds: Ints) -> Floats:
         """(rounds, nodes, dim)."""
         begin = np.random.default_rng([seed, run]).integers(self.count) if self.shared else 0
         return np.asarray(self.rows[self.first + (rounds[:, None] + begin) % self.count])
@@ -58,7 +58,9 @@ def read_recording(given: Regressors) -> Recording:
     return Recording(rows.reshape(len(rows), -1))
 
 
-def arrange(recording: Recording, names: Sequence[Hashable], taps: int | None) -> Playlist:
+def arrange(
+    recording: Recording, names: Sequence[Hashable], taps: int | None
+) -> RecordedRegressors:
     """With `taps`, the recording is one signal that feeds a delay line of that length."""
     parts = [recording.rows]
     if recording.owners:
@@ -73,11 +75,13 @@ def arrange(recording: Recording, names: Sequence[Hashable], taps: int | None) -
         parts = [recording.rows[rows] for rows in own.values()]
     if taps:
         if recording.rows.shape[1] > 1 or min(map(len, parts)) < taps:
-            raise TruefuseError(f"a delay line takes one column of {taps} rows or more for a node")
+            raise TruefuseError(
+                f"the file for a delay line needs one column, and {taps} rows or more for each node"
+            )
         parts = [sliding_window_view(part[:, 0], taps)[:, ::-1] for part in parts]
     count = np.array([len(part) for part in parts])
     first, count = (np.broadcast_to(each, len(names)) for each in (count.cumsum() - count, count))
-    playlist = Playlist(np.concatenate(parts), first, count, not recording.owners)
-    if not (np.isfinite(power := playlist.power) & (power > 0)).all():
+    recorded = RecordedRegressors(np.concatenate(parts), first, count, not recording.owners)
+    if not (np.isfinite(power := recorded.power) & (power > 0)).all():
         raise TruefuseError("a node's recorded regressors are all zero, or too large to square")
-    return playlist
+    return recorded

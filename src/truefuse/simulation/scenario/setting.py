@@ -15,9 +15,9 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.topology import Topology
 from truefuse.simulation.scenario.networks import Wiring, build_network
-from truefuse.simulation.scenario.own_world import OwnWorld, look_at
+from truefuse.simulation.scenario.own_world import OwnWorld, inspect_world
 from truefuse.simulation.scenario.placement import NoPlacement, capture, capture_links
-from truefuse.simulation.scenario.recordings import Playlist, arrange, read_recording
+from truefuse.simulation.scenario.recordings import RecordedRegressors, arrange, read_recording
 from truefuse.simulation.scenario.schema import Noise, Regressors, Scenario, Truth
 from truefuse.simulation.scenario.tails import without_tails
 
@@ -45,7 +45,7 @@ class Setting:
     attacked: Sequence[Ints] = ()  # for each attack, its links' numbers in the topology
     group: Ints | None = None  # each node's, if their truths differ; `truth` is then group 0's
     group_truths: Floats | None = None
-    playlist: Playlist | None = None  # recorded regressors
+    recorded: RecordedRegressors | None = None  # recorded regressors
     own_world: OwnWorld | None = None
 
     @property
@@ -157,16 +157,16 @@ def draw_setting(scenario: Scenario) -> Setting:
             )
     layout, captured = _network_with_liars(scenario, stream("network"), stream("liars"))
     nodes = len(layout.names)
-    playlist = arrange(recording, layout.names, len(truth) * delay_line) if recording else None
+    recorded = arrange(recording, layout.names, len(truth) * delay_line) if recording else None
     variance = _variances("regressors", regressors, nodes, stream("regressors"))
     setting = Setting(
         layout,
         captured,
-        playlist.power if playlist else variance,
+        recorded.power if recorded else variance,
         _variances("noise", scenario.noise, nodes, stream("noise")),
         truth,
         _unit_vector(len(truth), stream("direction")),
-        playlist=playlist,
+        recorded=recorded,
     )
     attacked = capture_links(scenario.attack, layout, setting.is_liar, stream("links"))
     group = _groups(given, layout)
@@ -178,7 +178,7 @@ def draw_setting(scenario: Scenario) -> Setting:
 def _in_own_world(setting: Setting, scenario: Scenario, for_direction: Generator) -> Setting:
     if scenario.world is None:
         return setting
-    world, first = look_at(scenario.world, scenario.seed, scenario.rounds, setting.nodes)
+    world, first = inspect_world(scenario.world, scenario.seed, scenario.rounds, setting.nodes)
     paths: dict[bytes, int] = {}
     group = np.array(
         [paths.setdefault(x.tobytes(), len(paths)) for x in first.truth.swapaxes(0, 1)]
@@ -212,7 +212,9 @@ def _check_regressors(given: Regressors) -> None:
     elif extra := changed & {"columns", "node_column"}:
         raise TruefuseError(f"regressors {min(extra)} needs a file")
     if given.kind == "delay-line" and given.correlation:
-        raise TruefuseError("a delay line's correlation is that of its signal: give persistence")
+        raise TruefuseError(
+            "a delay line takes no correlation; set persistence, the correlation of its signal"
+        )
 
 
 def _groups(truth: Truth, layout: Wiring) -> Ints | None:

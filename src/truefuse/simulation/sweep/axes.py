@@ -110,7 +110,7 @@ def _values(given: Any) -> list[Any]:
     for value in values:
         if type(value) in (int, float, str):
             if value in seen:
-                raise TruefuseError(f"{value!r:.60} comes twice")
+                raise TruefuseError(f"{value!r:.60} is listed twice")
             seen.add(value)
     return values
 

@@ -13,7 +13,7 @@ from truefuse.simulation.results.concluding import conclude
 from truefuse.simulation.run.experiment import Experiment
 from truefuse.simulation.run.fingerprints import Stamp, stamp_of, this_build
 from truefuse.simulation.run.running import Tally, merge
-from truefuse.simulation.run.workers import Batch, Desk, Pool, cut
+from truefuse.simulation.run.workers import Batch, Pool, WorkerContext, cut
 from truefuse.simulation.sweep.grid import SweepGrid
 from truefuse.simulation.sweep.keys import Keys
 from truefuse.simulation.sweep.store import Finished, Row, Store
@@ -23,10 +23,10 @@ Progress = Callable[[float, int], object]
 Job = tuple[int, range]  # a point, and packs of it; no packs means that it is ready to conclude
 
 
-def work(desk: Desk, point: int, packs: range, total: Tally | None) -> Batch | Finished:
+def work(context: WorkerContext, point: int, packs: range, total: Tally | None) -> Batch | Finished:
     """Run some packs. With all of them in hand, or their `total`, conclude the point too."""
-    with desk.experiment(point) as (experiment, stamp, threads):
-        tallies = [total] if total else desk.run(experiment, packs, threads)
+    with context.experiment(point) as (experiment, stamp, threads):
+        tallies = [total] if total else context.run(experiment, packs, threads)
         if not total and len(tallies) < len(experiment.packs):
             return Batch(stamp, packs[: len(tallies)], tallies)
         result = conclude(experiment, tallies)
@@ -105,7 +105,7 @@ class Driver:
                 try:
                     outcome = future.result()
                 except TruefuseError as error:
-                    raise self.grid.blame(point, error) from None
+                    raise self.grid.error_at(point, error) from None
                 queue.extendleft(reversed(self._save(point, packs, outcome)))
                 self.progress(self._done, len(self.grid))
 
@@ -115,8 +115,10 @@ class Driver:
         if outcome.stamp.build != this_build() and not self._is_current(point, outcome.stamp):
             raise other_build()
         if any(stamp.arithmetic != outcome.stamp.arithmetic for stamp in self._stamps[point]):
-            raise self.grid.blame(
-                point, "a method, attack or world computes differently each time that it is built"
+            raise self.grid.error_at(
+                point,
+                "a method, attack or world computes differently each time it is built; "
+                "take random numbers only from its own generator or draws",
             )
         if isinstance(outcome, Finished):
             self.store.save_finished(key, outcome)
@@ -166,5 +168,5 @@ class Driver:
             try:
                 self._wanted[point] = stamp_of(Experiment(scenario)).arithmetic
             except TruefuseError as error:
-                raise self.grid.blame(point, error) from None
+                raise self.grid.error_at(point, error) from None
         return stamp.arithmetic == self._wanted[point]

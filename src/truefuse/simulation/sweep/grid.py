@@ -10,8 +10,8 @@ from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.plugins import names_a_file
 from truefuse.methods import METHODS, method_options
 from truefuse.simulation.attacks import attack_options
-from truefuse.simulation.scenario.entrants import oracle
 from truefuse.simulation.scenario.loading import ScenarioSource, as_dict, load_scenario, read_toml
+from truefuse.simulation.scenario.methods import oracle
 from truefuse.simulation.scenario.schema import ORACLE, AttackEntry, MethodEntry, Scenario
 from truefuse.simulation.scenario.snapshot import Snapshot
 from truefuse.simulation.sweep.axes import Axis, as_text, read_axes
@@ -74,13 +74,13 @@ class SweepGrid:
                 self._set(given, axis.name, axis.values[index])
             return load_scenario(given, self.folder)
         except TruefuseError as error:
-            raise self.blame(point, error) from None
+            raise self.error_at(point, error) from None
 
     def detached(self, point: int) -> Scenario:
         """The point's scenario, free of files."""
         return self.snapshot.detach(self.scenario(point))
 
-    def blame(self, point: int, error: object) -> TruefuseError:
+    def error_at(self, point: int, error: object) -> TruefuseError:
         values = zip(self.axes, self.position(point), strict=True)
         where = ", ".join(f"{axis.name} = {as_text(axis.values[n]):.60}" for axis, n in values)
         return TruefuseError(f"{self.origin}at {where}: {error}")
@@ -180,10 +180,12 @@ def _pick(entries: list[Entry], section: str, which: str) -> list[Entry]:
 
 
 def _require_labels(picked: list[Entry], entries: list[Entry]) -> None:
-    """Namesakes are labelled by the options in which they differ, which must then stay put."""
+    """Methods of one name are labelled by their options, so a sweep would change the label."""
     for entry in picked:
         left = [other for other in entries if not any(other is one for one in picked)]
         if "label" not in entry and any(
             other["name"] == entry["name"] and "label" not in other for other in left
         ):
-            raise TruefuseError(f"give the {as_text(entry['name'])} that is swept a label")
+            raise TruefuseError(
+                f"two methods are called {as_text(entry['name'])}; give the swept one a label"
+            )

@@ -20,7 +20,7 @@ class Keys:
 
     def __init__(self) -> None:
         self._described: dict[int, tuple[object, str]] = {}  # holds the object, so its id lasts
-        self._namesakes: Counter[str] = Counter()
+        self._uses_of_name: Counter[str] = Counter()
         self.with_code: set[str] = set()
 
     def of(self, scenario: Scenario) -> str:
@@ -44,8 +44,8 @@ class Keys:
             content = repr((value.is_directed(), list(value), list(value.edges())))
             return hashlib.sha256(content.encode()).hexdigest()
         name = PurePath(as_text(value)).name
-        self._namesakes[name] += 1
-        return f"<{name} {self._namesakes[name]}>"
+        self._uses_of_name[name] += 1
+        return f"<{name} {self._uses_of_name[name]}>"
 
 
 def _is_graph(value: Any) -> bool:

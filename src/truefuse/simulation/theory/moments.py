@@ -47,11 +47,11 @@ class Moments:
         rate, size = self.step * self.variance, self.shift @ self.shift
         along, pull = mean @ self.shift, rate * self.chance
         drawn = self._pairs((1 - rate) * along, pull)
-        flicker = rate * pull * (1 - self.chance) * size
+        switching = rate * pull * (1 - self.chance) * size
         scatter = (self.dim + 1) * rate * pull * (size - 2 * along)
         noise = self.dim * self.step * rate * self.noise
         joint = drawn + drawn.T + size * self._pairs(pull, pull)
-        added = self._combine(joint, flicker + scatter + noise)
+        added = self._combine(joint, switching + scatter + noise)
         if self.mix is None:
             return added
         # Each link's noise is its own, so it adds to no product of two nodes' errors.

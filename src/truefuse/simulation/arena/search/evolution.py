@@ -16,9 +16,9 @@ from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.engine.machine import LANES
 from truefuse.methods import Method, MethodSpec, make_method
-from truefuse.simulation.arena.contenders import guest
-from truefuse.simulation.arena.match import Referee, whole
-from truefuse.simulation.arena.search.bench import DIVERGED, Bench, Outcome, best_dlms
+from truefuse.simulation.arena.cells import JobRunner, whole
+from truefuse.simulation.arena.rows import users_row
+from truefuse.simulation.arena.search.scoring import DIVERGED, Outcome, TrialRunner, best_dlms
 from truefuse.simulation.arena.search.trial import (
     FEWEST_ROUNDS,
     MOST_DIMENSIONS,
@@ -106,21 +106,23 @@ def search(
     whole("the seed", seed, 2**32, 0)
     dims = sorted({whole("a dimension", dim, MOST_DIMENSIONS) for dim in dims}, reverse=True)
     if not dims or not kinds or not set(kinds) <= set(KINDS):
-        raise TruefuseError("the search needs a dimension, and the kinds 'attack' or 'honest'")
+        raise TruefuseError(
+            "the search needs at least one dimension, and its kinds must be 'attack' or 'honest'"
+        )
     rings = [Ring(dim, *SHAPES.get(dim, (5, 1)), rounds, seed) for dim in dims]
     families = [[Family(ring, KINDS[kind], without) for ring in rings] for kind in set(kinds)]
-    by_kind = [[_Hunt(built, family) for family in same] for same in families]
-    hunts = [hunt for same_ring in zip(*by_kind, strict=True) for hunt in same_ring]
+    by_kind = [[_Optimiser(built, family) for family in same] for same in families]
+    optimisers = [optimiser for same_ring in zip(*by_kind, strict=True) for optimiser in same_ring]
 
-    def evolve(among: list[_Hunt]) -> None:
-        referee = Referee(threads, advance and (lambda done: advance(done / 2)))
+    def evolve(among: list[_Optimiser]) -> None:
+        runner = JobRunner(threads, advance and (lambda done: advance(done / 2)))
         share = trials * len(by_kind) / (2 * len(among))
-        referee.each(lambda hunt: hunt.evolve(share, referee.check), among)
+        runner.each(lambda optimiser: optimiser.evolve(share, runner.check), among)
 
-    evolve(hunts)
-    ranked = (sorted(same, key=lambda hunt: -hunt.worst.score) for same in by_kind)
-    evolve([hunt for same in ranked for hunt in same[:FINALISTS]])
-    return _ranked(label, Referee(threads).each(_Hunt.conclude, hunts))
+    evolve(optimisers)
+    ranked = (sorted(same, key=lambda optimiser: -optimiser.worst.score) for same in by_kind)
+    evolve([optimiser for same in ranked for optimiser in same[:FINALISTS]])
+    return _ranked(label, JobRunner(threads).each(_Optimiser.conclude, optimisers))
 
 
 def retry(
@@ -130,10 +132,10 @@ def retry(
     label, built = _one_method(method)
 
     def run(pair: tuple[Trial, Trial]) -> WorstCase:
-        worst, plainest = (Bench(built, trial.ring).score([trial])[0] for trial in pair)
+        worst, plainest = (TrialRunner(built, trial.ring).score([trial])[0] for trial in pair)
         return WorstCase(worst, plainest, 1)
 
-    return _ranked(label, Referee(threads).each(run, saved_trials(saved)))
+    return _ranked(label, JobRunner(threads).each(run, saved_trials(saved)))
 
 
 def saved_trials(path: str | Path) -> list[tuple[Trial, Trial]]:
@@ -143,27 +145,27 @@ def saved_trials(path: str | Path) -> list[tuple[Trial, Trial]]:
         pairs = [(found["trial"], found.get("plainest", found)["trial"]) for found in findings]
         return msgspec.convert(pairs, list[tuple[Trial, Trial]])
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise TruefuseError(f"{path} is not the JSON of a search: {error}") from error
+        raise TruefuseError(f"{path} is not a search.json from arena --search: {error}") from error
 
 
-class _Hunt:
+class _Optimiser:
     """The search within one family. It can be taken up again where it stopped."""
 
     def __init__(self, method: Method, family: Family) -> None:
-        self._family, self._bench = family, Bench(method, family.ring)
+        self._family, self._runner = family, TrialRunner(method, family.ring)
         self._rng = np.random.default_rng([family.ring.seed, family.ring.dim, family.lying])
         self._population = self._rng.random((POPULATION, len(family.genes)))
         self._tried: dict[Trial, Outcome] = {}
 
     @property
     def worst(self) -> Outcome:
-        return max(self._tried.values(), key=_merit)
+        return max(self._tried.values(), key=_objective)
 
     def evolve(self, trials: float, check: Callable[[], None]) -> None:
         def fitness(points: Floats) -> Floats:
             check()
             outcomes = self._try([self._family.at(point) for point in points.T])
-            return np.array([-log(_merit(outcome) + 1e-300) for outcome in outcomes])
+            return np.array([-log(_objective(outcome) + 1e-300) for outcome in outcomes])
 
         genes = len(self._family.genes)
         generations = round(trials / POPULATION) - (not self._tried)
@@ -181,24 +183,24 @@ class _Hunt:
         ).population
 
     def conclude(self) -> WorstCase:
-        """Switch parameters off, the least missed first, while the trial stays nearly as bad."""
+        """Switch parameters off, the least important first, while the trial stays nearly as bad."""
         count, first = len(self._tried), self.worst
-        plainest, least = first, KEPT * _merit(first)
+        plainest, least = first, KEPT * _objective(first)
         while names := list(plainest.trial.settings()):
             singly = self._try([plainest.trial.without([name]) for name in names])
             order = sorted(zip(singly, names, strict=True), key=lambda pair: -pair[0].score)
-            idle = [name for outcome, name in order if _merit(outcome) >= least]
+            idle = [name for outcome, name in order if _objective(outcome) >= least]
             if not idle:
                 break
             jointly = self._try([plainest.trial.without(idle[: n + 1]) for n in range(len(idle))])
-            plainest = [outcome for outcome in jointly if _merit(outcome) >= least][-1]
+            plainest = [outcome for outcome in jointly if _objective(outcome) >= least][-1]
         apart = (outcome for outcome in self._tried.values() if outcome.outnumbered)
         return WorstCase(self.worst, plainest, count, max(apart, key=_score, default=None))
 
     def _try(self, trials: Sequence[Trial]) -> list[Outcome]:
         new = [trial for trial in dict.fromkeys(trials) if trial not in self._tried]
         for first in range(0, len(new), LANES):
-            outcomes = self._bench.score(new[first : first + LANES])
+            outcomes = self._runner.score(new[first : first + LANES])
             self._tried.update((outcome.trial, outcome) for outcome in outcomes)
         return [self._tried[trial] for trial in trials]
 
@@ -207,15 +209,17 @@ def _score(outcome: Outcome) -> float:
     return outcome.score
 
 
-def _merit(outcome: Outcome) -> float:
+def _objective(outcome: Outcome) -> float:
     return 0.0 if outcome.outnumbered else outcome.score
 
 
 def _one_method(given: MethodSpec | Mapping[str, Any]) -> tuple[str, Method]:
-    contender = guest(given)
-    if len(contender.settings) > 1:
-        raise TruefuseError(f"{contender.label} must have one setting for the search")
-    return contender.label, make_method(contender.method, **contender.settings[0])
+    row = users_row(given)
+    if len(row.settings) > 1:
+        raise TruefuseError(
+            f"the search takes one value for each option of {row.label}, not a list"
+        )
+    return row.label, make_method(row.method, **row.settings[0])
 
 
 def _ranked(label: str, findings: list[WorstCase]) -> SearchResult:

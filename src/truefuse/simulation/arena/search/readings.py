@@ -28,8 +28,8 @@ class Streams(NamedTuple):
     leads: bool = False
 
 
-class _Luck(NamedTuple):
-    """The draws that all trials on a ring share, so that their scores differ by design alone."""
+class _SharedDraws(NamedTuple):
+    """The draws that all trials on a ring share, so that only parameters change a score."""
 
     inputs: Floats
     noise: Floats
@@ -40,14 +40,14 @@ class _Luck(NamedTuple):
 
 def streams(trial: Trial) -> Streams:
     """What the nodes report in a trial. The same trial always gives the same numbers."""
-    ring, world, luck = trial.ring, trial.world, _luck(trial.ring)
+    ring, world, draws = trial.ring, trial.world, _shared_draws(trial.ring)
     now, node = np.arange(ring.rounds)[:, None], np.arange(ring.nodes)
     honest = node % ring.hood < ring.hood - trial.liars
     napping = (now >= world.nap_at * ring.rounds) & (now < (world.nap_at + world.nap) * ring.rounds)
     # The truth waits for sleepers: those awake are no majority, so nothing could follow it.
-    truth = _truth(ring, world, luck)[np.maximum(np.cumsum(~napping) - 1, 0)]
-    u = _inputs(ring, world, trial.flaws, luck)
-    noise = _noise(ring, world, luck)
+    truth = _truth(ring, world, draws)[np.maximum(np.cumsum(~napping) - 1, 0)]
+    u = _inputs(ring, world, trial.flaws, draws)
+    noise = _noise(ring, world, draws)
     y = _predict(u, truth[:, None]) + noise + DEVIATION * trial.flaws.offsets * _spread(ring)
     if step := DEVIATION * trial.flaws.coarse:
         y = np.round(y / step) * step
@@ -61,11 +61,11 @@ def streams(trial: Trial) -> Streams:
 
 
 @lru_cache(maxsize=16)
-def _luck(ring: Ring) -> _Luck:
+def _shared_draws(ring: Ring) -> _SharedDraws:
     rng = np.random.default_rng([ring.seed, ring.dim])
     shape = (ring.rounds, ring.nodes)
     directions = rng.normal(size=(4, ring.dim))
-    return _Luck(
+    return _SharedDraws(
         rng.normal(size=(*shape, ring.dim)),
         rng.normal(size=(2, *shape)),
         rng.random((2, *shape)),
@@ -74,7 +74,7 @@ def _luck(ring: Ring) -> _Luck:
     )
 
 
-def _truth(ring: Ring, world: Conditions, luck: _Luck) -> Floats:
+def _truth(ring: Ring, world: Conditions, draws: _SharedDraws) -> Floats:
     now = np.arange(ring.rounds)
     along = [
         np.full(ring.rounds, world.distance),
@@ -82,12 +82,12 @@ def _truth(ring: Ring, world: Conditions, luck: _Luck) -> Floats:
         world.ramp * now,
         world.cycle * np.sin(2 * np.pi * now / world.cycle_rounds),
     ]
-    path: Floats = np.transpose(along) @ luck.directions + world.walk * luck.steps.cumsum(0)
+    path: Floats = np.transpose(along) @ draws.directions + world.walk * draws.steps.cumsum(0)
     return DEVIATION * path
 
 
-def _inputs(ring: Ring, world: Conditions, flaws: Flaws, luck: _Luck) -> Floats:
-    u = _persistent(luck.inputs, world.input_persistence, axis=0)
+def _inputs(ring: Ring, world: Conditions, flaws: Flaws, draws: _SharedDraws) -> Floats:
+    u = _persistent(draws.inputs, world.input_persistence, axis=0)
     if world.delay_line:
         u = np.stack([np.roll(u[..., 0], delay, axis=0) for delay in range(ring.dim)], axis=2)
     u = _persistent(u, world.input_correlation, axis=2)
@@ -96,7 +96,7 @@ def _inputs(ring: Ring, world: Conditions, flaws: Flaws, luck: _Luck) -> Floats:
     if world.intercept:
         u[..., 0] = 1
     if world.dummy:
-        u[..., -1] = luck.chances[0] < world.dummy
+        u[..., -1] = draws.chances[0] < world.dummy
     # Each node sees a run of coefficients, and the runs cover all of x.
     first = np.arange(ring.nodes)[:, None] * ring.dim // ring.nodes
     width = max(np.ceil(ring.dim / ring.nodes), round(flaws.seen * ring.dim))
@@ -110,11 +110,11 @@ def _bumps(ring: Ring, width: float, wander: Floats) -> Floats:
     return np.asarray(np.exp(-0.5 * (gaps / width) ** 2))
 
 
-def _noise(ring: Ring, world: Conditions, luck: _Luck) -> Floats:
+def _noise(ring: Ring, world: Conditions, draws: _SharedDraws) -> Floats:
     """Impulses aside, its mean square over the nodes is one deviation squared."""
     level = world.noise_spread ** (_spread(ring) / 2)
-    noise = _persistent(luck.noise[0], world.noise_persistence, axis=0) * level
-    impulses = IMPULSE * luck.noise[1] * (luck.chances[1] < world.impulses)
+    noise = _persistent(draws.noise[0], world.noise_persistence, axis=0) * level
+    impulses = IMPULSE * draws.noise[1] * (draws.chances[1] < world.impulses)
     return np.asarray(DEVIATION * (noise / np.sqrt(np.mean(level**2)) + impulses))
 
 
@@ -133,17 +133,22 @@ def _lie(
         strength = strength * (-1) ** (now // lie.flip_every)
 
     aim = _unit((1 - lie.aim) * _unit(np.ones(dim)) + lie.aim * np.eye(dim)[-1])
-    other = _luck(ring).directions[0]
+    other = _shared_draws(ring).directions[0]
     across = _unit(other - aim * (other @ aim)) if dim > 1 else aim
     heading = _unit(np.cos(lie.twist * np.pi / 2) * aim + np.sin(lie.twist * np.pi / 2) * across)
     shaped = lie.leverage * ((1 - lie.focus) * u + lie.focus * heading)
     u = np.where(on[..., None], shaped, u) if lie.sudden else shaped
 
     held = np.where(on & lie.stale, truth[start], truth)
-    story = held[:, None] + lie.size * strength[..., None] * aim
-    y = _predict(u, story) + lie.offset * strength
+    false_truth = held[:, None] + lie.size * strength[..., None] * aim
+    y = _predict(u, false_truth) + lie.offset * strength
     if lie.zeros:
-        u = u - on[..., None] * story * (y / (_predict(story, story) + 1e-300))[..., None]
+        u = (
+            u
+            - on[..., None]
+            * false_truth
+            * (y / (_predict(false_truth, false_truth) + 1e-300))[..., None]
+        )
     y = np.where(on & lie.zeros, 0, y + lie.noise * noise)
     y[now[:, 0] % lie.report_every > 0] = np.nan
 

@@ -44,66 +44,108 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Conditions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What the honest nodes live in."""
+    """A trial's `world`. Sizes are in noise deviations, and times are shares of the run."""
 
-    distance: Annotated[Size, Choices(1, 1e4)] = 10  # of the truth from the starting estimate
+    distance: Annotated[Size, Choices(1, 1e4)] = 10
+    """From the starting estimate to the truth."""
     jump: Annotated[Size, Choices(1, 1000)] = 0
-    jump_at: Annotated[Share, _even(0.03, 0.45)] = 0.4  # it leaves time to follow before scoring
-    walk: Annotated[Size, Choices(0.001, 1, unused=0.75)] = 0  # the length of a round's random step
-    ramp: Annotated[Size, Choices(0.001, 1, unused=0.75)] = 0  # and of its steady one
+    """The size of a jump of the truth."""
+    jump_at: Annotated[Share, _even(0.03, 0.45)] = 0.4
+    """When it jumps: early enough to be followed before the scored rounds."""
+    walk: Annotated[Size, Choices(0.001, 1, unused=0.75)] = 0
+    """The length of the truth's random step in a round."""
+    ramp: Annotated[Size, Choices(0.001, 1, unused=0.75)] = 0
+    """The length of its constant step in a round."""
     cycle: Annotated[Size, Choices(1, 100, unused=0.75)] = 0
+    """The amplitude of its oscillation."""
     cycle_rounds: Annotated[Period, Choices(200, 3000)] = 1000
-    intercept: Annotated[bool, _SWITCH] = False  # the first regressor is 1
+    """The period of that oscillation."""
+    intercept: Annotated[bool, _SWITCH] = False
+    """The first regressor is 1."""
     input_mean: Annotated[Size, Choices(0.3, 10, unused=0.7)] = 0
+    """The mean of the regressors."""
     input_correlation: Annotated[Share, _even(0.3, 0.98, 0.7)] = 0
+    """The correlation between adjacent entries of a regressor."""
     input_persistence: Annotated[Share, _even(0.5, 0.99, 0.7)] = 0
-    input_spread: Annotated[Period, Choices(1.5, 10, unused=0.7)] = 1  # largest node's over least
-    dummy: Annotated[Share, Choices(0.01, 0.5, unused=0.7)] = (
-        0  # the last regressor is 1 this often
-    )
+    """The regressors' correlation from round to round."""
+    input_spread: Annotated[Period, Choices(1.5, 10, unused=0.7)] = 1
+    """The largest node's regressor size over the smallest's."""
+    dummy: Annotated[Share, Choices(0.01, 0.5, unused=0.7)] = 0
+    """The last regressor is 1 in this share of the rounds, and otherwise 0."""
     noise_spread: Annotated[Period, Choices(1.5, 10, unused=0.7)] = 1
+    """The largest node's noise level over the smallest's."""
     noise_persistence: Annotated[Share, _even(0.3, 0.99, 0.7)] = 0
+    """The noise's correlation from round to round."""
     impulses: Annotated[Share, Choices(0.005, 0.1, unused=0.8)] = 0
+    """The share of readings with an impulse."""
     report_every: Annotated[int, Meta(ge=1), Choices(2, 40, unused=0.7)] = 1
-    nap: Annotated[Share, Choices(0.01, 0.1, unused=0.7)] = 0  # half of the honest nodes sleep
+    """Honest nodes report once in this many rounds."""
+    nap: Annotated[Share, Choices(0.01, 0.1, unused=0.7)] = 0
+    """The length of a gap in which half of the honest nodes do not report."""
     nap_at: Annotated[Share, _even(0, 0.9)] = 0.7
-    in_step: Annotated[bool, _SWITCH] = False  # nodes report in the same rounds, and not in turn
-    # Regressors are Gaussian bumps along the ring, with this deviation in their own spacings.
+    """When that gap begins."""
+    in_step: Annotated[bool, _SWITCH] = False
+    """Nodes report in the same rounds, and not in turn."""
     bumps: Annotated[Size, Choices(0.3, 2, unused=0.8)] = 0
-    delay_line: Annotated[bool, Choices(1, 1, unused=0.8)] = False  # they are one signal's past
+    """Regressors are Gaussian radial basis functions of this width, in units of their spacing."""
+    delay_line: Annotated[bool, Choices(1, 1, unused=0.8)] = False
+    """Regressors are the past values of one signal."""
 
 
 class Flaws(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What is tried only where nobody lies: with these, honest nodes are no agreeing majority."""
+    """Sensor flaws. They make honest nodes disagree, so they are tried only with no liar."""
 
-    offsets: Annotated[Size, Choices(0.1, 3)] = 0  # the largest of the sensors' constant errors
-    coarse: Annotated[Size, Choices(0.5, 4)] = 0  # the step to which readings are rounded
-    seen: Annotated[Share, _even(0.05, 0.9)] = 1  # the share of the coefficients that a node sees
+    offsets: Annotated[Size, Choices(0.1, 3)] = 0
+    """The largest of the sensors' constant errors."""
+    coarse: Annotated[Size, Choices(0.5, 4)] = 0
+    """The step to which readings are rounded."""
+    seen: Annotated[Share, _even(0.05, 0.9)] = 1
+    """The share of the coefficients that a node observes."""
 
 
 class Lie(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What the liars do. Their regressors have their shape from round 0, unless `sudden`."""
+    """What the liars do. The units are those of `Conditions`."""
 
-    fewer: Annotated[Share, _even(0, 1, 0.8)] = 0  # from the largest minority, 0, to one liar, 1
-    size: Annotated[Size, Choices(0.2, 1e4, unused=0.15)] = 0  # from the truth to what readings fit
-    aim: Annotated[Share, _even(0, 1)] = 0  # from the diagonal, 0, to the last coefficient, 1
-    leverage: Annotated[Size, Choices(0.03, 3000, unused=0.35)] = 1  # the size of the regressors
-    focus: Annotated[Share, _even(0.5, 1, 0.45)] = 0  # how nearly they lie along one direction
-    twist: Annotated[Share, _even(0, 1)] = 0  # between that direction and the lie; 1 is square
+    fewer: Annotated[Share, _even(0, 1, 0.8)] = 0
+    """How many lie: from the largest minority at 0, to one liar at 1."""
+    size: Annotated[Size, Choices(0.2, 1e4, unused=0.15)] = 0
+    """The distance from the truth to the vector that the false readings fit."""
+    aim: Annotated[Share, _even(0, 1)] = 0
+    """The lie's direction: from the diagonal at 0, to the last coefficient at 1."""
+    leverage: Annotated[Size, Choices(0.03, 3000, unused=0.35)] = 1
+    """The factor by which the liars scale their regressors."""
+    focus: Annotated[Share, _even(0.5, 1, 0.45)] = 0
+    """How nearly those regressors lie along one direction."""
+    twist: Annotated[Share, _even(0, 1)] = 0
+    """The angle between that direction and the lie's; 1 is a right angle."""
     sudden: Annotated[bool, _SWITCH] = False
+    """The regressors change only while the lie is told."""
     noise: Annotated[Size, Choices(0.001, 30)] = 1
+    """The size of the liars' noise, relative to their real noise."""
     offset: Annotated[Size, Choices(0.2, 1000, unused=0.75)] = 0
-    zeros: Annotated[bool, Choices(1, 1, unused=0.85)] = False  # y = 0, at a u that fits the lie
-    stale: Annotated[bool, _SWITCH] = False  # they hold the truth as it was at `start`
+    """A constant added to y."""
+    zeros: Annotated[bool, Choices(1, 1, unused=0.85)] = False
+    """The liars report y = 0, at a regressor that fits the lie."""
+    stale: Annotated[bool, _SWITCH] = False
+    """The liars keep the truth as it was at `start`."""
     start: Annotated[Share, _even(0, 0.95, 0.35)] = 0
-    creep: Annotated[bool, _SWITCH] = False  # the lie grows steadily, to its size at the end
-    stagger: Annotated[Share, _even(0, 1, 0.7)] = 0  # how much smaller the last liar's is
-    burst_every: Annotated[Size, Choices(2, 600, unused=0.65)] = 0  # rounds; on and off
-    burst: Annotated[Share, _even(0.05, 0.95)] = 0.5  # the share of those rounds that is on
-    flip_every: Annotated[Size, Choices(1, 500, unused=0.75)] = 0  # rounds; the lie changes sign
+    """When the lie begins."""
+    creep: Annotated[bool, _SWITCH] = False
+    """The lie grows steadily, and reaches its size at the end."""
+    stagger: Annotated[Share, _even(0, 1, 0.7)] = 0
+    """The share by which the last liar's lie is smaller than the first's."""
+    burst_every: Annotated[Size, Choices(2, 600, unused=0.65)] = 0
+    """The lie goes on and off with this period, in rounds."""
+    burst: Annotated[Share, _even(0.05, 0.95)] = 0.5
+    """The share of that period in which it is on."""
+    flip_every: Annotated[Size, Choices(1, 500, unused=0.75)] = 0
+    """The lie changes sign after this many rounds."""
     report_every: Annotated[int, Meta(ge=1), Choices(2, 60, unused=0.8)] = 1
-    forgery: Annotated[Size, Choices(0.01, 1e5, unused=0.5)] = 0  # a forged estimate's distance
-    forgery_leads: Annotated[bool, Choices(1, 1, unused=0.5)] = False  # from the victim's own
+    """Liars report once in this many rounds."""
+    forgery: Annotated[Size, Choices(0.01, 1e5, unused=0.5)] = 0
+    """The distance of a forged estimate from the truth."""
+    forgery_leads: Annotated[bool, Choices(1, 1, unused=0.5)] = False
+    """That distance is from each victim's own φ instead."""
 
 
 class Ring(Struct, frozen=True, forbid_unknown_fields=True):
@@ -138,7 +180,7 @@ class Ring(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Trial(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """All that decides a stream. Without a `lie`, every node is honest."""
+    """All the parameters of one simulated run. Without a `lie`, every node is honest."""
 
     ring: Ring
     world: Conditions = Conditions()

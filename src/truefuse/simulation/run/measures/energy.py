@@ -53,7 +53,7 @@ class Energy(Measure):
         received = total(arriving @ bits, medium.graphs.present & (position() > 0))
         per_bit = radio.electronics + radio.amplifier * _reach(radio, setting) ** 2
         sending = Table.fixed("node", per_bit).here() * (sent.here() @ bits)
-        cost = sending * (medium.graphs.audience > 0)
+        cost = sending * (medium.graphs.listeners > 0)
         cost = cost + datum(radio.electronics) * received * medium.awake
         self._sums = Table("node", (3,))  # joules; the same while steady; rounds with charge left
         charged = self._sums.here()[0] + cost < datum(radio.battery)

@@ -33,16 +33,16 @@ class Traffic(Measure):
     def __init__(self, round: Round, scenario: Scenario, setting: Setting, medium: Medium) -> None:
         self._numbers, self._bits = sizes_sent(round, medium)
         self._full, self._honest = 2 * round.x.shape[0] + 1, ~setting.is_liar
-        self._chances = medium.graphs.chances(scenario.rounds)[self._honest].sum()
+        self._link_rounds = medium.graphs.link_rounds(scenario.rounds)[self._honest].sum()
         self._counts = Table("node", (3,))
-        sent = medium.graphs.audience * medium.awake * stack(*round.sent())
+        sent = medium.graphs.listeners * medium.awake * stack(*round.sent())
         self.stages = [[Write(self._counts, self._counts.here() + sent)]]
         self.size = 4 * scenario.runs
 
     def at_end(self, machine: Machine, runs: range) -> dict[str, Floats]:
         """Means for a link and round."""
         # Sums of whole numbers, so they are exact in any order.
-        counts = machine[self._counts][self._honest, :, : len(runs)].sum(axis=0) / self._chances
+        counts = machine[self._counts][self._honest, :, : len(runs)].sum(axis=0) / self._link_rounds
         numbers = (self._numbers[:, None] * counts).sum(axis=0)
         return {
             "traffic": numbers / self._full,

@@ -1,4 +1,4 @@
-"""Diffusion LMS that sends less. Readings stay at home, and none of these defends against liars."""
+"""Diffusion LMS that sends less. No readings are sent, and none of these defends against liars."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What the arena's contests share: a table for the terminal and for LaTeX, and a folder's files."""
+"""What the modes of `arena` share: a table for the terminal and for LaTeX, and their files."""
 
 import json
 from collections.abc import Sequence
@@ -15,8 +15,10 @@ from truefuse.common.text import printable
 from truefuse.report.common.latex import latex_table
 from truefuse.report.common.style import figure_files
 
+_LEAST_WIDTH = 80  # characters; without padding, the widest row of figures fits
 
-class Standings(NamedTuple):
+
+class ArenaTable(NamedTuple):
     """A table of text. The columns that are not `words` hold figures."""
 
     header: Sequence[str]
@@ -31,19 +33,24 @@ class Standings(NamedTuple):
         for row in self.rows:
             table.add_row(*map(printable, row))
         console = Console(highlight=False, markup=False, emoji=False)
+        # Rich would cut off figures that do not fit, and a cut figure reads as another one.
+        console.width = max(console.width, _LEAST_WIDTH)
+        unlimited = console.options.update_width(10_000)
+        if console.measure(table, options=unlimited).maximum > console.width:
+            table.padding = (0, 0, 0, 0)
         console.print(caption, "", table, "", sep="\n")
 
     def latex(self) -> bytes:
         return latex_table(self.header, self.rows)
 
 
-def contest_files(
-    name: str, figure: Figure, table: pd.DataFrame, standings: Standings, summary: object
+def result_files(
+    name: str, figure: Figure, table: pd.DataFrame, printed: ArenaTable, summary: object
 ) -> dict[str, bytes]:
     return {
         **figure_files(name, figure, dpi=200),
         f"{name}.csv": csv_bytes(table),
-        f"{name}.tex": standings.latex(),
+        f"{name}.tex": printed.latex(),
         f"{name}.json": json.dumps(summary, indent=1, allow_nan=False).encode(),
     }
 

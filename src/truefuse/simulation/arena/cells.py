@@ -15,9 +15,9 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.limits import thread_count
 from truefuse.engine.machine import LANES
 from truefuse.methods import MethodSpec
-from truefuse.simulation.arena.contenders import TRUE_COUNT_WITH_SELF, Contender, Options
-from truefuse.simulation.arena.grounds import Ground
-from truefuse.simulation.arena.threats import NO_ATTACK, PROBABILITIES, STRIDE, Threat
+from truefuse.simulation.arena.columns import NO_ATTACK, PROBABILITIES, STRIDE, AttackColumn
+from truefuse.simulation.arena.rows import TRUE_COUNT_WITH_SELF, MethodRow, Options
+from truefuse.simulation.arena.worlds import ArenaWorld
 from truefuse.simulation.results.concluding import conclude
 from truefuse.simulation.results.intervals import margin
 from truefuse.simulation.results.result import Result, decibels
@@ -30,7 +30,7 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 MOST_SEEDS = 1000
 OVERFLOW_DB = 1000.0  # stands for an error beyond it, or one that is not a number
-HOPELESS_DB = 0.0  # no better than staying at the start
+DEFEATED_DB = 0.0  # no better than staying at the start
 RIGHT_DB = -20.0  # an error of a tenth of the starting distance
 
 
@@ -59,7 +59,7 @@ class Cell:
         return {
             "method": self.method,
             "attack": self.attack,
-            "status": "ok" if self.msd_db < HOPELESS_DB else "defeated" if finite else "diverged",
+            "status": "ok" if self.msd_db < DEFEATED_DB else "defeated" if finite else "diverged",
             "msd_db": self.msd_db if finite else None,
             "margin_db": self.margin_db if finite and math.isfinite(self.margin_db) else None,
             "bound_db": self.bound_db,
@@ -72,7 +72,7 @@ class Cell:
 
 
 @dataclass(frozen=True, eq=False)
-class Referee:
+class JobRunner:
     """Runs many small simulations on threads, and stops them all at an error or at Ctrl-C."""
 
     threads: int | None = None
@@ -97,67 +97,69 @@ class Referee:
         return conclude(experiment, tallies, diagnose=False)
 
     def check(self, _: int = 0) -> None:
-        """Long work calls this now and then, and is cancelled once the referee has stopped."""
+        """Long work calls this now and then, and is cancelled once the runner has stopped."""
         if self._stop.is_set():
             raise CancelledError
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
-    referee: Referee
-    contender: Contender
-    threat: Threat
-    starts: dict[int, int | None]  # by the setting's place; shared by all the contender's matches
+class CellSearch:
+    """The search for one cell: the row's best options, and the column's worst case for them."""
 
-    def play(self, searching: Sequence[Ground], scoring: Sequence[Ground]) -> Cell:
-        """Choose on some seeds and score on others, so that luck in the choice is not counted."""
-        calm, threat = scoring[0], self.threat
-        searching, scoring = ([*map(threat.world, some)] for some in (searching, scoring))
-        options, probability, rung = self._search(searching)
-        ladder = self._ladder
-        first = max(0, min(rung - LANES // 2, len(ladder) - LANES))
-        sizes = ladder[first : first + LANES]
+    runner: JobRunner
+    row: MethodRow
+    column: AttackColumn
+    starts: dict[int, int | None]  # by the setting's index; shared by all the row's cells
+
+    def run(self, searching: Sequence[ArenaWorld], scoring: Sequence[ArenaWorld]) -> Cell:
+        """Choose on some seeds and score on others, so that the choice does not bias the score."""
+        unattacked, column = scoring[0], self.column
+        searching, scoring = ([*map(column.world, some)] for some in (searching, scoring))
+        options, probability, worst_size = self._search(searching)
+        all_sizes = self._sizes
+        first = max(0, min(worst_size - LANES // 2, len(all_sizes) - LANES))
+        sizes = all_sizes[first : first + LANES]
         (scores,) = self._scores([options], probability, sizes, scoring)
         lane = int(scores.mean(axis=0).argmax())
         by_seed = scores[:, lane]
-        bounds = decibels([ground.central_bound(threat.tampers) for ground in scoring])
+        bounds = decibels([world.central_bound(column.tampers) for world in scoring])
         return Cell(
-            self.contender.label,
-            self.threat.label,
+            self.row.label,
+            self.column.label,
             float(by_seed.mean()) if by_seed.max() < OVERFLOW_DB else math.inf,
             margin_of(by_seed),
             sizes[lane] if sizes else None,
-            probability if self.threat.recipe else None,
+            probability if self.column.recipe else None,
             options,
-            self._start_rounds(options, calm),
+            self._start_rounds(options, unattacked),
             float(bounds.mean()),
             margin_of(by_seed - bounds),
         )
 
-    def _start_rounds(self, options: Options, ground: Ground) -> int | None:
-        """A setting can buy a low steady error by being slow; this shows when it has."""
-        place = [one is options for one in self.contender.settings].index(True)
+    def _start_rounds(self, options: Options, world: ArenaWorld) -> int | None:
+        """The rounds to converge with no attack, since a slow setting has a low steady error."""
+        place = [one is options for one in self.row.settings].index(True)
         if place not in self.starts:
-            (calm,) = replace(self, threat=NO_ATTACK)._bout([options], 0, (), ground)
-            there = np.flatnonzero(calm.msd.curve_db < RIGHT_DB)
+            (unattacked,) = replace(self, column=NO_ATTACK)._simulate([options], 0, (), world)
+            there = np.flatnonzero(unattacked.msd.curve_db < RIGHT_DB)
             self.starts[place] = int(there[0]) + 1 if len(there) else None
         return self.starts[place]
 
     @property
-    def _ladder(self) -> Sequence[float]:
-        """The yardstick is never shown a lie, so its size does not matter."""
-        return () if self.contender.role == "yardstick" else self.threat.sizes
+    def _sizes(self) -> Sequence[float]:
+        """The oracle is never shown a lie, so its size does not matter."""
+        return () if self.row.role == "oracle" else self.column.sizes
 
-    def _search(self, grounds: Sequence[Ground]) -> tuple[Options, float, int]:
+    def _search(self, worlds: Sequence[ArenaWorld]) -> tuple[Options, float, int]:
         """The setting whose worst case is least bad, with that case's probability and size.
 
-        More cases can only make a setting's worst worse, so only the leader is tried further.
+        More cases can only make a setting's worst worse, so only the best so far is tried further.
         """
-        settings, sizes = self.contender.settings, self._ladder[::STRIDE]
-        first, *others = PROBABILITIES if self.threat.recipe else PROBABILITIES[:1]
+        settings, sizes = self.row.settings, self._sizes[::STRIDE]
+        first, *others = PROBABILITIES if self.column.recipe else PROBABILITIES[:1]
 
         def cases(among: Sequence[Options], probability: float) -> list[tuple[float, float, int]]:
-            means = self._scores(among, probability, sizes, grounds).mean(axis=1)
+            means = self._scores(among, probability, sizes, worlds).mean(axis=1)
             return [(row.max(), probability, STRIDE * int(row.argmax())) for row in means]
 
         worst, untried = cases(settings, first), [list(others) for _ in settings]
@@ -171,32 +173,36 @@ class Match:
         settings: Sequence[Options],
         probability: float,
         sizes: Sequence[float],
-        grounds: Iterable[Ground],
+        worlds: Iterable[ArenaWorld],
     ) -> Floats:
         """Steady MSD in dB, (settings, seeds, sizes). Without sizes, the mean of a pack's runs."""
-        bouts = [self._bout(settings, probability, sizes, ground) for ground in grounds]
-        runs = np.array([[method.msd.runs for method in bout] for bout in bouts]).swapaxes(0, 1)
+        results = [self._simulate(settings, probability, sizes, world) for world in worlds]
+        runs = np.array([[method.msd.runs for method in one] for one in results]).swapaxes(0, 1)
         with np.errstate(over="ignore"):
             return np.fmin(decibels(runs if sizes else runs.mean(2, keepdims=True)), OVERFLOW_DB)
 
-    def _bout(
-        self, settings: Sequence[Options], probability: float, sizes: Sequence[float], on: Ground
+    def _simulate(
+        self,
+        settings: Sequence[Options],
+        probability: float,
+        sizes: Sequence[float],
+        world: ArenaWorld,
     ) -> Result:
-        scenario, setting = on
+        scenario, setting = world
         attacks = []
-        if self.threat.recipe:
-            start = scenario.rounds - scenario.steady_rounds if self.threat.late else 0
-            kind = self.threat.in_lanes(sizes)
-            flood = self.threat.tampers  # a liar keeps to no budget of messages
+        if self.column.recipe:
+            start = scenario.rounds - scenario.steady_rounds if self.column.late else 0
+            kind = self.column.in_lanes(sizes)
+            flood = self.column.tampers  # liars ignore any limit on traffic
             attacks = [AttackEntry(kind=kind, probability=probability, start=start, flood=flood)]
         else:
             setting = replace(setting, captured=[], attacked=[])
         methods = [
-            method_entry(self.contender.method, str(number), options, setting)
+            method_entry(self.row.method, str(number), options, setting)
             for number, options in enumerate(settings)
         ]
-        bout = structs.replace(scenario, runs=LANES, attack=attacks, method=methods)
-        return self.referee.run(bout, setting)
+        attacked = structs.replace(scenario, runs=LANES, attack=attacks, method=methods)
+        return self.runner.run(attacked, setting)
 
 
 def method_entry(method: MethodSpec, label: str, options: Options, setting: Setting) -> MethodEntry:

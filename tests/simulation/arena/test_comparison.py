@@ -7,17 +7,17 @@ import pytest
 
 from truefuse import TruefuseError
 from truefuse.methods import combiners, gains, paper
-from truefuse.simulation.arena.contenders import CONTENDERS, guest
-from truefuse.simulation.arena.grounds import standard
+from truefuse.simulation.arena.cells import JobRunner
+from truefuse.simulation.arena.columns import COLUMNS, PROBABILITIES, STRIDE
+from truefuse.simulation.arena.comparison import arena, standard_worlds, with_added
 from truefuse.simulation.arena.majority import past_the_majority
-from truefuse.simulation.arena.match import Referee
-from truefuse.simulation.arena.threats import PROBABILITIES, STRIDE, THREATS
-from truefuse.simulation.arena.tournament import arena, field_of, grounds
+from truefuse.simulation.arena.rows import ROWS, users_row
+from truefuse.simulation.arena.worlds import standard
 from truefuse.simulation.attacks import ATTACKS, Attack
 from truefuse.simulation.simulate import simulate
 
 SMALL = {"seeds": 2, "search_seeds": 1, "rounds": 300}
-SIZED = [threat for threat in THREATS if threat.sizes and threat.world is standard]
+SIZED = [column for column in COLUMNS if column.sizes and column.world is standard]
 
 
 def plainly(method, attack, seed, rounds=300):
@@ -27,31 +27,31 @@ def plainly(method, attack, seed, rounds=300):
 
 
 def test_every_attack_gain_and_combiner_is_in_the_arena():
-    assert {threat.recipe for threat in THREATS} == {None, *ATTACKS.values()}
+    assert {column.recipe for column in COLUMNS} == {None, *ATTACKS.values()}
     in_the_papers = {"linear", "sign", "alone", "average", "inverse-error"}
-    labels = {contender.label for contender in CONTENDERS}
+    labels = {row.label for row in ROWS}
     assert {*gains.GAINS, *combiners.COMBINERS} - in_the_papers <= labels
-    as_guests = [
+    as_added = [
         {"name": c.method, "label": f"{c.label} {n}", **options}
-        for c in CONTENDERS
+        for c in ROWS
         for n, options in enumerate(c.settings)
     ]
-    assert len(field_of([], as_guests, grounds(1, 1, 30)[0])) == len(
-        as_guests
+    assert len(with_added([], as_added, standard_worlds(1, 1, 30)[0])) == len(
+        as_added
     )  # every setting builds
 
 
-@pytest.mark.parametrize("threat", SIZED, ids=lambda threat: threat.label)
-def test_each_run_of_a_pack_meets_the_attack_at_its_own_size(threat):
-    sizes = threat.sizes[:8]
-    packed = plainly("dlms", {"kind": threat.in_lanes(sizes), "probability": 0.5}, 1, 60)
+@pytest.mark.parametrize("column", SIZED, ids=lambda column: column.label)
+def test_each_run_of_a_pack_meets_the_attack_at_its_own_size(column):
+    sizes = column.sizes[:8]
+    packed = plainly("dlms", {"kind": column.in_lanes(sizes), "probability": 0.5}, 1, 60)
     for lane in (0, 7):
-        attack = {"kind": threat.recipe, "size": sizes[lane], "probability": 0.5, **threat.options}
+        attack = {"kind": column.recipe, "size": sizes[lane], "probability": 0.5, **column.options}
         assert packed[lane] == pytest.approx(plainly("dlms", attack, 1, 60)[lane])
 
 
 def test_the_search_finds_what_trying_everything_finds():
-    widths, inject = [2.0, 0.09, 0.6, 1.0], THREATS[1]
+    widths, inject = [2.0, 0.09, 0.6, 1.0], COLUMNS[1]
     cell = arena([{"name": "au-dlms", "a": widths}], [], ["inject"], **SMALL)["au-dlms", "inject"]
     kind, worst = inject.in_lanes(inject.sizes[::STRIDE]), dict.fromkeys(widths, -math.inf)
     for a, p in product(widths, PROBABILITIES):
@@ -102,17 +102,17 @@ def test_a_users_function_meets_a_users_attack():
 
 
 def test_a_guest_is_read_from_text():
-    entry = guest("my folder/own.py:blend  label=mine a = [1, 2.5] gain=[gc,huber] memory=inf")
+    entry = users_row("my folder/own.py:blend  label=mine a = [1, 2.5] gain=[gc,huber] memory=inf")
     assert (entry.method, entry.label) == ("my folder/own.py:blend", "mine")
     assert len(entry.settings) == 4
     assert entry.settings[-1] == {"a": 2.5, "gain": "huber", "memory": math.inf}
 
 
 def test_an_error_stops_the_other_threads():
-    scenario, setting = grounds(1, 1, 1_000_000)[0]
-    referee = Referee(threads=2)
+    scenario, setting = standard_worlds(1, 1, 1_000_000)[0]
+    runner = JobRunner(threads=2)
     with pytest.raises(ZeroDivisionError):
-        referee.each(lambda job: 1 / job and referee.run(scenario, setting), [0, 1, 1])
+        runner.each(lambda job: 1 / job and runner.run(scenario, setting), [0, 1, 1])
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_an_error_stops_the_other_threads():
         ({"attacks": ["alie", "ALIE"]}, "2 attacks"),
         ({"add": ["dlms"]}, "label=NAME"),
         ({"add": ["dlms step=[0.1, -1] label=x"]}, "step must be"),
-        ({"add": ["dlms step=[]"]}, "1 to 200 settings"),
+        ({"add": ["dlms step=[]"]}, "takes 1 to 200"),
         ({"seeds": 0}, "seeds must be"),
         ({"rounds": 5}, "rounds must be"),
         ({"threads": 0}, "threads must be"),

@@ -1,4 +1,4 @@
-"""The worlds that the arena is played in, and the best that any estimator could do there."""
+"""The arena's worlds, and the central bound in each."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,16 +7,16 @@ import numpy as np
 from msgspec import structs
 
 from truefuse.common.arrays import Floats
-from truefuse.simulation.scenario.recordings import Playlist
+from truefuse.simulation.scenario.recordings import RecordedRegressors
 from truefuse.simulation.scenario.schema import Faults, Scenario, Truth
 from truefuse.simulation.scenario.setting import Setting
 
-WANDER = 0.003  # a round's step; at this pace the rivals' step of 0.05 is about their best
+WANDER = 0.003  # a round's step; at this speed the rivals' step of 0.05 is about their best
 RARELY = 0.01
 _RECORDED_ROUNDS = 5000  # of regressors, which then repeat under fresh noise
 
 
-class Ground(NamedTuple):
+class ArenaWorld(NamedTuple):
     """One seed of the standard setting, or of a variation on it."""
 
     scenario: Scenario
@@ -39,62 +39,62 @@ class Ground(NamedTuple):
     def _power(self) -> Floats:
         """(nodes, dim): the mean square of each regressor. No world here correlates them."""
         setting = self.setting
-        if not setting.playlist:
+        if not setting.recorded:
             return np.outer(setting.regressor_variance, np.ones_like(setting.truth))
-        rows = setting.playlist.rows.reshape(setting.nodes, _RECORDED_ROUNDS, -1)
+        rows = setting.recorded.rows.reshape(setting.nodes, _RECORDED_ROUNDS, -1)
         return np.asarray((rows**2).mean(axis=1))
 
-    def changed(self, **changes: Any) -> "Ground":
-        return Ground(structs.replace(self.scenario, **changes), self.setting)
+    def changed(self, **changes: Any) -> "ArenaWorld":
+        return ArenaWorld(structs.replace(self.scenario, **changes), self.setting)
 
 
-def standard(ground: Ground) -> Ground:
-    return ground
+def standard(world: ArenaWorld) -> ArenaWorld:
+    return world
 
 
-def jumping(ground: Ground) -> Ground:
+def jumping(world: ArenaWorld) -> ArenaWorld:
     """x° becomes −x°, a tenth of the run before the scored rounds."""
-    rounds, steady = ground.scenario.rounds, ground.scenario.steady_rounds
-    return ground.changed(truth=Truth(jump=rounds - steady - rounds // 10))
+    rounds, steady = world.scenario.rounds, world.scenario.steady_rounds
+    return world.changed(truth=Truth(jump=rounds - steady - rounds // 10))
 
 
-def wandering(ground: Ground) -> Ground:
-    return ground.changed(truth=Truth(drift=WANDER))
+def wandering(world: ArenaWorld) -> ArenaWorld:
+    return world.changed(truth=Truth(drift=WANDER))
 
 
-def seldom(ground: Ground) -> Ground:
+def seldom(world: ArenaWorld) -> ArenaWorld:
     """An honest node has a reading in one round of 40."""
-    return ground.changed(faults=Faults(missing=39 / 40))
+    return world.changed(faults=Faults(missing=39 / 40))
 
 
-def napping(ground: Ground) -> Ground:
+def napping(world: ArenaWorld) -> ArenaWorld:
     """An honest node has no reading for 30% of the time, in spells of 100 rounds."""
-    return ground.changed(faults=Faults(missing=0.3, missing_rounds=100))
+    return world.changed(faults=Faults(missing=0.3, missing_rounds=100))
 
 
-def partial_views(ground: Ground) -> Ground:
+def partial_views(world: ArenaWorld) -> ArenaWorld:
     """Each node sees one coefficient, so some neighbourhoods must learn another from afar."""
-    u, (nodes, dim) = _regressors(ground), ground.setting.truths.shape
-    return _recorded(ground, u * np.eye(dim)[np.arange(nodes) % dim, None])
+    u, (nodes, dim) = _regressors(world), world.setting.truths.shape
+    return _recorded(world, u * np.eye(dim)[np.arange(nodes) % dim, None])
 
 
-def rare_dummy(ground: Ground) -> Ground:
+def rare_dummy(world: ArenaWorld) -> ArenaWorld:
     """The last regressor is a switch that is seldom on."""
-    u = _regressors(ground)
-    u[..., -1] = np.random.default_rng([ground.scenario.seed, 1]).random(u.shape[:2]) < RARELY
-    return _recorded(ground, u)
+    u = _regressors(world)
+    u[..., -1] = np.random.default_rng([world.scenario.seed, 1]).random(u.shape[:2]) < RARELY
+    return _recorded(world, u)
 
 
-def _regressors(ground: Ground) -> Floats:
+def _regressors(world: ArenaWorld) -> Floats:
     """(nodes, rounds, dim), by the standard setting's law."""
-    scenario, setting = ground
+    scenario, setting = world
     shape = (setting.nodes, _RECORDED_ROUNDS, len(setting.truth))
     white = np.random.default_rng([scenario.seed, 0]).normal(size=shape)
     return np.asarray(white * np.sqrt(setting.regressor_variance)[:, None, None])
 
 
-def _recorded(ground: Ground, u: Floats) -> Ground:
+def _recorded(world: ArenaWorld, u: Floats) -> ArenaWorld:
     nodes, rounds, dim = u.shape
     first, count = rounds * np.arange(nodes), np.full(nodes, rounds)
-    playlist = Playlist(u.reshape(-1, dim), first, count, shared=True)
-    return Ground(ground.scenario, replace(ground.setting, playlist=playlist))
+    recorded = RecordedRegressors(u.reshape(-1, dim), first, count, shared=True)
+    return ArenaWorld(world.scenario, replace(world.setting, recorded=recorded))

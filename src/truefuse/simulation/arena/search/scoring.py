@@ -20,7 +20,7 @@ from truefuse.simulation.arena.search.readings import DEVIATION, Streams, stream
 from truefuse.simulation.arena.search.trial import Ring, Trial
 
 DIVERGED = 1e12  # deviations; stands for any error beyond it, or one that is not a number
-SLACK = 3  # a node that must find its liars and its memory may err this many yardsticks
+YARDSTICK_FACTOR = 3  # allows for a method that is told neither the liars nor the best memory
 _MEMORIES = np.array([2, 5, 10, 20, 50, 150, 500, np.inf])  # rounds
 _CHECKS = 25  # rounds at which the yardstick is solved for
 _STEPS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.8)  # over the regressors' mean square length
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
         Under attack they allow the worst honest node's error alone, and else three yardsticks.
         Otherwise the worst trial would be one in which the data decide nothing.
         """
-        allowed = self.alone if self.trial.lie else SLACK * self.yardstick
+        allowed = self.alone if self.trial.lie else YARDSTICK_FACTOR * self.yardstick
         return self.error / max(1, allowed) if self.error < DIVERGED else DIVERGED
 
 
@@ -68,7 +68,7 @@ class _Forging(Channel):
         return [carried.here(), *fields], [[Write(carried, sent)]]
 
 
-class Bench:
+class TrialRunner:
     """A method, compiled for one ring."""
 
     def __init__(self, method: Method, ring: Ring) -> None:
@@ -112,13 +112,13 @@ class Bench:
 
 def play(trial: Trial, method: MethodSpec = "trust", **options: Any) -> Floats:
     """Every node's estimate after every round of a trial, as `replay` gives them."""
-    bench = Bench(make_method(method, **options), trial.ring)
-    return np.asarray(bench.estimates([streams(trial)])[0])
+    runner = TrialRunner(make_method(method, **options), trial.ring)
+    return np.asarray(runner.estimates([streams(trial)])[0])
 
 
 def score(trial: Trial, method: MethodSpec = "trust", **options: Any) -> Outcome:
     """A method's error in one trial, beside the yardstick's."""
-    return Bench(make_method(method, **options), trial.ring).score([trial])[0]
+    return TrialRunner(make_method(method, **options), trial.ring).score([trial])[0]
 
 
 def best_dlms(trial: Trial) -> float:

@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from truefuse.simulation.paper.measures import Check, Claim
+from truefuse.simulation.paper.checks import Check, Claim
 from truefuse.simulation.results.gaps import Gap, paired_gap
 
 

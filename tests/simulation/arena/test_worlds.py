@@ -6,21 +6,21 @@ import numpy as np
 import pytest
 
 from truefuse import theory
-from truefuse.simulation.arena import grounds as worlds
-from truefuse.simulation.arena.tournament import arena, grounds
+from truefuse.simulation.arena import worlds
+from truefuse.simulation.arena.comparison import arena, standard_worlds
 
-(GROUND,) = grounds(1, 1, 900)
+(STANDARD,) = standard_worlds(1, 1, 900)
 
 
-def kalman(ground, runs=300):
+def kalman(world, runs=300):
     """The steady MSD of a filter on drawn readings, which restarts when the truth jumps."""
-    (scenario, setting), rng = ground, np.random.default_rng(0)
+    (scenario, setting), rng = world, np.random.default_rng(0)
     honest, drift = ~setting.is_liar, scenario.truth.drift
     deviation = np.sqrt(setting.noise_variance[honest])[:, None]
     information, error, squares = 1e-9 * np.eye(3), np.zeros((3, runs)), []
     for t in range(scenario.truth.jump or 0, scenario.rounds):
         u = rng.normal(size=(30, 3)) * np.sqrt(setting.regressor_variance)[:, None]
-        u = setting.playlist.play(1, 0, np.array([t]))[0] if setting.playlist else u
+        u = setting.recorded.rows_at(1, 0, np.array([t]))[0] if setting.recorded else u
         u = u[honest] / deviation * (rng.random((25, 1)) >= scenario.faults.missing)
         error += drift * rng.normal(size=error.shape)
         information = np.linalg.inv(np.linalg.inv(information) + drift**2 * np.eye(3)) + u.T @ u
@@ -33,16 +33,16 @@ def kalman(ground, runs=300):
     "world", ["standard", "jumping", "wandering", "seldom", "partial_views", "rare_dummy"]
 )
 def test_the_bound_is_what_a_centre_reaches(world):
-    ground = getattr(worlds, world)(GROUND)
-    assert ground.central_bound(tampered=True) == pytest.approx(kalman(ground), rel=0.2)
+    varied = getattr(worlds, world)(STANDARD)
+    assert varied.central_bound(tampered=True) == pytest.approx(kalman(varied), rel=0.2)
 
 
 def test_in_the_standard_setting_it_is_the_theorys():
-    setting = GROUND.setting
+    setting = STANDARD.setting
     variances = setting.regressor_variance, setting.noise_variance
     expected = theory.central_bound(*variances, 3, np.arange(601, 901)).mean()
-    assert GROUND.central_bound(tampered=False) == pytest.approx(expected)
-    lone = GROUND._replace(setting=replace(setting, captured=[np.arange(29)]))
+    assert STANDARD.central_bound(tampered=False) == pytest.approx(expected)
+    lone = STANDARD._replace(setting=replace(setting, captured=[np.arange(29)]))
     assert lone.central_bound(tampered=True) > 10 * expected
 
 

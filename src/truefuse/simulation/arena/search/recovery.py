@@ -1,4 +1,4 @@
-"""Seeded streams in which two nodes report wild numbers for a while, and then behave again."""
+"""Seeded streams in which two nodes report extreme numbers for a while, then behave again."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,8 @@ import numpy as np
 from truefuse.common.arrays import Floats
 from truefuse.engine.machine import LANES
 from truefuse.methods import MethodSpec, make_method
-from truefuse.simulation.arena.search.bench import DIVERGED, Bench
 from truefuse.simulation.arena.search.readings import DEVIATION, Streams
+from truefuse.simulation.arena.search.scoring import DIVERGED, TrialRunner
 from truefuse.simulation.arena.search.trial import Ring
 
 RING = Ring(dim=3, hood=5, hoods=2, rounds=900)
@@ -43,9 +43,9 @@ def wild_stream(seed: int) -> Streams:
 
 def wild_errors(seeds: Sequence[int], method: MethodSpec = "trust", **options: Any) -> Floats:
     """For each seed, the worst node's error at the end, in deviations. See `RECOVERED`."""
-    bench, errors = Bench(make_method(method, **options), RING), []
+    runner, errors = TrialRunner(make_method(method, **options), RING), []
     for first in range(0, len(seeds), LANES):
-        x = bench.estimates([wild_stream(seed) for seed in seeds[first : first + LANES]])
+        x = runner.estimates([wild_stream(seed) for seed in seeds[first : first + LANES]])
         with np.errstate(all="ignore"):
             squares = ((x[:, -_LAST:] - _TRUTH) ** 2).sum(axis=3).mean(axis=1)
         errors += [*np.sqrt(squares.max(axis=1)) / DEVIATION]

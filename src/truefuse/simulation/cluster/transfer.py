@@ -14,15 +14,15 @@ import cloudpickle  # type: ignore[import-untyped]
 from distributed import get_worker
 
 from truefuse.common.errors import TruefuseError
-from truefuse.simulation.run.workers import Desk
+from truefuse.simulation.run.workers import WorkerContext
 
-_DESKS: dict[str, Desk] = {}  # on a worker: those of the latest commands
-_MOST_DESKS = 2
+_CONTEXTS: dict[str, WorkerContext] = {}  # on a worker: those of the latest commands
+_MOST_CONTEXTS = 2
 _LOCK = Lock()
 
 
 def pack(value: object) -> bytes:
-    """Functions from modules that are not installed travel whole, with all that they refer to."""
+    """Functions from modules that are not installed are pickled by value, with their globals."""
     registered = cloudpickle.list_registry_pickle_by_value()
     modules = [module for module in _users_modules() if module.__name__ not in registered]
     for module in modules:
@@ -39,10 +39,10 @@ def pack(value: object) -> bytes:
 
 
 def entry_point() -> Callable[[str, bytes, bytes], Any]:
-    """A nested function travels whole, so the scheduler, which unpacks it, needs no truefuse."""
+    """A nested function is pickled by value, so the scheduler needs no truefuse to unpack it."""
 
     def truefuse_job(token: str, scenarios: bytes, job: bytes) -> Any:
-        from truefuse.simulation.cluster.shipping import perform
+        from truefuse.simulation.cluster.transfer import perform
 
         return perform(token, scenarios, job)
 
@@ -52,14 +52,14 @@ def entry_point() -> Callable[[str, bytes, bytes], Any]:
 def perform(token: str, scenarios: bytes, job: bytes) -> Any:
     """On a worker. A user's mistake is returned: raised, it would fill the worker's log."""
     with _LOCK:
-        if token not in _DESKS:
-            if len(_DESKS) >= _MOST_DESKS:
-                del _DESKS[next(iter(_DESKS))]
-            _DESKS[token] = Desk(pickle.loads(scenarios), get_worker().state.nthreads)
-        desk = _DESKS[token]
+        if token not in _CONTEXTS:
+            if len(_CONTEXTS) >= _MOST_CONTEXTS:
+                del _CONTEXTS[next(iter(_CONTEXTS))]
+            _CONTEXTS[token] = WorkerContext(pickle.loads(scenarios), get_worker().state.nthreads)
+        context = _CONTEXTS[token]
     function, arguments = pickle.loads(job)
     try:
-        return function(desk, *arguments)
+        return function(context, *arguments)
     except TruefuseError as error:
         return error
 

@@ -25,7 +25,7 @@ from truefuse.simulation.scenario.setting import Setting
 _LONG = 40  # characters of an option in a label
 
 
-class Entrant(NamedTuple):
+class LabelledMethod(NamedTuple):
     label: str
     method: Method
 
@@ -36,14 +36,14 @@ def oracle(step: float | Sequence[float] = 0.05) -> Method:
     return Method(adapt, combiners.average(), traits=Traits(linear=True, told=True))
 
 
-def enter_methods(scenario: Scenario, setting: Setting) -> list[Entrant]:
+def build_methods(scenario: Scenario, setting: Setting) -> list[LabelledMethod]:
     methods = [_build(entry, setting) for entry in scenario.method]
     names = [method.name for method in methods]
     unlabelled = [(n, e) for n, e in zip(names, scenario.method, strict=True) if not e.label]
     labels: list[str] = []
     uses: Counter[str] = Counter()
     for name, entry in zip(names, scenario.method, strict=True):
-        # Namesakes are told apart by the options in which they differ, or else by number.
+        # Methods of one name are told apart by the options that differ, or else by number.
         others = [other.options for its_name, other in unlabelled if its_name == name]
         shown = [f"{k}={v}" for k, v in entry.options.items() if any(o.get(k) != v for o in others)]
         shown = [text if len(text) < _LONG or "[" not in text else _elided(text) for text in shown]
@@ -52,7 +52,7 @@ def enter_methods(scenario: Scenario, setting: Setting) -> list[Entrant]:
         if uses[label] > 1 and entry.label:
             raise TruefuseError(f"two methods are called {label!r}; give each its own label")
         labels.append(label if uses[label] == 1 else f"{label} ({uses[label]})")
-    return list(map(Entrant, labels, methods))
+    return list(map(LabelledMethod, labels, methods))
 
 
 def _build(entry: MethodEntry, setting: Setting) -> Method:

@@ -1,4 +1,4 @@
-"""The arena's rows: each method, with the settings that it may choose from."""
+"""The arena's rows: each method, with the options that are tried for it."""
 
 import contextlib
 import re
@@ -16,7 +16,7 @@ from truefuse.methods import MethodSpec
 from truefuse.simulation.scenario.schema import ORACLE
 
 Options: TypeAlias = dict[str, Any]
-Role: TypeAlias = Literal["yardstick", "ours", "rival", "guest"]
+Role: TypeAlias = Literal["oracle", "ours", "rival", "user"]
 
 MOST_SETTINGS = 200
 # Values of the option `liars`: each node's true count, without and with itself.
@@ -24,7 +24,7 @@ TRUE_COUNT, TRUE_COUNT_WITH_SELF = "true", "true+self"
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class MethodRow:
     label: str
     method: MethodSpec
     settings: Sequence[Options]
@@ -35,15 +35,18 @@ def grid(**choices: Any) -> list[Options]:
     """Every combination of the options. A list holds an option's choices."""
     lists = {key: given if isinstance(given, list) else [given] for key, given in choices.items()}
     if not 0 < (count := prod(map(len, lists.values()))) <= MOST_SETTINGS:
-        raise TruefuseError(f"a method may have 1 to {MOST_SETTINGS} settings, not {count:,}")
+        raise TruefuseError(
+            f"a method's lists of options give {count:,} combinations; "
+            f"the arena takes 1 to {MOST_SETTINGS}"
+        )
     return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
 
 
-def _gain(name: str, **choices: Any) -> Contender:
-    return Contender(name, "diffusion", grid(gain=name, readings=["shared", "own"], **choices))
+def _gain(name: str, **choices: Any) -> MethodRow:
+    return MethodRow(name, "diffusion", grid(gain=name, readings=["shared", "own"], **choices))
 
 
-def _combiner(name: str, **choices: Any) -> Contender:
+def _combiner(name: str, **choices: Any) -> MethodRow:
     """As published it follows plain LMS; here it may also follow a robust gain on all readings."""
     adapts = [
         *grid(readings="shared", gain="gc", a=[0.6, 1.2]),
@@ -53,7 +56,7 @@ def _combiner(name: str, **choices: Any) -> Contender:
         *grid(readings=["shared", "own"], gain="linear"),
     ]
     combines = grid(combiner=name, **choices)
-    return Contender(name, "diffusion", [one | other for one in combines for other in adapts])
+    return MethodRow(name, "diffusion", [one | other for one in combines for other in adapts])
 
 
 _WEIGHTS = ["uniform", "metropolis"]
@@ -61,16 +64,16 @@ _COUNTS = [TRUE_COUNT_WITH_SELF, TRUE_COUNT]
 _RLS = grid(forgetting=[1, 0.99, 0.95], combiner=["median", "average"])
 
 # The step is 0.05, as is 1/memory. A gain that is steeper than e at zero may take a smaller one.
-CONTENDERS = [
-    Contender(ORACLE, ORACLE, [{}], "yardstick"),
-    Contender("trust", "trust", [{}], "ours"),
-    Contender("trust memory=20", "trust", [{"memory": 20}], "ours"),
-    Contender("diffusion-rls", "diffusion-rls", _RLS),
-    Contender("gated-rls", "gated-rls", _RLS),
-    Contender("nc-lms", "nc-lms", [{}]),
-    Contender("dlms", "dlms", grid(weights=_WEIGHTS)),
-    Contender("sa-dlms", "sa-dlms", grid(step=[0.01, 0.05], weights=_WEIGHTS)),
-    Contender("au-dlms", "au-dlms", grid(a=[0.6, 0.4, 0.9, 2.0, 0.09])),
+ROWS = [
+    MethodRow(ORACLE, ORACLE, [{}], "oracle"),
+    MethodRow("trust", "trust", [{}], "ours"),
+    MethodRow("trust memory=20", "trust", [{"memory": 20}], "ours"),
+    MethodRow("diffusion-rls", "diffusion-rls", _RLS),
+    MethodRow("gated-rls", "gated-rls", _RLS),
+    MethodRow("nc-lms", "nc-lms", [{}]),
+    MethodRow("dlms", "dlms", grid(weights=_WEIGHTS)),
+    MethodRow("sa-dlms", "sa-dlms", grid(step=[0.01, 0.05], weights=_WEIGHTS)),
+    MethodRow("au-dlms", "au-dlms", grid(a=[0.6, 0.4, 0.9, 2.0, 0.09])),
     _gain("least-power", power=[1.1, 1.5], step=[0.01, 0.05]),
     _gain("huber", a=[0.05, 0.025, 0.2]),
     _gain("correntropy", a=[0.25, 0.15, 0.5]),
@@ -87,8 +90,8 @@ CONTENDERS = [
 ]
 
 
-def guest(given: MethodSpec | Mapping[str, Any]) -> Contender:
-    """A user's entry: `"NAME key=value ..."`, a dict as in a scenario, a function or a Method.
+def users_row(given: MethodSpec | Mapping[str, Any]) -> MethodRow:
+    """A row from `"NAME key=value ..."`, a dict as in a scenario, a function or a Method.
 
     A list for an option's value gives the choices from which the search takes the best.
     """
@@ -106,7 +109,7 @@ def guest(given: MethodSpec | Mapping[str, Any]) -> Contender:
     else:
         shown = getattr(method, "name", None) or getattr(method, "__name__", "custom")
     fixed = [f"{key}={value}" for key, value in entry.items() if not isinstance(value, list)]
-    return Contender(str(label or " ".join([shown, *fixed])), method, grid(**entry), "guest")
+    return MethodRow(str(label or " ".join([shown, *fixed])), method, grid(**entry), "user")
 
 
 def _value(text: str) -> Any:
