@@ -275,6 +275,18 @@ def test_an_empty_column_keeps_the_only_sensor_company():
     assert groups_in(table(warm="supply").assign(back=np.nan)) == groups("supply|back")
 
 
+def test_an_empty_column_is_a_spare_unless_its_name_says_what_it_measures():
+    found, _ = found_in(table(warm="t1|t2|t3").assign(humidity=np.nan, extra=np.nan))
+    assert [own.name for own in found.quantities] == ["t", "humidity"]
+    assert found.left_out == {"extra": "it is empty"}
+
+
+def test_a_fan_that_is_off_is_no_failed_sensor_unless_other_fans_run():
+    assert groups_in(table(warm="den|hall|loft").assign(fan=0)) == groups("den|hall|loft", "fan")
+    fans = table(warm="east fan|west fan").assign(**{"north fan": 0})
+    assert groups_in(fans) == groups("east fan|west fan|north fan")
+
+
 def test_a_state_that_comes_and_goes_names_no_nodes():
     door = np.random.default_rng(0).choice(["open", "shut"], ROWS)
     assert groups_in(table(warm="t1|t2|t3").assign(door=door)) == groups("t1|t2|t3")

@@ -31,7 +31,9 @@ from truefuse.readings.tables.times import DayOrderError
 
 __all__ = ["Discovery", "discover"]
 
-_DAY_ORDER = "Dates are read as {}, as only then do the days follow on. --date-order sets another."
+_EMPTY = "it is empty"
+_FAILED = {UNCHANGING, _EMPTY}  # reasons to leave a column out that may also be a sensor's failure
+_DAY_ORDER = "Dates are read as {}, which makes the days consecutive. --date-order changes that."
 _ON_CHANGE = (
     "no reading repeats the last, so the sensors are taken to report only on change. "
     "`on_change = false` in site.toml changes that."
@@ -48,7 +50,7 @@ class Discovery:
         left_out: The reason for each column, field or node that is not checked.
         assumed: Sentences on what the file could not show.
         devices: By quantity and node, where a node's name shows its device.
-        unchanging: Whether columns that never change are checked, for want of any other.
+        all_failed: Whether constant and empty columns are checked, because there are no others.
     """
 
     tables: Opened
@@ -57,7 +59,7 @@ class Discovery:
     left_out: dict[str, str] = field(default_factory=dict)
     assumed: list[str] = field(default_factory=list)
     devices: dict[str, dict[str, str]] = field(default_factory=dict)
-    unchanging: bool = False
+    all_failed: bool = False
 
 
 def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Discovery:
@@ -79,9 +81,8 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
                 log = Opened(log.tables, [*log.notes, _DAY_ORDER.format(order)])
                 how = replace(how, date_order=order)
                 _find_all(found := Discovery(log, how), named)
-        if not found.quantities and UNCHANGING in found.left_out.values():
-            # Every sensor may have stuck.
-            found = Discovery(log, how, unchanging=True)
+        if not found.quantities and _FAILED.intersection(found.left_out.values()):
+            found = Discovery(log, how, all_failed=True)
             _find_all(found, named)
     if not found.quantities:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(found.left_out.items())[:5])
@@ -157,7 +158,9 @@ def _long(found: Discovery, contents: Contents, named: list[str]) -> None:
     if not named and how.field and any(map(is_plain_value, names)):
         numeric = [name for name in names if np.isfinite(contents.columns[name].cells.values).any()]
         plain = list(filter(is_plain_value, numeric)) or numeric
-        found.left_out |= {n: "it describes the readings" for n in names if n not in plain}
+        found.left_out |= {
+            n: "it only describes the readings in another column" for n in names if n not in plain
+        }
         names = plain
     for name in names:
         column = contents.whole(name)
@@ -207,7 +210,7 @@ def _tag_groups(series: Group, column: str) -> list[Group]:
 
 def _having(found: Discovery, group: Group, title: str) -> tuple[str, ...]:
     """The nodes that have such a sensor, if most have none. Among a few, it has failed."""
-    having = tuple(one.label for one in group if one.count or one.texts)
+    having = tuple(one.label for one in group if not one.is_empty)
     if not 0 < 2 * len(having) <= len(group) - 1:
         return ()
     found.assumed.append(
@@ -227,9 +230,11 @@ def _add(found: Discovery, group: Group, title: str | None, named: bool, **where
     if by_name and group and group[0].name.statistic:
         name = group[0].name
     kind, reason, doubt = kind_of(group, name)
-    if not by_name and not named and group and not any(one.count or one.texts for one in group):
-        kind, reason = "status", "it is empty for every node"
-    wanted = (named and where.get("field") is None) or (found.unchanging and reason == UNCHANGING)
+    # An empty column may be a spare, unless its name shows that it stands for a sensor.
+    is_sensor = by_name and (len(group) > 1 or name.measure)
+    if kind in CHECKED_KINDS and group and not is_sensor and all(one.is_empty for one in group):
+        kind, reason = "status", _EMPTY
+    wanted = (named and where.get("field") is None) or (found.all_failed and reason in _FAILED)
     if kind not in CHECKED_KINDS and not wanted:
         found.left_out |= dict.fromkeys([title] if title else [one.label for one in group], reason)
         return

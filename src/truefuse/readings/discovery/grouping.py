@@ -157,8 +157,11 @@ class _Joiner:
             np.where(totals[:, None] | totals, totals[:, None] & totals, pairs) for pairs in like
         )
         # Whatever else they share, these are different things.
+        # A constant `fan` is switched off, and is no failed sensor, unless other fans vary.
+        running = {n.actuator for n, varies in zip(self.names, self.telling, strict=True) if varies}
         self.sorts = [
-            (n.statistic, n.measure, u) for n, u in zip(self.names, self.units, strict=True)
+            (n.statistic, n.measure, u, "" if n.actuator in running else n.actuator)
+            for n, u in zip(self.names, self.units, strict=True)
         ]
 
     def groups(self) -> list[Group]:

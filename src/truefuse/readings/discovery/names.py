@@ -53,6 +53,7 @@ _STATUS = re.compile(
     r"|valid|enabled?|comments?|notes?|remarks?|events?|version|firmware|serial|id"
     r"|lat(itude)?|lon(gitude)?|lng"
 )
+_ACTUATOR = re.compile(r"fan|blower|pump|compressor|heater|valve|damper|relay|switch")
 _ANY_READING = "pv", "value", "y"  # these say nothing of what is measured
 _CALENDAR = re.compile(r"year|month|week(day)?|day|doy|hour|minute|second|record|index|row|seq")
 
@@ -102,6 +103,11 @@ class Name:
         return unit_among(
             re.findall(r"[(\[]([^()\[\]]*)[)\]]|$", self.text) + re.findall(r"°\w|%", self.text)
         )
+
+    @property
+    def actuator(self) -> str:
+        """The equipment that it is named after, such as `fan`, if it names nothing measured."""
+        return "" if self.measure else next(filter(_ACTUATOR.fullmatch, self.words), "")
 
     @property
     def tells_of_status(self) -> bool:

@@ -51,6 +51,10 @@ class Series:
         return self.count > 1 and bool(np.nanmax(self.values) > np.nanmin(self.values))
 
     @property
+    def is_empty(self) -> bool:
+        return not self.count and not self.texts
+
+    @property
     def is_text(self) -> bool:
         """Words that are no report of a failure."""
         return not self.count and not all(map(_FAILURE.search, self.texts))

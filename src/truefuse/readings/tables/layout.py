@@ -133,7 +133,10 @@ def no_match(pattern: str, columns: Sequence[str], where: object) -> TruefuseErr
 
 
 def body_sample(rows: Rows) -> Rows:
-    return [row for row in rows if sum(map(bool, row)) > 1][-BODY_SAMPLE:]
+    """The last rows with several filled cells. A log without readings has only its times."""
+    filled = [row for row in rows if sum(map(bool, row)) > 1]
+    timed = [] if filled[1:] else [row for row in rows if row[1:] and is_value(row[0])]
+    return (timed or filled)[-BODY_SAMPLE:]
 
 
 def find_header(parts: dict[str, Rows], wanted: Wanted) -> tuple[str, int] | None:
