@@ -71,7 +71,7 @@ def test_the_learnt_groups_are_offered(with_site):
         ("[reading]\ntimezon = 'UTC'", "did you mean 'timezone'"),
         ("[reading]\ntime = 3", "Expected `str`"),
         ("format = 2", "upgrade"),
-        ("[reading]\njoin = '../other.csv'", "not beside"),
+        ("[reading]\njoin = '../other.csv'", "not in its folder"),
         ("[reading]\nwhere = \"(SELECT 1 FROM read_text('x')) > 0\"", "where"),
         ("model = \"humidity ~ I(open('x'))\"\n[reading]\nnode = 'station'", "open"),
         pytest.param("a = " + "[" * 100_000, "nested", id="deep"),

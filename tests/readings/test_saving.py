@@ -30,7 +30,7 @@ def test_a_saved_description_reads_next_weeks_export(saved):
     np.testing.assert_array_equal(log.u[:, 1], TABLE.a[:30])
     assert how.restored(path, columns="s*", join=[]).node is None
     weather.unlink()
-    with pytest.raises(TruefuseError, match="not beside it; give --join"):
+    with pytest.raises(TruefuseError, match="not in its folder; give --join"):
         how.restored(path)
 
 

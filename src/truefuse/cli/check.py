@@ -21,18 +21,21 @@ FAULTY = 3  # an exit status
 def check(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="CSV, JSON Lines, Parquet or Excel; packed or not."),
+        Argument(metavar="FILE...", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
     ],
     reading: dict[str, Any],
     value: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN", help="A column of readings, in a long table; repeatable."),
+        Option(metavar="COLUMN", help="Check the readings in this column. Repeatable."),
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="FORMULA", help='What sound nodes follow, such as "y ~ a + b".')
+        str | None,
+        Option(
+            metavar="FORMULA", help='A formula that sound sensors follow, such as "power ~ wind".'
+        ),
     ] = None,
     angle: Annotated[
-        bool, Option("--angle", help="Readings are degrees that wrap at 360.")
+        bool, Option("--angle", help="The readings are degrees that wrap at 360.")
     ] = False,
     tolerance: owner.Tolerance = None,
     limits: owner.Limits = None,
@@ -40,14 +43,18 @@ def check(
     group: owner.Group = None,
     site: owner.Site = None,
     baseline: Annotated[
-        Path | None, Option(metavar="DIR", help="Judge against the --out of an earlier check.")
+        Path | None,
+        Option(metavar="DIR", help="Compare with the --out folder of an earlier check."),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write the report, cleaned log and baseline here.")
     ] = None,
     json: AsJson = False,
 ) -> None:
-    """Say which sensors are wrong, since when, and at what cost. Exits with 3 if one is faulty."""
+    """Say which sensors are wrong, since when, and at what cost.
+
+    Try it with only a file first. The exit status is 3 if a sensor is faulty.
+    """
     import warnings
 
     from truefuse.logs import checking
@@ -86,7 +93,7 @@ def check(
 
 
 def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:
-    """And say what was written."""
+    """Write the folder, and return the lines that tell the user about it."""
     from truefuse.common.output import write_folder
     from truefuse.common.text import counted
     from truefuse.fleet.owner.note_file import pass_notes
@@ -100,8 +107,8 @@ def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:
             del files[FILE_NAME]
             if not agrees(out, result.site):
                 told.append(
-                    f"{out / FILE_NAME} was edited, so it stays as it is, though this run had "
-                    "other settings. --site or --baseline would use it"
+                    f"{out / FILE_NAME} was edited, so it stays as it is. This run had other "
+                    "settings; to use the file, give it to --site"
                 )
         write_folder(out, files, inputs=inputs)
         pass_notes(result.owner_notes, out)

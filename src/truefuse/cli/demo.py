@@ -29,7 +29,7 @@ def demo(
         Option(metavar="[HOST:]PORT", help="Instead, show watch's status page on made-up sensors."),
     ] = None,
 ) -> None:
-    """A real mast's failed sensor, a network under attack, and a model from a tampered log."""
+    """Run three examples: a failed sensor, a network under attack, and a tampered log."""
     if page is not None:
         if out:
             raise TruefuseError("give --page or --out, not both")

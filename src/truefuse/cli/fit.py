@@ -13,19 +13,29 @@ from truefuse.cli.shared import AsJson, print_json, progress, require_folder
 def fit(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="CSV, JSON Lines, Parquet or Excel; packed or not."),
+        Argument(metavar="FILE...", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
     ],
-    model: Annotated[str, Option(metavar="FORMULA", help='Such as "y ~ a + I(a**2) + a:b".')],
+    model: Annotated[
+        str, Option(metavar="FORMULA", help='The formula to fit, such as "power ~ flow + head".')
+    ],
     reading: dict[str, Any],
     links: Annotated[
-        Path | None, Option(metavar="FILE", help="Who hears whom; by default everyone.")
+        Path | None,
+        Option(
+            metavar="FILE", help="A table of the nodes that exchange estimates; by default all."
+        ),
     ] = None,
-    method: Annotated[str, Option(metavar="NAME", help="A name, or file.py:function.")] = "trust",
+    method: Annotated[
+        str, Option(metavar="NAME", help="The estimator: a name, or file.py:function.")
+    ] = "trust",
     memory: Annotated[
-        str, Option(metavar="N", help="Follow a changing model over N rounds; report the latest.")
+        str,
+        Option(metavar="N", help="Let the coefficients change, remembering about N time steps."),
     ] = "auto",
-    step: Annotated[float | None, Option(help="The step of a method that has one.")] = None,
-    a: Annotated[float | None, Option("--a", help="au-dlms's width, in the data's units.")] = None,
+    step: Annotated[float | None, Option(help="The step size, for a method that has one.")] = None,
+    a: Annotated[
+        float | None, Option("--a", help="The parameter a of au-dlms, in the readings' units.")
+    ] = None,
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Any other option of the method.")
     ] = None,
@@ -34,7 +44,7 @@ def fit(
     ] = None,
     json: AsJson = False,
 ) -> None:
-    """Find a log's true model, the sensors not to believe, and when they went wrong."""
+    """Fit a regression that faulty sensors cannot mislead, and say which they are."""
     import sys
     import warnings
 

@@ -8,13 +8,14 @@ from typer import Argument, Option
 
 def note(
     folder: Annotated[
-        Path, Argument(metavar="DIR", help="The --out of a check, or the --state of a watch.")
+        Path,
+        Argument(metavar="DIR", help="The --out folder of check, or the --state folder of watch."),
     ],
     node: Annotated[
         str | None,
         Argument(
             metavar="[NODE]",
-            help="A node, a device, a pattern, or '*'. Without it, list the notes.",
+            help="A sensor, a device, a pattern, or '*' for all. Omit it to list the notes.",
         ),
     ] = None,
     kind: Annotated[
@@ -24,17 +25,22 @@ def note(
     start: Annotated[
         str | None,
         Option(
-            "--from", metavar="TIME", help="In the log's zone; by default the last time judged."
+            "--from",
+            metavar="TIME",
+            help="When the note starts. The default is the last reading checked.",
         ),
     ] = None,
     end: Annotated[
-        str | None, Option("--to", metavar="TIME", help="The end of maintenance, or of known.")
+        str | None, Option("--to", metavar="TIME", help="When a maintenance or known note ends.")
     ] = None,
     quantity: Annotated[
-        str | None, Option(metavar="NAME", help="By default, all of the node's.")
+        str | None,
+        Option(metavar="NAME", help="Limit the note to one quantity, such as temperature."),
     ] = None,
-    text: Annotated[str, Option(metavar="WORDS", help="Your own words, for the report.")] = "",
-    remove: Annotated[int | None, Option(metavar="NUMBER", help="Remove this note.")] = None,
+    text: Annotated[str, Option(metavar="WORDS", help="A comment to show in the report.")] = "",
+    remove: Annotated[
+        int | None, Option(metavar="NUMBER", help="Remove the note with this number.")
+    ] = None,
 ) -> None:
     """Say that a fault is known, or a sensor normal, recalibrated, in maintenance or retired."""
     import sys
@@ -54,4 +60,5 @@ def note(
     else:
         print(f"{folder} has no notes.")
     if node is not None and notes[0].kind == "known" and not any(own.faults for own in notes):
-        print(printable(f"warning: {folder} shows no fault of {node!r} so far"), file=sys.stderr)
+        warning = f"{folder} shows no fault of {node!r} so far, so the note covers its next one"
+        print(printable(f"warning: {warning}"), file=sys.stderr)

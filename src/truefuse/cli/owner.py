@@ -9,22 +9,24 @@ Tolerance = Annotated[
     list[str] | None,
     Option(
         metavar="SIZE",
-        help="Such as 0.5 or 2%, or QUANTITY=SIZE. A lasting error counts only beyond it.",
+        help="The error that you accept, such as 0.5, 2% or temperature=0.5.",
     ),
 ]
 Limits = Annotated[
     list[str] | None,
-    Option(metavar="LOW:HIGH", help="Such as 2:8 or :8, or QUANTITY=LOW:HIGH."),
+    Option(
+        metavar="LOW:HIGH", help="The allowed range of readings, such as 2:8, :8 or humidity=:90."
+    ),
 ]
 Hold = Annotated[
     list[str] | None,
-    Option(metavar="LENGTH", help="How long outside the limits, such as 30min; else a few rounds."),
+    Option(metavar="LENGTH", help="How long readings may stay outside --limits, such as 30min."),
 ]
 Group = Annotated[
     list[str] | None,
-    Option(metavar="NAME=PATTERN", help="These nodes are each other's peers; repeatable."),
+    Option(metavar="NAME=PATTERN", help="Compare these sensors only with each other. Repeatable."),
 ]
 Site = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A site.toml: all this for each quantity, and how to read it."),
+    Option(metavar="FILE", help="Take settings from a site.toml, which check --out writes."),
 ]

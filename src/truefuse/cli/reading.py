@@ -9,19 +9,19 @@ from typer import Option
 
 # Each option's type, what its value is called, and its help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
-    "node": (str, "COLUMN", "The column that names the sensor."),
-    "columns": (list[str], "PATTERN", "A wide table: each matching column is a node; repeatable."),
-    "node_from_file": (bool, None, "Each file is one node, named as the file."),
-    "field": (str, "COLUMN", "The column that names each row's quantity, for check."),
-    "time": (list[str], "COLUMN", "Found if it is plain. Repeat it for a date and an hour."),
-    "join": (list[str], "FILE", "Take the columns that the log lacks from here; repeatable."),
-    "where": (str, "SQL", "Use only these rows."),
-    "every": (str, "LENGTH", "Form rounds of this length, such as 10min."),
-    "missing": (list[str], "VALUE", "A code that means no reading; repeatable."),
-    "timezone": (str, "NAME", "The zone of times with no offset, such as Europe/Paris."),
-    "decimal": (str, ".|,", "The decimal mark."),
-    "date_order": (str, "dmy|mdy|ymd", "How to read 03/04/2024."),
-    "encoding": (str, "NAME", "Such as cp1252 or utf-16; UTF-8 by default."),
+    "node": (str, "COLUMN", "The column that says which sensor (node) a row is from."),
+    "columns": (list[str], "PATTERN", 'Each matching column is a sensor, as in "T*". Repeatable.'),
+    "node_from_file": (bool, None, "Each file is one sensor, named after the file."),
+    "field": (str, "COLUMN", "The column that says what a row measures (check only)."),
+    "time": (list[str], "COLUMN", "The time column. Give it twice if date and hour are apart."),
+    "join": (list[str], "FILE", "Add columns from this file, matched by time. Repeatable."),
+    "where": (str, "SQL", 'Use only rows that meet a condition, such as "flow > 40".'),
+    "every": (str, "LENGTH", "Round the times to this interval, such as 10min."),
+    "missing": (list[str], "VALUE", "A value that means no reading, such as -999. Repeatable."),
+    "timezone": (str, "NAME", "The log's time zone, such as Europe/Paris."),
+    "decimal": (str, ".|,", "The decimal mark, if the file does not show it."),
+    "date_order": (str, "dmy|mdy|ymd", "How to read a date such as 03/04/2024."),
+    "encoding": (str, "NAME", "The text encoding, such as cp1252. The default is UTF-8."),
 }
 
 

@@ -165,11 +165,11 @@ def _decoded(content: bytes, file: Path) -> SavedBaseline:
     else:
         saved = msgspec.json.decode(content, type=_Format1).migrated()
     if not saved.quantities or not (saved.site.quantities or saved.model) or saved.site.amendments:
-        raise ValueError("it does not say where its quantities are")
+        raise ValueError("it does not say which columns to check")
     for past in saved.quantities.values():
         nodes = len(past.names if past.numbers is None else from_arrays(past.numbers).groups)
         if not nodes == len(past.names) == len(set(past.names)) > 0:
-            raise ValueError("its names do not match its numbers")
+            raise ValueError("its list of nodes does not match what was learnt of them")
         if past.dated and not all(YEARS[0] < t < YEARS[1] for t in past.open_faults.values()):
-            raise ValueError("a fault's time is no date")
+            raise ValueError("the start of a fault is not a valid date")
     return replace(saved, model=saved.model and checked_model(saved.model))

@@ -132,7 +132,9 @@ class CheckResult:
         """The log as CSV in its own layout, with what is surely wrong replaced by the expected."""
         parts = self.overview.parts
         if not self.can_be_cleaned:
-            raise TruefuseError(f"no column holds {parts[0].grid.response}, to be cleaned")
+            raise TruefuseError(
+                f"the log cannot be cleaned, because no column holds {parts[0].grid.response}"
+            )
         return cleaned_csv_of([(part.grid.log, part.replacements) for part in parts])
 
     @cached_property

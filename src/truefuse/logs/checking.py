@@ -86,7 +86,9 @@ def check(
         raise TruefuseError("give --angle or --model, not both: a formula does not wrap at 360")
     angles = [quantity for quantity in known.quantities if quantity.kind == "angle"]
     if saved and (formula != before or (angle and not angles)):
-        raise TruefuseError("the baseline was made with another --model or --angle; leave it out")
+        raise TruefuseError(
+            "the baseline was made with another --model or --angle; leave out either option"
+        )
 
     judge = Judge(saved, notes, narrowed=bool(options.keys() & {"columns", "where"}))
     if formula:
@@ -125,7 +127,9 @@ def _every_quantity(
 ) -> CheckResult:
     wanted = [quantity for quantity in plan.quantities if quantity.kind in CHECKED_KINDS]
     if not wanted:
-        raise TruefuseError("the site has no quantity that is a measurement, an angle or a total")
+        raise TruefuseError(
+            "there is nothing to check: no quantity in site.toml is a measurement, angle or total"
+        )
     given, remarks = owner.by_quantity(wanted, site.knowledge)
     devices = {node: device for device, nodes in plan.devices.items() for node in nodes}
     checked, planned = list[Checked](), list[str]()

@@ -87,7 +87,9 @@ class Judge:
     def _compared(self, grid: Grid, past: Past | None) -> tuple[list[str], list[str]]:
         """Remarks on what is new, and the nodes that have dropped out of the export."""
         if past is None:
-            return ["The baseline lacks it, so it is learnt from this log."] * bool(self.saved), []
+            return ["The baseline lacks this quantity, so it is learnt from this log."] * bool(
+                self.saved
+            ), []
         present = set(grid.names)
         if present.isdisjoint(past.names):
             raise UnknownNodesError(

@@ -17,7 +17,7 @@ def require_named(site: Site, quantities: list[Quantity], strict: bool) -> None:
     free = [name for name in names if name not in site.knowledge]
     for name in site.knowledge:
         if name not in names and (strict or get_close_matches(name, free, cutoff=0.8)):
-            raise TruefuseError(f"in the site: {unknown_name('quantity', name, names)}")
+            raise TruefuseError(f"in the site file: {unknown_name('quantity', name, names)}")
 
 
 def require_nodes(checked: list[Checked], site: Site, given: Knowledge, judge: Judge) -> None:
@@ -34,7 +34,7 @@ def require_nodes(checked: list[Checked], site: Site, given: Knowledge, judge: J
             try:
                 site.knows(name).require_matches([*names, *noted])
             except TruefuseError as error:
-                raise TruefuseError(f"in the site, quantity {name!r}, {error}") from None
+                raise TruefuseError(f"in the site file, quantity {name!r}, {error}") from None
     listed = {node: device for device, nodes in site.devices.items() for node in nodes}
     earlier = [column for quantity in before.quantities for column in quantity.columns]
     _require_columns(checked, site, {*noted, *earlier, *listed})
@@ -43,7 +43,7 @@ def require_nodes(checked: list[Checked], site: Site, given: Knowledge, judge: J
     for node in sorted(strays)[:MOST_STRAYS]:
         if get_close_matches(node, free):
             raise TruefuseError(
-                f"in the site, device {listed[node]!r}: {unknown_name('node', node, free)}"
+                f"in the site file, device {listed[node]!r}: {unknown_name('node', node, free)}"
             )
 
 
@@ -58,5 +58,5 @@ def _require_columns(checked: list[Checked], site: Site, once_real: set[str]) ->
     for quantity, column in strays[:MOST_STRAYS]:
         if not chosen_by([column], header) and get_close_matches(column, free):
             raise TruefuseError(
-                f"in the site, quantity {quantity!r}: {unknown_name('column', column, free)}"
+                f"in the site file, quantity {quantity!r}: {unknown_name('column', column, free)}"
             )

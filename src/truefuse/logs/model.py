@@ -122,7 +122,9 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
 
     def _formula(self) -> Formula:
         if self.format == 1 and (reason := _cannot_evaluate(self)):
-            raise TruefuseError(f"this model of format 1 must be fitted again to predict: {reason}")
+            raise TruefuseError(
+                f"this model has an old format, and must be fitted again to predict: {reason}"
+            )
         model = checked_model(self) if self.format == 1 else self
         return Formula(model.formula, model.formula_state)
 
@@ -226,5 +228,5 @@ def checked_model(model: Model) -> Model:
         "levels": model.levels.keys() <= set(formula.columns),
     }
     if wrong := [part for part, holds in sound.items() if not holds]:
-        raise TruefuseError(f"`{wrong[0]}` is out of order, or does not match the formula")
+        raise TruefuseError(f"`{wrong[0]}` is invalid, or does not match the formula")
     return model

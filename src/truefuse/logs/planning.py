@@ -96,7 +96,7 @@ def _add_others(plan: CheckPlan, saved: SavedBaseline | None) -> None:
         taken = {*plan.left_out, *(name for names in named.values() for name in names)}
         unnamed = [name for name in members if name not in taken]
         new = tuple(name for name in unnamed if saved and name not in seen)
-        plan.left_out |= {name: "the site does not name it" for name in unnamed if name not in new}
+        plan.left_out |= {name: "site.toml does not name it" for name in unnamed if name not in new}
         added.update(new)
         at = max(named, key=lambda at: len(named[at]), default=None)
         if new and at is not None and named[at]:

@@ -164,7 +164,7 @@ def _node_columns(
         if names.has_duplicates:
             match_column(names[names.duplicated()][0], table.columns, table)
         if not found:
-            raise TruefuseError(f"{table}: --columns matches only the time or an input")
+            raise TruefuseError(f"{table}: --columns matches only the time or the formula's inputs")
         return sorted(found, key=lambda at: natural_order(table.columns[at]))
 
     return find

@@ -120,7 +120,7 @@ class Marks:
         if every.in_seconds and not clock.dated:
             length *= float(unix_scale(np.median(times)))
         if not np.abs(times).max() / length < 2**53:
-            raise TruefuseError("--every is shorter than the times can tell apart")
+            raise TruefuseError("--every is too short for the precision of the times")
 
         def untidiness(marks: Marks) -> int:
             rounds, distinct = pd.factorize(marks.snap(times))

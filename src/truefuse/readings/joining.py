@@ -170,8 +170,8 @@ def _one_for_each_time(
     conflicts = again & (np.abs(np.diff(values)) > 0).any(axis=0)
     if conflicts.sum() > MOST_CONFLICTS * len(rows):
         raise TruefuseError(
-            f"{read.origin.place(rows[1:][conflicts][0])}: many times have several different rows, "
-            "and no column tells them apart by the log's nodes; keep one row for each time"
+            f"{read.origin.place(rows[1:][conflicts][0])}: many times have several different rows; "
+            "keep one row for each time, or add a column with the names of the log's nodes"
         )
     return np.asarray(rows[np.append(True, ~again)[: len(rows)]])
 

@@ -146,7 +146,7 @@ def _account_for_repeats(log: Screened, every: Every | None, used: int) -> None:
     ledger = log.ledger
     if ledger.skipped[REPEATED] <= used / 4 or (ledger.marks and not every):
         return
-    hint = "check --node and --time"
+    hint = "check that --node and --time name the right columns"
     if every:
         steps = own_steps(ledger.times, np.asarray(ledger.nodes.codes, dtype=np.int64))
         hint = "a shorter --every would use more"

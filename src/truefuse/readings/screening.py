@@ -58,8 +58,8 @@ def screen(
     names = list(dict.fromkeys([*outputs, *inputs]))
     if how.node is None and not how.columns and not how.node_from_file:
         raise TruefuseError(
-            "say what the nodes are: --node COLUMN for a column of their names, --columns PATTERN "
-            "for a column each, or --node-from-file for a file each"
+            "say what the nodes are: --node COLUMN if a column names the sensors, --columns "
+            "PATTERN if each has its own column, or --node-from-file if each has its own file"
         )
     if how.columns and VALUE[0] not in map(fold, names):
         raise TruefuseError("with --columns the reading is called value, as in 'value ~ wind'")
@@ -93,7 +93,9 @@ def screen(
     )
     for name, alone in log.unpartnered.items():
         ledger.skip(f"{NO_PARTNER} {name}", alone, Cause.LOST)
-        ledger.advice[f"{NO_PARTNER} {name}"] = "choose the times that it covers with --where"
+        ledger.advice[f"{NO_PARTNER} {name}"] = (
+            "use --where to keep only the times that the joined file covers"
+        )
     values = {}
     for name in names:
         screener.skip_codes(name, coded.get(name, {}), clock)
@@ -141,7 +143,7 @@ class _Screener:
             )
         dated = cells.is_dated
         self._refuse_hours_without_days(name, cells)
-        self.skip_text(name, cells, "no time")
+        self.skip_text(name, cells, "not a time")
         self.ledger.skip(f"no value in {name}", ~np.isfinite(cells.values), Cause.LOST)
         kind = "a number among the dates" if dated else "a date among the numbers"
         strays = self.ledger.skip(
@@ -154,8 +156,8 @@ class _Screener:
         local, zoned = np.count_nonzero(cells.forms == Form.LOCAL_DATE), Form.DATE in cells.forms
         if local and zoned:
             self.notes.append(
-                f"{local:,} times lack the UTC offset that others have: taken as UTC. "
-                "--timezone would settle them."
+                f"{local:,} times lack the UTC offset that others have, so they are taken as UTC. "
+                "If they are local times, give --timezone."
             )
         if ticks := unix_ticks(cells):
             # The column itself keeps its numbers, for the formula and for --where.
@@ -239,7 +241,7 @@ class _Screener:
         self,
         name: str,
         cells: Cells,
-        what: str = "no number",
+        what: str = "not a number",
         among: Any = True,
         cause: Cause = Cause.LOST,
     ) -> None:
@@ -271,7 +273,7 @@ class _Screener:
         raise TruefuseError(
             f"{self.place(cells.odd_unit_row)}: column {name!r} mixes units: "
             f"{', '.join(units[:-1])} and {units[-1]}; "
-            "convert them to one, or write C(...) if they are names"
+            "convert them to one unit, or write C(...) in the formula if they are categories"
         )
 
 

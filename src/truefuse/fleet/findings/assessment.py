@@ -99,7 +99,7 @@ class Assessment:
     @cached_property
     def evidence(self) -> list[str]:
         """By node."""
-        doubt = self.doubt or "the two nodes differ, and no third can say which is right"
+        doubt = self.doubt or "the two nodes differ, and there is no third to show which is right"
         return [
             evidence.of_node(v, evidence.of_episode(v.cause, self.grid) if v.cause else "", doubt)
             for v in self.diagnosis.verdicts

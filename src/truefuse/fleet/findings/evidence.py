@@ -11,9 +11,9 @@ from truefuse.fleet.findings.grid import Grid
 from truefuse.readings.reading import Log
 
 _UNKNOWN = {
-    "alone": "no other node reads like it, so only a gross jump or a failure would show",
-    "maintenance": "under maintenance, by the owner's note",
-    "dropout": "silent at the end of the log, but other nodes came back from like dropouts",
+    "alone": "no other node reads like it, so there is nothing to compare it with",
+    "maintenance": "a note says that it is under maintenance",
+    "dropout": "silent at the end of the log, but other nodes came back after similar gaps",
 }
 
 
@@ -25,12 +25,12 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
     if verdict.reason == "few rows":
         return (
             f"too little data: {counted(verdict.rows, 'row')} while the fleet is active, "
-            f"and a verdict takes {DEFAULTS.least_rows}"
+            f"and a verdict needs {DEFAULTS.least_rows}"
         )
     if verdict.reason == "other size":
         return (
             f"always reads {verdict.gain:.2g} times the typical node, as a machine of another size "
-            "would; if that is right, use this check as the --baseline"
+            "would; if that is right, give this check's --out as the next --baseline"
         )
     if verdict.verdict == "unknown":
         return _UNKNOWN.get(verdict.reason, doubt)
@@ -51,13 +51,13 @@ def of_episode(episode: Episode, grid: Grid) -> str:
         words = f"reads as {'much' if size > expected else 'little'} as {size:.6g}"
         return f"{words}, {beyond} the limit of {expected:.6g}"
     elif kind == "silent":
-        words = f"sends no reading for {len(episode.rounds):,} rounds in which others do"
+        words = f"sends no reading for {len(episode.rounds):,} rounds"
     elif kind == "dead":
         words = f"reads about zero{usual}"
         if not abs(expected) > DEFAULTS.busy * (peak := max(abs(low), abs(high))) and peak > 0:
             words = f"reads about zero where up to {amount(max(low, high, key=abs))} is expected"
         elif expected == 0:
-            words = "reads about zero, also while others do not"
+            words = "reads about zero even while others do not"
     elif kind == "stuck":
         if math.isfinite(low) and low < high:
             ends = f"{beside(low, high)} and {beside(high, low)}"
@@ -78,12 +78,12 @@ def of_episode(episode: Episode, grid: Grid) -> str:
             else f"reads {1 + size:.3g} times what it should"
         )
     elif math.isfinite(expected):
-        words = f"scatters by {amount(size)}, {amount(size / expected)} times as much as is usual"
+        words = f"scatters by {amount(size)}, {amount(size / expected)} times the usual scatter"
     else:
         words = f"is off by about {amount(size)}"
     if episode.rival is not None:
         rival = grid.names[episode.rival]
-        return f"{words}, against {rival} alone; which of the two is wrong cannot be told"
+        return f"{words} compared with {rival}; the log cannot show which of the two is wrong"
     return words + _share(share)
 
 

@@ -34,7 +34,7 @@ class Knowledge(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
         patterns = [pattern for own in self.groups.values() for pattern in own]
         if len(patterns) > MOST_PATTERNS or any(len(p) > LONGEST_PATTERN for p in patterns):
             raise TruefuseError(
-                f"groups take at most {MOST_PATTERNS:,} patterns of {LONGEST_PATTERN:,} letters"
+                f"groups take at most {MOST_PATTERNS:,} patterns of {LONGEST_PATTERN:,} characters"
             )
 
     @classmethod
@@ -88,7 +88,7 @@ class Knowledge(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
         places = {name: place for place, name in enumerate(names)}
         pairs = [(group, pattern) for group, own in self.groups.items() for pattern in own]
         if sum(pattern not in places for _, pattern in pairs) > MOST_WILDCARDS:
-            raise TruefuseError(f"at most {MOST_WILDCARDS:,} patterns may be other than a node")
+            raise TruefuseError(f"groups take at most {MOST_WILDCARDS:,} patterns with wildcards")
         for group, pattern in pairs:
             yield (
                 group,
@@ -108,7 +108,7 @@ def for_diagnosis(
     """For the nodes of one quantity. `dated` is whether times are seconds, and `until` is the last
     of them: a note that begins later waits. Notes and patterns for other nodes are passed over."""
     if knowledge.hold is not None and knowledge.limits is None:
-        raise TruefuseError("--hold is how long a reading may be outside the --limits; give those")
+        raise TruefuseError("--hold needs --limits: it is how long readings may stay outside them")
     hold, in_seconds = _hold(knowledge.hold)
     if hold and in_seconds != dated:
         raise TruefuseError(

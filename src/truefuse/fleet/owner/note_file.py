@@ -113,7 +113,7 @@ def _opened(folder: Path, mode: str, patience: float) -> Iterator[sqlite3.Connec
     """In one transaction. None is for a reader of a file that has no table yet."""
     path = folder / FILE_NAME
     if path.is_symlink() or (path.exists() and not path.is_file()):
-        raise TruefuseError(f"{path} is a link or a folder, and no file of notes")
+        raise TruefuseError(f"{path} is a link or a folder, not a file of notes")
     if path.exists() and path.stat().st_size > MOST_BYTES:
         raise TruefuseError(f"{path} is too large to be a file of notes")
     try:
@@ -126,7 +126,7 @@ def _opened(folder: Path, mode: str, patience: float) -> Iterator[sqlite3.Connec
             )
             schema = database.execute(listed).fetchall()
             if schema not in ([], [(_TABLE,)]):
-                raise sqlite3.DataError("it holds other things than notes")
+                raise sqlite3.DataError("it holds something other than notes")
             if not schema and mode == "IMMEDIATE":
                 database.execute(_TABLE)
                 database.execute(f"PRAGMA user_version = {FORMAT}")

@@ -58,7 +58,7 @@ def note(
     if remove is not None:
         raise TruefuseError("--remove takes only a note's number, and no node")
     if len(text) > LONGEST_TEXT:
-        raise TruefuseError(f"--text takes at most {LONGEST_TEXT:,} letters")
+        raise TruefuseError(f"--text takes at most {LONGEST_TEXT:,} characters")
     nodes = _nodes(str(node), quantity, inventory)
     draft = Note(
         node=EVERY_NODE,
@@ -118,7 +118,7 @@ def _time(given: Moment | None, option: str, inventory: Inventory) -> float | No
     counts_from_zero = (inventory.last or math.inf) < _LEAST_UNIX_TIME
     if isinstance(found, float) and (found > _LEAST_UNIX_TIME or counts_from_zero):
         return found
-    why = "could be read in two ways" if isinstance(found, DoubtError) else "is no time of the log"
+    why = "could be read in two ways" if isinstance(found, DoubtError) else "is not a valid time"
     raise TruefuseError(f"{option} {text!r} {why}; write it as 2026-03-14 or '2026-03-14 09:30'")
 
 
@@ -126,7 +126,7 @@ def _require_sense(draft: Note, nodes: list[str]) -> None:
     if draft.end is not None and draft.kind not in ("maintenance", "known"):
         raise TruefuseError(f"a {draft.kind} note has no end; --to is for maintenance and known")
     if draft.start is not None and draft.kind == "known":
-        raise TruefuseError("a known note is about the fault as it is now, and takes no --from")
+        raise TruefuseError("a `known` note covers the present fault, so it takes no --from")
     if draft.start is not None and draft.end is not None and draft.end <= draft.start:
         raise TruefuseError("--to must come after --from")
     if draft.kind == "retired" and nodes == [EVERY_NODE]:

@@ -47,9 +47,7 @@ class OwnerOptions(NamedTuple):
                     meant = [n for n in names if "limits" in given[n] or n in limited] or names
                 else:
                     meant = [_sole_measurement(quantities, key, value)]
-                    remarks += [f"--{key} is taken to be about {meant[0]} alone."] * (
-                        len(names) > 1
-                    )
+                    remarks += [f"--{key} is applied only to {meant[0]}."] * (len(names) > 1)
                 for name in meant:
                     given[name][key] = value
         return {name: Knowledge.of(**own) for name, own in given.items()}, remarks

@@ -19,27 +19,27 @@ effect: remove the # to use it."""
 _COMMENTS = {
     "format": "The version of this file's layout.",
     "model": "The formula that sound nodes follow.",
-    "find_others": "Whether to look for sensors that this file does not name.",
+    "find_others": "Whether to check new sensors that this file does not name.",
     "node": "The column that names the sensor.",
     "node_from_file": "Each file is one node.",
     "time": "The time column, or a date and an hour.",
-    "join": "Files beside the log that hold more columns.",
+    "join": "Files in the log's folder that hold more columns.",
     "missing": "Codes that mean no reading.",
     "where": "Only these rows are used.",
-    "every": "The length of a round.",
+    "every": "Times are rounded to this interval.",
     "timezone": "The zone of times that have no offset.",
     "decimal": "The decimal mark.",
     "date_order": "How to read 03/04/2024.",
     "encoding": "The files' encoding.",
     "kind": "measurement, angle or total. A status or an index is not checked.",
     "on_change": "Whether a sensor reports only when its reading changes.",
-    "columns": "Each of these columns is a sensor. * and ? match any letters, and any one.",
+    "columns": "Each of these columns is a sensor. * matches any text, and ? one character.",
     "value": "The column of readings.",
     "field": "Only the rows of this field.",
     "nodes": "Only these nodes.",
-    "tolerance": 'Such as 0.5 or "2%". A lasting error is faulty beyond it, and no finding within.',
+    "tolerance": 'The error that you accept, such as 0.5 or "2%".',
     "limits": 'Such as "2:8" or ":8". Readings outside are out of range.',
-    "hold": "How long a reading must stay outside the limits. By default, a few rounds.",
+    "hold": "How long readings may stay outside the limits. By default, four readings.",
 }
 _READING_COMMENTS = {"field": "The column that says which quantity a row holds."}
 _EXAMPLES = {"tolerance": 0.5, "limits": "2:8", "hold": "30min"}
@@ -64,7 +64,7 @@ def site_toml(site: Site, learnt: Mapping[str, Mapping[str, list[str]]]) -> byte
             del keys["name"]
         quantities.add(name, _quantity(keys | to_builtins(site.knows(name)), learnt.get(name, {})))
     document.add("quantities", quantities)
-    devices = "The sensors of each device. Those that fail together are one finding."
+    devices = "The sensors of each device. Those that fail together are reported once."
     document.add("devices", _table(devices, site.devices))
     if not site.devices:
         _offer(document["devices"], {"logger 1": ["T1", "RH1"]})
@@ -83,7 +83,7 @@ def _quantity(keys: dict[str, Any], learnt: Mapping[str, list[str]]) -> Table:
                 tomlkit.comment(f"{key} = {_item(_EXAMPLES[key]).as_string()}  # {_COMMENTS[key]}")
             )
     groups = _table(
-        "The nodes of a group are each other's peers. Without any, groups are learnt.", given
+        "Nodes are compared only within their group. By default, groups are learnt.", given
     )
     if learnt:
         groups.add(tomlkit.comment("These were learnt from the log:"))

@@ -34,7 +34,7 @@ class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         node_from_file: Whether each file is a node.
         value: The column of readings, where no formula names it.
         field: The column that names the quantity of each row's value.
-        time: The time column, or several such as a date and an hour. Found, if it is plain.
+        time: The time column, or several such as a date and an hour. By default it is found.
         join: Files (or data frames) that hold the columns which the log lacks.
         missing: Codes that mean no reading.
         where: An SQL condition that chooses the rows.
@@ -148,4 +148,4 @@ def _beside(tables: Tables, name: object) -> str:
         if os.path.isfile(path):  # noqa: PTH113 (this one does not raise for too long a name)
             return str(path)
     shown = repr(name)[:80] if name else "a data frame"
-    raise TruefuseError(f"the log was joined with {shown}, which is not beside it; give --join")
+    raise TruefuseError(f"the log was joined with {shown}, which is not in its folder; give --join")

@@ -94,7 +94,7 @@ def _angle(values: Floats, steps: Floats, name: Name) -> Finding | None:
     wraps = np.sum(jumps > 300) > max(int(np.sum(np.abs(jumps - 240) < 30)), 2)
     if high - low > 335 and (wraps or named):
         return Finding("angle")
-    doubt = "it is taken as an angle for its name, though it was not seen to wrap"
+    doubt = "it is taken as an angle because of its name, though it never wraps at 360"
     return Finding("angle", doubt=doubt) if named and high - low > 2 * np.pi else None
 
 
@@ -115,7 +115,7 @@ def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
         return Finding("total")
     if name.measure not in ("", "rain", "flow", "power"):
         return Finding(
-            "measurement", doubt="it only rises, but is taken as a measurement for its name"
+            "measurement", doubt="it only rises, but is taken as a measurement because of its name"
         )
     return Finding("total", doubt="it only rises, so it is taken as a running total")
 

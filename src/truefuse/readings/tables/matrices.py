@@ -35,7 +35,10 @@ def read_matrix(
     if not rows:
         raise TruefuseError(f"{path} has no rows of numbers")
     if any(any(row[len(header) :]) for row in rows):
-        raise TruefuseError(f"{path} has rows with more cells than its first; are they decimals?")
+        raise TruefuseError(
+            f"{path} has rows with more cells than its first; "
+            "is a comma both the separator and the decimal mark?"
+        )
     labelled = match_column(label, header, path) if label else None
     wanted = [match_column(name, header, path) for name in columns]
     wanted = wanted or [at for at, name in enumerate(header) if name and at != labelled]

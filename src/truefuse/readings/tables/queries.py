@@ -50,7 +50,7 @@ def condition_columns(condition: str) -> dict[str, bool]:
 
 def require_plain(condition: str) -> None:
     """Refuse a condition, saved by anybody, that does more than compare and compute."""
-    found = "so long a text" if len(condition) > MAX_SAVED_LENGTH else None
+    found = "too long a text" if len(condition) > MAX_SAVED_LENGTH else None
     for node in [] if found else _parse(condition):
         kind, function = node.get("class"), str(node.get("function_name", "")).lower()
         if kind == "TYPE" or "id" in node:
@@ -61,10 +61,10 @@ def require_plain(condition: str) -> None:
         elif function and function not in _PLAIN_FUNCTIONS:
             found = f"{function}()"
         elif "~~" in function and json.dumps(node).count("%") > MAX_WILDCARDS:
-            found = "so many wildcards"
+            found = "too many wildcards"
     if found:
         raise TruefuseError(
-            f"the saved --where uses {found}, which a saved file may not; "
+            f"the saved --where uses {found}, which is not allowed in a saved file; "
             f"if you trust it, give it again: --where {condition[:200]!r}"
         )
 

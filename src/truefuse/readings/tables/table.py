@@ -71,7 +71,9 @@ class InputTable(ABC):
         return self.read(alike, [], [(at,) for at in range(len(self.columns))])
 
     def changed(self) -> TruefuseError:
-        return TruefuseError(f"{self} has changed since it was read")
+        return TruefuseError(
+            f"{self} has changed since it was read; run the command again, or on a copy"
+        )
 
     @abstractmethod
     def sample(self) -> Rows:

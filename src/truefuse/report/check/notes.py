@@ -18,7 +18,7 @@ def when(note: Note, clock: Clock) -> str:
     if note.kind != "known":
         return period + " until further notice" * (note.kind == "maintenance" and note.end is None)
     if note.lapsed:
-        return f"no longer: the fault {note.lapsed}"
+        return f"expired: the fault {note.lapsed}"
     faults = [_fault(fault, note, clock) for fault in note.faults[:_NAMED_FAULTS]]
     faults += [f"{len(note.faults) - _NAMED_FAULTS} more"] * (len(note.faults) > _NAMED_FAULTS)
     return ", ".join(filter(None, [*(faults or ["the fault that is found next"]), period]))

@@ -91,8 +91,10 @@ def model_figure(result: FitResult) -> Figure:
                 )
         centre = float(np.median(y))
         axes.axline((centre, centre), slope=1, color=method_look("trust")["color"])
-        miss = np.median(np.abs(y - fitted)[~faulty]) if not faulty.all() else np.nan
-        axes.set(title=f"{_label(name)}: typical miss {miss:.3g}", xlabel=f"predicted {response}")
+        residual = np.median(np.abs(y - fitted)[~faulty]) if not faulty.all() else np.nan
+        axes.set(
+            title=f"{_label(name)}: typical residual {residual:.3g}", xlabel=f"predicted {response}"
+        )
     panels[0].set(xlim=_limits(predicted), ylim=_limits(np.append(y, predicted)), ylabel=response)
     if faulty.any():
         panels[0].legend(markerscale=3)

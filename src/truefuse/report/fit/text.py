@@ -15,7 +15,7 @@ def coefficient_rows(result: FitResult) -> list[tuple[str, str, str, str]]:
         digits = (
             min(max(math.ceil(math.log10(abs(value) / (high - low))) + 2, 4), 12) if precise else 6
         )
-        interval = "not decided" if math.isnan(low) else f"{low:.{digits}g} to {high:.{digits}g}"
+        interval = "not available" if math.isnan(low) else f"{low:.{digits}g} to {high:.{digits}g}"
         rows.append(
             (name, f"{value:.{digits}g}", interval, f"{result.least_squares[name]:.{digits}g}")
         )
@@ -26,4 +26,4 @@ def print_fit(result: FitResult) -> None:
     screen = Screen()
     print_findings(screen, result.overview)
     screen.table(["term", result.method, "95% interval", "least squares"], coefficient_rows(result))
-    print_rows(screen, result.rows, result.notes, f"Scale {result.scale:.4g}. ")
+    print_rows(screen, result.rows, result.notes, f"Residual scale {result.scale:.4g}. ")
