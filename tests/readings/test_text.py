@@ -127,7 +127,11 @@ def test_read_rounds_takes_the_reading_options(saved):
         (TABLE.assign(y=TABLE.y.where(TABLE.index % 3 == 0, "ERR")), {}, "text in y.*--missing"),
         (TABLE.assign(t=TABLE.t.where(TABLE.index % 3 == 0)), {}, "no value in t"),
         (TABLE, {"every": "1d"}, "repeated node and time.*own step is 150min"),
-        (TABLE.assign(t=TABLE.t.dt.date), {}, "repeated node and time.*check that --node and --time"),
+        (
+            TABLE.assign(t=TABLE.t.dt.date),
+            {},
+            "repeated node and time.*check that --node and --time",
+        ),
     ],
 )
 def test_losing_most_rows_stops(saved, table, options, message):

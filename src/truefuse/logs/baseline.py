@@ -29,13 +29,13 @@ MAX_BYTES, MAX_VALUES = 100_000_000, 5_000_000  # over 20,000 nodes
 YEARS = -6e10, 2.5e11  # the seconds since 1970 that a date can have
 
 
-class Past(msgspec.Struct, kw_only=True, frozen=True):
-    """Of one quantity.
+class QuantityBaseline(msgspec.Struct, kw_only=True, frozen=True):
+    """One quantity's part of the file: its `Baseline`, with the nodes' names and open faults.
 
     Attributes:
-        open_faults: Since when, for each node that was in trouble at the end of the log.
+        open_faults: Since when, for each node that had a fault at the end of the log.
         faulty: The nodes that were faulty, and were not seen to mend.
-        numbers: None if there was too little to learn from.
+        numbers: The arrays of the `Baseline`; None if there was too little to learn from.
     """
 
     names: list[str]
@@ -45,7 +45,7 @@ class Past(msgspec.Struct, kw_only=True, frozen=True):
     numbers: dict[str, Any] | None
 
     @classmethod
-    def of(cls, findings: Assessment) -> "Past":
+    def of(cls, findings: Assessment) -> "QuantityBaseline":
         names, found = findings.grid.names, findings.diagnosis
         arrays = to_arrays(found.baseline) if found.baseline else {}
         return cls(
@@ -60,8 +60,8 @@ class Past(msgspec.Struct, kw_only=True, frozen=True):
             numbers={name: array.tolist() for name, array in arrays.items()} or None,
         )
 
-    def after(self, part: "Past") -> "Past":
-        """After a check of only some of its nodes."""
+    def after(self, part: "QuantityBaseline") -> "QuantityBaseline":
+        """This one, with the faults updated from a check of only some of its nodes."""
         seen, own = set(part.names), set(self.names)
         began = {n: t for n, t in self.began(part.dated).items() if n not in seen}
         return replace(
@@ -78,7 +78,7 @@ class Past(msgspec.Struct, kw_only=True, frozen=True):
         return {name: float(t / unix_scale(t)) for name, t in self.open_faults.items() if dated}
 
     def for_nodes(self, names: list[str]) -> Baseline | None:
-        """For these nodes, in their order. It need not know them all."""
+        """The `Baseline` of these nodes, in their order. Some of them may be new."""
         if self.numbers is None:
             return None
         places = {name: place for place, name in enumerate(self.names)}
@@ -87,10 +87,12 @@ class Past(msgspec.Struct, kw_only=True, frozen=True):
 
 
 class SavedBaseline(msgspec.Struct, kw_only=True, frozen=True):
+    """The whole file. It only holds together the site, any `Model`, and each `Baseline`."""
+
     format: Annotated[int, msgspec.Meta(ge=FORMAT)] = FORMAT
     site: Site
     model: Model | None
-    quantities: dict[str, Past]
+    quantities: dict[str, QuantityBaseline]
 
     def to_json(self) -> bytes:
         return msgspec.json.encode(self) + b"\n"
@@ -122,7 +124,7 @@ class _Format1(msgspec.Struct):
                 value=None if how.columns else how.value,
             )
             site = Site(reading=replace(how, columns=(), value=None), quantities=[quantity])
-        past = Past(
+        past = QuantityBaseline(
             names=self.names,
             dated=self.dated,
             open_faults=self.open_faults,
@@ -133,9 +135,9 @@ class _Format1(msgspec.Struct):
 
 
 def open_baseline(path: str | os.PathLike[str]) -> SavedBaseline:
-    """Open `baseline.json`, or the folder that holds it. It may come from anybody.
+    """Open `baseline.json`, or the folder that holds it. The file is untrusted.
 
-    A `site.toml` in that folder is what the owner edits, so it counts above the saved site.
+    A `site.toml` in that folder is what the owner edits, so it overrides the saved site.
     """
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     if not file.is_file():

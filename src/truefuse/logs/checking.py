@@ -21,7 +21,7 @@ from truefuse.fleet.owner.site_file import load_site
 from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.logs.baseline import SavedBaseline, open_baseline
 from truefuse.logs.check_result import CheckResult as CheckResult
-from truefuse.logs.judging import Checked, Judge, UnknownNodesError
+from truefuse.logs.judging import Checked, QuantityChecker, UnknownNodesError
 from truefuse.logs.mistyped import require_named, require_nodes
 from truefuse.logs.planning import CheckPlan, make_plan
 from truefuse.readings.quantities import read_quantities
@@ -90,13 +90,13 @@ def check(
             "the baseline was made with another --model or --angle; leave out either option"
         )
 
-    judge = Judge(saved, notes, narrowed=bool(options.keys() & {"columns", "where"}))
+    checker = QuantityChecker(saved, notes, narrowed=bool(options.keys() & {"columns", "where"}))
     if formula:
-        result = _with_formula(table, formula, known, owner, judge, options)
+        result = _with_formula(table, formula, known, owner, checker, options)
     else:
         plan = make_plan(table, known, saved, angle, options)
-        result = _every_quantity(plan, known, owner, judge, progress)
-    require_nodes(result.checked, known, Knowledge.of(group=group), judge)
+        result = _every_quantity(plan, known, owner, checker, progress)
+    require_nodes(result.checked, known, Knowledge.of(group=group), checker)
     if saved and "where" in options:  # It is for this export, and would leave later ones unchecked.
         reading = replace(result.site.reading, where=known.reading.where)
         result.site = replace(result.site, reading=reading)
@@ -122,7 +122,7 @@ def _every_quantity(
     plan: CheckPlan,
     site: Site,
     owner: OwnerOptions,
-    judge: Judge,
+    checker: QuantityChecker,
     progress: Callable[[float], None],
 ) -> CheckResult:
     wanted = [quantity for quantity in plan.quantities if quantity.kind in CHECKED_KINDS]
@@ -134,11 +134,11 @@ def _every_quantity(
     devices = {node: device for device, nodes in plan.devices.items() for node in nodes}
     checked, planned = list[Checked](), list[str]()
     failed = {own.name: "the log has none of its sensors" for own in wanted}
-    for name, quantity, log in _read(plan, site, against=judge.saved is not None):
+    for name, quantity, log in _read(plan, site, against=checker.saved is not None):
         try:
             if isinstance(log, Readings):
                 grid = grid_of_readings(log, quantity, devices)
-                checked.append(judge(grid, quantity, site.knows(quantity.name), given[name]))
+                checked.append(checker(grid, quantity, site.knows(quantity.name), given[name]))
                 planned.append(name)
                 del failed[name]
             else:
@@ -152,16 +152,16 @@ def _every_quantity(
 
     for at, grid in with_frozen_records([own.findings for own in checked]):
         quantity = checked[at].quantity
-        checked[at] = judge(grid, quantity, site.knows(quantity.name), given[planned[at]])
+        checked[at] = checker(grid, quantity, site.knows(quantity.name), given[planned[at]])
 
     left_out = {own.name: f"its kind is {own.kind}" for own in plan.quantities if own not in wanted}
     used = _site_used(plan, site, checked, given)
     notes = [*plan.remarks, *remarks, *_remarks(checked)]
     left_out = failed | left_out | plan.left_out
     asked = {own.name for own in (wanted if plan.chosen else site.quantities)}
-    missed = [name for name in failed if name in asked and not judge.has_retired(name)]
+    missed = [name for name in failed if name in asked and not checker.has_retired(name)]
     return CheckResult(
-        checked, used, left_out, notes, against=judge.saved, failed=list(failed), missed=missed
+        checked, used, left_out, notes, against=checker.saved, failed=list(failed), missed=missed
     )
 
 
@@ -193,8 +193,8 @@ def _site_used(
 def _read(
     plan: CheckPlan, site: Site, against: bool
 ) -> Iterator[tuple[str, Quantity, Readings | TruefuseError]]:
-    """With the name that the plan has for each. One that was chosen anew, and that the site has
-    already, keeps the site's name and kind."""
+    """Each quantity's name in the plan, the quantity, and its readings. If an option selects a
+    quantity that the site already has, it keeps the site's name and kind."""
     sole = _renamed(plan, site) if against and plan.chosen else None
     for planned, log in read_quantities(plan.tables, plan.how, plan.quantities):
         quantity = planned
@@ -221,7 +221,12 @@ def _header(plan: CheckPlan) -> list[str]:
 
 
 def _with_formula(
-    table: Tables, formula: str, site: Site, owner: OwnerOptions, judge: Judge, options: Any
+    table: Tables,
+    formula: str,
+    site: Site,
+    owner: OwnerOptions,
+    checker: QuantityChecker,
+    options: Any,
 ) -> CheckResult:
     from truefuse.logs.fitting import fit_log
 
@@ -230,10 +235,10 @@ def _with_formula(
             raise TruefuseError("a --model has one response, so give at most one --value")
         options = options | {"value": next(iter(values), None)}
     how = site.reading.restored(table, **options)
-    if judge.saved and (model := judge.saved.model):
+    if checker.saved and (model := checker.saved.model):
         log, predicted = model.apply(table, how)
         grid, doubt, notes = grid_of_log(log, predicted), None, []
-        name = next(iter(judge.saved.quantities))
+        name = next(iter(checker.saved.quantities))
     else:
         fitted = fit_log(read_log(table, formula, how, align=True))
         model, found = fitted.model, fitted.findings
@@ -245,7 +250,7 @@ def _with_formula(
     devices = {node: device for device, nodes in site.devices.items() for node in nodes}
     given = owner.by_quantity([quantity], site.knowledge)[0][name]
     grid = changed(grid, name=name, devices=devices)
-    checked = judge(grid, quantity, site.knows(name), given, predicted, doubt)
+    checked = checker(grid, quantity, site.knows(name), given, predicted, doubt)
     used = Site(
         reading=grid.log.how.saved(),
         model=formula,
@@ -253,11 +258,11 @@ def _with_formula(
         devices=site.devices,
     )
     notes = list(dict.fromkeys([*notes, *checked.remarks]))
-    return CheckResult([checked], used, {}, notes, model, judge.saved)
+    return CheckResult([checked], used, {}, notes, model, checker.saved)
 
 
 def _remarks(checked: list[Checked]) -> list[str]:
-    """One that is not true of every quantity names its own."""
+    """The quantities' remarks. One that holds for only some of them starts with their names."""
     about: dict[str, list[str]] = {}
     for own in checked:
         for remark in dict.fromkeys(own.remarks):

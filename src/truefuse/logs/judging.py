@@ -1,4 +1,4 @@
-"""The check of one quantity, with its past and with what its owner knows."""
+"""The check of one quantity, against its baseline and with the owner's settings and notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from truefuse.fleet.findings.grid import Grid
 from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
 from truefuse.fleet.owner.notes import Note
 from truefuse.fleet.owner.site import chosen_by
-from truefuse.logs.baseline import Past, SavedBaseline
+from truefuse.logs.baseline import QuantityBaseline, SavedBaseline
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.tables.layout import matching
 
 
 class UnknownNodesError(TruefuseError):
-    """A baseline is of other sensors."""
+    """The baseline has none of the log's sensors."""
 
 
 @dataclass(repr=False, eq=False)
@@ -29,16 +29,18 @@ class Checked:
     knowledge: Knowledge
     findings: Assessment
     remarks: list[str]
-    only_some_of: Past | None  # if the user chose some of the nodes that the baseline knows
+    only_some_of: (
+        QuantityBaseline | None
+    )  # if the user chose some of the nodes that the baseline knows
 
     @property
-    def past(self) -> Past:
-        own = Past.of(self.findings)
+    def past(self) -> QuantityBaseline:
+        own = QuantityBaseline.of(self.findings)
         return self.only_some_of.after(own) if self.only_some_of else own
 
 
 @dataclass
-class Judge:
+class QuantityChecker:
     """`narrowed` is whether the user chose nodes or rows, so that a missing node is no silence."""
 
     saved: SavedBaseline | None
@@ -54,7 +56,7 @@ class Judge:
         predicted: Floats | None = None,
         doubt: str | None = None,
     ) -> Checked:
-        """`known` is the site's knowledge, and `given` that of the options."""
+        """`known` comes from the site, and `given` from the options, which override it."""
         past = self.saved.quantities.get(quantity.name) if self.saved else None
         remarks, absent = self._compared(grid, past)
         grid = grid if self.narrowed else grid.with_absent(_still_asked(absent, quantity, grid))
@@ -84,7 +86,7 @@ class Judge:
         names = {note.node for note in gone if note.quantity in (None, quantity)}
         return past is not None and names.issuperset(past.names)
 
-    def _compared(self, grid: Grid, past: Past | None) -> tuple[list[str], list[str]]:
+    def _compared(self, grid: Grid, past: QuantityBaseline | None) -> tuple[list[str], list[str]]:
         """Remarks on what is new, and the nodes that have dropped out of the export."""
         if past is None:
             return ["The baseline lacks this quantity, so it is learnt from this log."] * bool(
@@ -116,7 +118,7 @@ def _still_asked(absent: list[str], quantity: Quantity, grid: Grid) -> list[str]
 
 
 def _about(given: Knowledge, names: list[str]) -> Knowledge:
-    """Without the groups of other quantities."""
+    """`given`, without the groups that match none of these nodes."""
     groups = {
         group: [pattern for pattern in patterns if matching(pattern, names)]
         for group, patterns in given.groups.items()

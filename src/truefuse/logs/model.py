@@ -33,8 +33,16 @@ MAX_VALUES = 1_000_000  # one may take 2 bytes in the file, and 90 in memory
 
 
 class Model(msgspec.Struct, kw_only=True, frozen=True):
-    """Coefficients are in the data's own units. `noise` holds pairs of a prediction and the
-    scale of the residuals there; `ranges` the usual values of each input."""
+    """A fitted formula, which predicts a reading from the inputs in its own row.
+
+    Attributes:
+        coefficients: By term, in the data's own units.
+        scale: The robust standard deviation of the residuals.
+        noise: Pairs of a predicted value and that standard deviation at it.
+        ranges: The usual range of each numeric input.
+        levels: The categories of each other input.
+        verdicts: By node, on the log that was fitted.
+    """
 
     format: int = FORMAT
     formula: str
@@ -82,7 +90,7 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
                 predicted, *np.array(self.noise).T
             )
         wild, impossible = wild_inputs(values, self.ranges), np.zeros(len(u), dtype=bool)
-        # An input beyond the old range is only new, unless the reading fails to bear it out.
+        # An input beyond the old range is impossible only if the reading contradicts it.
         impossible[wild.rows] = far[wild.rows] | (wild.widths > ABSURD) & np.isnan(
             residual[wild.rows]
         )
@@ -129,7 +137,7 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
         return Formula(model.formula, model.formula_state)
 
     def _failures(self, table: Tables, how: ReadOptions, rows: int) -> dict[str, Any]:
-        """The rows that are stuck or dead. A frozen record fits any model, so residuals miss it."""
+        """The rows that the diagnosis finds stuck or dead. A frozen record has a small residual."""
         try:
             grid = grid_of_log(*self.apply(table, how))
         except TruefuseError:

@@ -12,7 +12,7 @@ from truefuse.common.arrays import Bools
 from truefuse.common.errors import TruefuseError
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.columns import as_names, natural_order
-from truefuse.readings.joining import Partner, find_partners, join
+from truefuse.readings.joining import JoinedFile, find_joined_files, join
 from truefuse.readings.lookalikes import merge_lookalikes
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.database import one_database
@@ -58,7 +58,7 @@ class Assembled:
     cells: dict[str, Cells]
     nodes: "pd.Categorical[Any] | None"
     notes: list[str]
-    unpartnered: dict[str, Bools] = field(default_factory=dict)  # by the joined file's name
+    unmatched: dict[str, Bools] = field(default_factory=dict)  # by the joined file's name
 
     @property
     def time(self) -> Cells:
@@ -78,15 +78,15 @@ def assemble(given: Tables, how: ReadOptions, needs: Needs) -> Assembled:
         tables = open_log(given, how, required, in_files, needs.timed, notes)
 
         own = [name for name in in_files if all(positions(name, t.columns) for t in tables)]
-        partners = find_partners(others, [name for name in in_files if name not in own])
-        if not how.time and (needs.timed or partners):
+        joined_files = find_joined_files(others, [name for name in in_files if name not in own])
+        if not how.time and (needs.timed or joined_files):
             how = replace(how, time=find_time(tables[0], bool(how.columns)))
         keys = {name: _key(name, how) for name in names if name in own or name not in in_files}
         if how.node is None and not all(positions(how.node_name, t.columns) for t in tables):
             keys = {name: key for name, key in keys.items() if fold(name) != how.node_name}
         request = Request(
             numbers=list(keys.values()),
-            time=how.time if needs.timed or partners or how.time in keys.values() else (),
+            time=how.time if needs.timed or joined_files or how.time in keys.values() else (),
             verbatim=[keys[name] for name in needs.categories if name in keys],
             node=how.node if needs.timed or positions(how.node_name, tables[0].columns) else None,
             node_of_table=file_nodes(tables) if how.node_from_file else None,
@@ -101,8 +101,8 @@ def assemble(given: Tables, how: ReadOptions, needs: Needs) -> Assembled:
         for name in names:
             if log.nodes is not None and fold(name) == fold(how.node_name) and name not in cells:
                 cells[name] = _as_cells(log.nodes)
-        for partner in partners:
-            _join(log, partner, needs)
+        for other in joined_files:
+            _join(log, other, needs)
         log.how = replace(how, date_order=how.date_order or read.date_order)
         return log
 
@@ -211,8 +211,8 @@ def _as_cells(nodes: "pd.Categorical[Any]") -> Cells:
     return Cells(np.full(len(forms), np.nan), forms, codes, nodes.categories.tolist())
 
 
-def _join(log: Assembled, partner: Partner, needs: Needs) -> None:
-    joined = join(partner, log.time, log.nodes, log.how, log.read.date_order, needs.categories)
+def _join(log: Assembled, other: JoinedFile, needs: Needs) -> None:
+    joined = join(other, log.time, log.nodes, log.how, log.read.date_order, needs.categories)
     log.cells |= joined.cells
-    log.unpartnered[partner.name] = joined.alone
+    log.unmatched[other.name] = joined.unmatched_rows
     log.notes += joined.notes

@@ -105,41 +105,41 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Marks:
+class TimeGrid:
     """The times of rounds: multiples of `length` on the log's own clock."""
 
     clock: Clock
     length: float
-    shift: float  # a half to move each time to the nearest mark, and next to none to the one before
+    shift: float  # 0.5 rounds each time to the nearest grid point, and almost 0 rounds it down
 
     @classmethod
-    def suiting(cls, times: Floats, nodes: Ints, every: Every, clock: Clock) -> "Marks":
-        """Clocks that scatter around the marks need the nearest; those that report at any moment
-        after a mark need the one before. The wrong choice makes more rounds, or more repeats."""
+    def best_for(cls, times: Floats, nodes: Ints, every: Every, clock: Clock) -> "TimeGrid":
+        """Round to the nearest point if the times jitter around the grid, and round down if nodes
+        report at any moment after it. The wrong choice makes more rounds, or more repeats."""
         length = every.length if every.in_seconds else every.length / clock.ticks
         if every.in_seconds and not clock.dated:
             length *= float(unix_scale(np.median(times)))
         if not np.abs(times).max() / length < 2**53:
             raise TruefuseError("--every is too short for the precision of the times")
 
-        def untidiness(marks: Marks) -> int:
-            rounds, distinct = pd.factorize(marks.snap(times))
+        def rounds_and_repeats(time_grid: TimeGrid) -> int:
+            rounds, distinct = pd.factorize(time_grid.snap(times))
             pairs = np.sort(rounds * (int(nodes.max()) + 1) + nodes)
             return len(distinct) + int(np.count_nonzero(pairs[1:] == pairs[:-1]))
 
-        return min((cls(clock, length, shift) for shift in (1e-6, 0.5)), key=untidiness)
+        return min((cls(clock, length, shift) for shift in (1e-6, 0.5)), key=rounds_and_repeats)
 
     def snap(self, times: Floats) -> Floats:
         wall = self.clock.wall(times)
-        marks = np.floor(wall / self.length + self.shift) * self.length
+        snapped = np.floor(wall / self.length + self.shift) * self.length
         if wall is not times:
             offsets = np.round(wall - times)
             if self.length > HOUR:  # summer time may begin within a round, which stays one round
-                picks, distinct = pd.factorize(marks, use_na_sentinel=False)
+                picks, distinct = pd.factorize(snapped, use_na_sentinel=False)
                 near = distinct - np.nanmedian(offsets)
                 offsets = np.round(self.clock.wall(near) - near)[picks]
-            marks -= offsets
-        return np.round(marks, 9)
+            snapped -= offsets
+        return np.round(snapped, 9)
 
 
 def number_rounds(times: Floats) -> tuple[Ints, Floats]:

@@ -16,8 +16,8 @@ from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.numbers import parse_number
 
 # How far out a value must lie. The more it looks like a code, the less.
-LONG_CODE_SPANS = 0.1  # 9999 or 6553.5, which no sensor comes upon again and again
-SHORT_CODE_SPANS = 1.0  # 99.9 or 255, which one could stick at
+LONG_CODE_SPANS = 0.1  # 9999 or 6553.5, which no real reading hits repeatedly
+SHORT_CODE_SPANS = 1.0  # 99.9 or 255, at which a sensor could be stuck
 SHARED_SPANS = 1.0  # any value that most nodes come back to
 ANY_VALUE_SPANS = 10.0  # any other, where nearer ones are left to be found as a stuck sensor
 
@@ -27,7 +27,7 @@ LEAST_RETURNS = 3  # separate stretches in which the nodes share a value
 LEAST_VALUES = 20  # with fewer, a column may hold settings, and one far out is just another
 SPIKE_SHARE = 0.01  # of the different values at each end, which do not widen the span
 MOST_NEIGHBOURS = 0.1  # other rows near a code, as a share of its own; a clipping limit has many
-MOST_SUSPECTS = 12
+MOST_CANDIDATES = 12
 SAMPLE = 5000
 
 # Nines or eights, and the ends of 8, 16 and 32 bits, with the point anywhere.
@@ -65,8 +65,8 @@ def blank_declared(cells: Cells, codes: Sequence[str], mark: str) -> dict[str, I
 
 @np.errstate(over="ignore")
 def find_codes(values: Floats, times: Floats, nodes: Any, response: Floats | None) -> list[float]:
-    """The codes in a column. For an input, `response` may bear a far value out as real."""
-    if _has_plain_ends(values):
+    """The codes in a column. For an input, `response` may confirm that a far value is real."""
+    if _extremes_never_repeat(values):
         return []
     ordered = np.sort(values)
     ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
@@ -74,22 +74,22 @@ def find_codes(values: Floats, times: Floats, nodes: Any, response: Floats | Non
     if new.all():
         return []
     distinct = ordered[new]
-    ends = max(MOST_SUSPECTS, int(SPIKE_SHARE * len(distinct)))
+    ends = max(MOST_CANDIDATES, int(SPIKE_SHARE * len(distinct)))
     outer = np.unique(np.append(distinct[:ends], distinct[-ends:]))
     counts = _count_between(ordered, outer, outer)
-    suspects = [
-        float(outer[at]) for at in np.argsort(-counts)[: 3 * MOST_SUSPECTS] if counts[at] > 1
+    candidates = [
+        float(outer[at]) for at in np.argsort(-counts)[: 3 * MOST_CANDIDATES] if counts[at] > 1
     ]
-    suspects = [value for value in suspects if value != 0]
+    candidates = [value for value in candidates if value != 0]
     centre = float(distinct[len(distinct) // 2])
-    # Codes do not vouch for each other.
-    aside = {value for value in suspects if _code_digits(value)}
+    # One code must not widen the range against which another is measured.
+    code_like = {value for value in candidates if _code_digits(value)}
     codes: list[float] = []
-    for value in sorted(suspects, key=lambda value: -abs(value - centre)):
-        apart = np.array(sorted({value, *aside, *codes}))
+    for value in sorted(candidates, key=lambda value: -abs(value - centre)):
+        apart = np.array(sorted({value, *code_like, *codes}))
         rest = _Rest(distinct, np.searchsorted(distinct, apart))
         if rest.count < 2 or rest.low <= value <= rest.high:
-            aside.discard(value)
+            code_like.discard(value)
             continue
         gap = max(rest.low - value, value - rest.high)
         reach = min(gap, abs(value)) / 2  # so never as far as zero, which is a reading
@@ -102,11 +102,11 @@ def find_codes(values: Floats, times: Floats, nodes: Any, response: Floats | Non
         ):
             codes.append(value)
         else:
-            aside.discard(value)
+            code_like.discard(value)
     return sorted(codes)
 
 
-def spell(code: float) -> str:
+def format_code(code: float) -> str:
     """Without the digits that storage in 32 bits adds."""
     short = f"{code:.7g}"
     stored = float(_single(float(short))) == code and (code % 1 or abs(code) > 1e15)
@@ -131,7 +131,7 @@ class _Rest:
             self.low, self.high = distinct[ranks].tolist()
 
 
-def _has_plain_ends(values: Floats) -> bool:
+def _extremes_never_repeat(values: Floats) -> bool:
     """Most columns need no sorting: nothing recurs beyond what a sample of them spans."""
     if len(values) < 20 * SAMPLE:
         return False
@@ -157,18 +157,18 @@ def _is_code(
     if digits:
         needed = LONG_CODE_SPANS if digits > 3 else SHORT_CODE_SPANS
         needed = ANY_VALUE_SPANS if rest.count < LEAST_VALUES and digits <= 3 else needed
-        # How wide a column is above zero says nothing of what can lie this far below.
-        sunk = value <= min(-99, 2 * rest.low)
-        if _ROUND_CODE.fullmatch(spell(value)):
-            sunk &= rest.count >= LEAST_VALUES
-        if spans < needed and not sunk:
+        # A wide positive range does not make a large negative value plausible.
+        far_below_zero = value <= min(-99, 2 * rest.low)
+        if _ROUND_CODE.fullmatch(format_code(value)):
+            far_below_zero &= rest.count >= LEAST_VALUES
+        if spans < needed and not far_below_zero:
             return False
         return len(pd.unique(times[values == value])) >= LEAST_TIMES
     if spans < SHARED_SPANS or rest.count < LEAST_VALUES:
         return False
     rows = values == value
     when = np.unique(times[rows])
-    if len(when) < LEAST_TIMES_OF_ANY or _borne_out(rows, response):
+    if len(when) < LEAST_TIMES_OF_ANY or _confirmed_by_response(rows, response):
         return False
     if spans >= ANY_VALUE_SPANS:
         return True
@@ -178,7 +178,7 @@ def _is_code(
     )
 
 
-def _borne_out(rows: Bools, response: Floats | None) -> bool:
+def _confirmed_by_response(rows: Bools, response: Floats | None) -> bool:
     """A pump's one running speed is far from its speeds at rest, and so is its power then."""
     if response is None:
         return False
@@ -193,9 +193,9 @@ def _code_digits(value: float) -> int:
     """How many digits it has, if they are those of a usual code; or else 0."""
     if abs(value) >= 1e20:  # the largest number of some format
         return 20
-    if _ROUND_CODE.fullmatch(spell(value)):
-        return 3  # No surer a code than the short ones, however many its zeros.
-    digits = re.sub(r"\D", "", spell(value)).lstrip("0")
+    if _ROUND_CODE.fullmatch(format_code(value)):
+        return 3  # It counts as a short code, however many zeros it has.
+    digits = re.sub(r"\D", "", format_code(value)).lstrip("0")
     return len(digits) if _CODE_DIGITS.fullmatch(digits) else 0
 
 

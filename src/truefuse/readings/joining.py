@@ -23,7 +23,7 @@ MOST_CONFLICTS = 0.1
 
 
 @dataclass(frozen=True)
-class Partner:
+class JoinedFile:
     """Tables that offer the same columns, such as each month's weather, and are read as one."""
 
     tables: list[InputTable]
@@ -37,47 +37,47 @@ class Partner:
 
 class Joined(NamedTuple):
     cells: dict[str, Cells]
-    alone: Bools  # the log's rows that have no partner
+    unmatched_rows: Bools  # the log's rows that have no partner
     notes: list[str]
 
 
-def find_partners(tables: list[InputTable], lacking: Sequence[str]) -> list[Partner]:
+def find_joined_files(tables: list[InputTable], lacking: Sequence[str]) -> list[JoinedFile]:
     """A column that several sorts of file offer comes from the first."""
     offers: dict[tuple[str, ...], list[InputTable]] = {}
     for table in tables:
         offer = tuple(name for name in lacking if positions(name, table.columns))
         offers.setdefault(offer, []).append(table)
-    partners, taken = [], set[str]()
+    joined_files, taken = [], set[str]()
     for offer, alike in offers.items():
         if columns := tuple(name for name in offer if name not in taken):
-            partners.append(Partner(alike, columns))
+            joined_files.append(JoinedFile(alike, columns))
         taken.update(offer)
-    return partners
+    return joined_files
 
 
 def join(
-    partner: Partner,
+    other: JoinedFile,
     time: Cells,
     nodes: "pd.Categorical[Any] | None",
     how: ReadOptions,
     date_order: str | None,
     categories: Collection[str],
 ) -> Joined:
-    first = partner.tables[0]
+    first = other.tables[0]
     shared_time = how.time and all(positions(name, first.columns) for name in how.time)
     time_key = how.time if shared_time else find_time(first, wide=False)
     names = [] if nodes is None else nodes.categories.tolist()
-    by_file = len({t.file.stem for t in partner.tables if t.file}.intersection(names)) > 1
-    column = None if by_file or not names else _node_column(partner, names, how)
+    by_file = len({t.file.stem for t in other.tables if t.file}.intersection(names)) > 1
+    column = None if by_file or not names else _node_column(other, names, how)
     request = Request(
-        numbers=[(name,) for name in partner.columns],
+        numbers=[(name,) for name in other.columns],
         time=time_key,
         verbatim=[(name,) for name in categories],
         node=column,
         node_of_table=(lambda table: table.file.stem if table.file else "") if by_file else None,
     )
-    read = read_columns(partner.tables, request, replace(how.parsing, likely_order=date_order))
-    ours, theirs, clock = _same_clock(time, read.cells[time_key], partner.name)
+    read = read_columns(other.tables, request, replace(how.parsing, likely_order=date_order))
+    ours, theirs, clock = _same_clock(time, read.cells[time_key], other.name)
     our_nodes, their_nodes = _same_nodes(nodes, read, len(ours))
 
     usable = np.isfinite(theirs)
@@ -90,31 +90,31 @@ def join(
             f"{(~usable).sum():,} joined rows are damaged or have no time; the first: {place}."
         )
     rows = _one_for_each_time(
-        np.flatnonzero(usable & (their_nodes >= 0)), theirs, their_nodes, read, partner
+        np.flatnonzero(usable & (their_nodes >= 0)), theirs, their_nodes, read, other
     )
     found = _nearest(ours, our_nodes, theirs[rows], their_nodes[rows])
     if (found < 0).all() and np.isfinite(ours).any():
         raise TruefuseError(
-            f"the log and {partner.name} have no time in common: the log covers "
-            f"{_span(ours, clock)}, and {partner.name} {_span(theirs[rows], clock)}"
+            f"the log and {other.name} have no time in common: the log covers "
+            f"{_span(ours, clock)}, and {other.name} {_span(theirs[rows], clock)}"
         )
     picks = np.append(rows, 0)[found]
-    cells = {name: read.cells[name,].take(picks) for name in partner.columns}
+    cells = {name: read.cells[name,].take(picks) for name in other.columns}
     for joined in cells.values():
         joined.blank(found < 0)
     return Joined(cells, found < 0, notes)
 
 
-def _node_column(partner: Partner, names: list[str], how: ReadOptions) -> str | None:
+def _node_column(other: JoinedFile, names: list[str], how: ReadOptions) -> str | None:
     """The log's own column of nodes, or else one that holds their names."""
-    table = partner.tables[0]
+    table = other.tables[0]
     if len(found := positions(how.node_name, table.columns)) == 1:
         return table.columns[found[0]]
     sample, known = table.sample(), set(names)
     for at, name in enumerate(table.columns):
         seen = {row[at] for row in sample if len(row) > at} & known
         # Any column of counts might hold the numbers of numbered nodes.
-        if name and name not in partner.columns and not all(map(is_value, seen)):
+        if name and name not in other.columns and not all(map(is_value, seen)):
             return name
     return None
 
@@ -155,10 +155,10 @@ def _same_nodes(nodes: "pd.Categorical[Any] | None", read: Columns, rows: int) -
 
 
 def _one_for_each_time(
-    rows: Ints, times: Floats, series: Ints, read: Columns, partner: Partner
+    rows: Ints, times: Floats, series: Ints, read: Columns, other: JoinedFile
 ) -> Ints:
     """In order of series and time. Of repeated rows the fullest and then the least is kept."""
-    columns = [read.cells[name,] for name in partner.columns]
+    columns = [read.cells[name,] for name in other.columns]
     parts = [cells.values[rows] for cells in columns]
     for cells in columns:
         if cells.codes is not None:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.readings.clock import Marks
+from truefuse.readings.clock import TimeGrid
 from truefuse.readings.tables.large import Origin
 
 
 class Cause(Enum):
-    """Why rows are skipped, in kind."""
+    """The category of a reason for skipping rows."""
 
     WHERE = "where"
     CODE = "code"
@@ -31,7 +31,7 @@ class Ledger:
     origin: Origin
     nodes: "pd.Categorical[Any]"
     times: Floats
-    marks: Marks | None = None  # if times are moved to form rounds
+    time_grid: TimeGrid | None = None  # if times are moved to form rounds
     reasons: list[str] = field(default_factory=lambda: [""])
     causes: list[Cause | None] = field(default_factory=lambda: [None])
     skipped: dict[str, int] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Ledger:
 
     def places(self, names: list[str], times: Floats) -> Ints:
         """Where each row falls in a flattened (rounds × nodes) array, used or not, or −1."""
-        own = self.marks.snap(self.times) if self.marks else self.times
+        own = self.time_grid.snap(self.times) if self.time_grid else self.times
         rounds = np.minimum(np.searchsorted(times, own), len(times) - 1)
         numbers = pd.Index(names, dtype=object).get_indexer(self.nodes.categories)
         nodes = np.append(numbers, -1)[self.nodes.codes]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from truefuse.common.order_statistics import rows_by_group
-from truefuse.readings.clock import Every, Marks, own_steps, parse_every
+from truefuse.readings.clock import Every, TimeGrid, own_steps, parse_every
 from truefuse.readings.ledger import Cause
 from truefuse.readings.rounds import Readings, require_room, spell_length, usual_step
 from truefuse.readings.screening import Screened
@@ -26,11 +26,11 @@ def held_readings(log: Screened, response: str) -> Readings:
         shortest = np.ptp(own) / (MOST_ROUNDS * max(np.median(np.bincount(node)), 1))
         step = max(np.median(steps), shortest) if len(steps) else 1.0
         every = Every(usual_step(float(step), within=0.6), log.clock.dated)
-    length = Marks.suiting(own, node, every, log.clock).length
-    ledger.marks = Marks(log.clock, length, 1e-6)
+    length = TimeGrid.best_for(own, node, every, log.clock).length
+    ledger.time_grid = TimeGrid(log.clock, length, 1e-6)
     require_room(int(np.ptp(own) / length), len(log.present))
-    own = ledger.marks.snap(own)
-    times = np.union1d(own, ledger.marks.snap(np.arange(own[0] + length / 2, own[-1], length)))
+    own = ledger.time_grid.snap(own)
+    times = np.union1d(own, ledger.time_grid.snap(np.arange(own[0] + length / 2, own[-1], length)))
     values = np.full((len(times), len(log.present)), np.nan)
     readings = np.where(said_none[rows], np.nan, log.values[response][rows])
     for at, mine in enumerate(rows_by_group(node, len(log.present))):

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.readings.holding import fetch, hold
 from truefuse.readings.ledger import Cause
 from truefuse.readings.on_change import held_readings
+from truefuse.readings.opening import fetch, open_cached
 from truefuse.readings.quantity import CHECKED_KINDS, Quantity
 from truefuse.readings.rounds import Readings, in_rounds
 from truefuse.readings.screening import Screened, screen
@@ -35,7 +35,7 @@ def read_quantities(
     patterns = tuple(pattern for quantity in quantities for pattern in quantity.columns[:1])
     with one_database():
         hints = how if how.node or how.node_from_file else replace(how, columns=patterns)
-        log, timed = hold(tables, hints, values)
+        log, timed = open_cached(tables, hints, values)
         how = replace(how, time=timed.time)
         if how.node_from_file:
             share_names(log.tables)

@@ -10,12 +10,12 @@ from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError
 from truefuse.common.order_statistics import compact
 from truefuse.logs.ingest.options import ReadOptions
-from truefuse.readings.clock import Clock, Every, Marks, number_rounds, own_steps, parse_every
+from truefuse.readings.clock import Clock, Every, TimeGrid, number_rounds, own_steps, parse_every
 from truefuse.readings.ledger import Cause, Ledger
 from truefuse.readings.screening import Screened, screen
 from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.sources import Tables
-from truefuse.readings.wrong_clocks import mend_clocks
+from truefuse.readings.wrong_clocks import correct_clocks
 
 REPEATED = "repeated node and time"
 MAX_ROUND_CELLS = 200_000_000
@@ -90,7 +90,7 @@ def arrange(log: Screened, align: bool = False) -> Arranged:
     ledger, every = log.ledger, parse_every(log.how.every)
     _refuse_heavy_loss(log)
     require_rows(ledger)
-    mend_clocks(log)
+    correct_clocks(log)
     row: Ints = np.flatnonzero(ledger.reason == 0)
     in_use = row if ledger.skipped else slice(None)
     numbering = np.zeros(len(ledger.nodes.categories), dtype=np.int32)
@@ -98,14 +98,14 @@ def arrange(log: Screened, align: bool = False) -> Arranged:
     node: Any = numbering[ledger.nodes.codes[in_use]]
     own = ledger.times[in_use]
     if every:
-        ledger.marks = Marks.suiting(own, node, every, log.clock)
-    round_of, times = number_rounds(ledger.marks.snap(own) if ledger.marks else own)
-    if align and not every and (marks := _aligning_marks(own, node, len(times), log.clock)):
-        ledger.marks = marks
-        round_of, times = number_rounds(marks.snap(own))
+        ledger.time_grid = TimeGrid.best_for(own, node, every, log.clock)
+    round_of, times = number_rounds(ledger.time_grid.snap(own) if ledger.time_grid else own)
+    if align and not every and (time_grid := _aligning_grid(own, node, len(times), log.clock)):
+        ledger.time_grid = time_grid
+        round_of, times = number_rounds(time_grid.snap(own))
         log.notes.append(
             f"The nodes' times do not line up, so rounds of "
-            f"{spell_length(marks.length, log.clock)} are formed. --every sets another length."
+            f"{spell_length(time_grid.length, log.clock)} are formed. --every sets another length."
         )
     del own
     place = round_of * len(numbering) + node
@@ -115,7 +115,7 @@ def arrange(log: Screened, align: bool = False) -> Arranged:
         round_of, node = np.divmod(place, len(numbering))
     if REPEATED in ledger.skipped:
         _account_for_repeats(log, every, len(row))
-    if len(log.present) > 2 and len(row) < 1.5 * len(times) and not ledger.marks:
+    if len(log.present) > 2 and len(row) < 1.5 * len(times) and not ledger.time_grid:
         log.notes.append(
             "The nodes' times do not line up, so each reading is compared with those just before "
             "and after it. --every would form rounds."
@@ -131,7 +131,7 @@ def _one_in_each_place(row: Ints, place: Ints, log: Screened) -> tuple[Ints, Int
     same = place[1:] == place[:-1]
     shared = np.flatnonzero(np.append(same, False) | np.append(False, same))
     if len(shared):
-        # The middle one, by time, then inputs, then response: it does not depend on row order.
+        # Take the median by time, inputs and response, which does not depend on row order.
         rows = row[shared]
         cells = [getattr(column, "codes", column)[rows] for column in log.values.values()]
         row[shared] = rows[np.lexsort([*cells, log.ledger.times[rows], place[shared]])]
@@ -144,7 +144,7 @@ def _one_in_each_place(row: Ints, place: Ints, log: Screened) -> tuple[Ints, Int
 
 def _account_for_repeats(log: Screened, every: Every | None, used: int) -> None:
     ledger = log.ledger
-    if ledger.skipped[REPEATED] <= used / 4 or (ledger.marks and not every):
+    if ledger.skipped[REPEATED] <= used / 4 or (ledger.time_grid and not every):
         return
     hint = "check that --node and --time name the right columns"
     if every:
@@ -158,7 +158,7 @@ def _account_for_repeats(log: Screened, every: Every | None, used: int) -> None:
 
 
 def _refuse_heavy_loss(log: Screened) -> None:
-    """What is left of a log that was misread is no sample of it."""
+    """If most readings are unusable, the log was probably misread, and the rest is biased."""
     ledger = log.ledger
     if Cause.LOST not in ledger.causes:
         return
@@ -176,11 +176,11 @@ def _refuse_heavy_loss(log: Screened) -> None:
 
 def rounds_to_pool(times: Floats, round_of: Ints, node: Ints, clock: Clock) -> int:
     """For a log that was read without `align`: how many of its rounds would have become one."""
-    marks = _aligning_marks(times[round_of], node, len(times), clock)
-    return round(len(times) / len(pd.unique(marks.snap(times)))) if marks else 1
+    time_grid = _aligning_grid(times[round_of], node, len(times), clock)
+    return round(len(times) / len(pd.unique(time_grid.snap(times)))) if time_grid else 1
 
 
-def _aligning_marks(times: Floats, node: Ints, distinct: int, clock: Clock) -> Marks | None:
+def _aligning_grid(times: Floats, node: Ints, distinct: int, clock: Clock) -> TimeGrid | None:
     """Rounds of the nodes' usual step, if that brings their times together."""
     if distinct <= SCATTER * np.bincount(node).max():
         return None
@@ -188,8 +188,8 @@ def _aligning_marks(times: Floats, node: Ints, distinct: int, clock: Clock) -> M
     if not len(steps):
         return None
     step = usual_step(float(np.median(steps)))
-    marks = Marks.suiting(times, node, Every(step, clock.dated), clock)
-    return marks if distinct > SCATTER * len(pd.unique(marks.snap(times))) else None
+    time_grid = TimeGrid.best_for(times, node, Every(step, clock.dated), clock)
+    return time_grid if distinct > SCATTER * len(pd.unique(time_grid.snap(times))) else None
 
 
 def usual_step(step: float, within: float = 0.1) -> float:

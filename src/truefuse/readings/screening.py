@@ -91,7 +91,7 @@ def screen(
         if ledger.skipped or tested
         else ledger.nodes.codes
     )
-    for name, alone in log.unpartnered.items():
+    for name, alone in log.unmatched.items():
         ledger.skip(f"{NO_PARTNER} {name}", alone, Cause.LOST)
         ledger.advice[f"{NO_PARTNER} {name}"] = (
             "use --where to keep only the times that the joined file covers"
@@ -146,12 +146,12 @@ class _Screener:
         self.skip_text(name, cells, "not a time")
         self.ledger.skip(f"no value in {name}", ~np.isfinite(cells.values), Cause.LOST)
         kind = "a number among the dates" if dated else "a date among the numbers"
-        strays = self.ledger.skip(
+        odd_rows = self.ledger.skip(
             f"{kind} of {name}", (cells.forms >= Form.DATE) != dated, Cause.LOST
         )
-        if len(strays):
-            self.notes.append(f"{_rows(strays)} {kind}; the first: {self.place(strays[0])}.")
-            cells.blank(strays)
+        if len(odd_rows):
+            self.notes.append(f"{_rows(odd_rows)} {kind}; the first: {self.place(odd_rows[0])}.")
+            cells.blank(odd_rows)
             self.ledger.times = cells.values
         local, zoned = np.count_nonzero(cells.forms == Form.LOCAL_DATE), Form.DATE in cells.forms
         if local and zoned:
@@ -176,7 +176,7 @@ class _Screener:
         """Empty the cells that turn out to hold a code, and return the rows of each."""
         cells, ledger, found = self.log.cells[name], self.ledger, {}
         for value in codes.find_codes(cells.values, ledger.times, ledger.nodes.codes, response):
-            found[codes.spell(value)] = rows = np.flatnonzero(cells.values == value)
+            found[codes.format_code(value)] = rows = np.flatnonzero(cells.values == value)
             cells.blank(rows)
         return found
 

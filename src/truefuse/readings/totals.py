@@ -17,7 +17,7 @@ def increments(totals: Floats, times: Floats) -> Floats:
     """One meter's increments for the usual round. None is known after a gap or a restart."""
     found = np.full(len(totals), np.nan)
     known = np.flatnonzero(np.isfinite(totals))
-    known = known[~_unreached(totals[known])]
+    known = known[~_zero_while_offline(totals[known])]
     if len(known) < 2:
         return found
     values, lengths = totals[known], np.diff(times[known])
@@ -47,7 +47,7 @@ def _spread(steps: Floats) -> Floats:
     return np.where(spread == 0, 0, smooth)
 
 
-def _unreached(totals: Floats) -> Bools:
+def _zero_while_offline(totals: Floats) -> Bools:
     """A meter that could not be reached may be logged as zero, and then be back at its total."""
     zero, steps = totals == 0, np.diff(totals)
     if not zero.any() or not (steps > 0).any():

@@ -19,7 +19,7 @@ from truefuse.readings.streams.clocks import (
     describe_error,
 )
 
-STRAY = "a time far from the rest"
+FAR_TIME = "a time far from the rest"
 # The order of rows is followed one by one, which for more would take longer than reading them.
 MOST_ORDERED_ROWS = 2_000_000
 # Of a node's rows, those that must be in order. One that uploads its past in bursts has fewer.
@@ -29,7 +29,7 @@ STEP_SAMPLE = 200_000
 MOST_NAMED = 5
 
 
-def mend_clocks(log: Screened) -> None:
+def correct_clocks(log: Screened) -> None:
     if not log.clock.dated:
         return
     ledger = log.ledger
@@ -42,10 +42,10 @@ def mend_clocks(log: Screened) -> None:
     step = float(np.median(steps))
     if _is_in_order_of_arrival(ledger.times[in_use], nodes, step):
         _follow_order(log, rows, nodes)
-    strays = _strays(ledger.times[in_use], nodes, step)
-    if strays.any():
-        _fill_own_gaps(log, rows, nodes, strays, step)
-        _skip(log, rows[strays])
+    far_rows = _far_rows(ledger.times[in_use], nodes, step)
+    if far_rows.any():
+        _fill_own_gaps(log, rows, nodes, far_rows, step)
+        _skip(log, rows[far_rows])
 
 
 def _is_in_order_of_arrival(times: Floats, nodes: Ints, step: float) -> bool:
@@ -78,8 +78,8 @@ def _follow_order(log: Screened, rows: Ints, nodes: Ints) -> None:
             _move(log, rows[moved], times[moved], "by their order among the others")
 
 
-def _strays(times: Floats, nodes: Ints, step: float) -> Bools:
-    """The rows, beyond a gap longer than the log or than any outage, that few nodes bear out."""
+def _far_rows(times: Floats, nodes: Ints, step: float) -> Bools:
+    """The rows, beyond a gap longer than the log or than any outage, in which few nodes report."""
     low, high = np.quantile(times[:: len(times) // STEP_SAMPLE + 1], [0.05, 0.95])
     far = max(min(high - low, LONGEST_OUTAGE), LEAST_GAP_STEPS * step)
     in_order = bool((times[1:] >= times[:-1]).all())
@@ -88,25 +88,25 @@ def _strays(times: Floats, nodes: Ints, step: float) -> Bools:
         return np.zeros(len(times), dtype=bool)
     stretches = np.searchsorted(starts, times, "right")
     counts = pd.DataFrame({"stretch": stretches, "node": nodes}).value_counts()
-    witnesses = (counts >= CONFIRMATIONS).groupby("stretch").sum().sort_index().to_numpy()
-    return np.asarray((2 * witnesses < witnesses.max())[stretches])
+    reporting = (counts >= CONFIRMATIONS).groupby("stretch").sum().sort_index().to_numpy()
+    return np.asarray((2 * reporting < reporting.max())[stretches])
 
 
-def _fill_own_gaps(log: Screened, rows: Ints, nodes: Ints, strays: Bools, step: float) -> None:
-    """A node's stray rows belong in a gap of its own that is just as long. Unmarks those moved."""
+def _fill_own_gaps(log: Screened, rows: Ints, nodes: Ints, far_rows: Bools, step: float) -> None:
+    """A node's far rows belong in a gap of its own that is just as long. Unmarks those moved."""
     times = log.ledger.times[rows]
-    spans = pd.Series(times[~strays]).groupby(nodes[~strays]).agg(["min", "max"]).median()
+    spans = pd.Series(times[~far_rows]).groupby(nodes[~far_rows]).agg(["min", "max"]).median()
     ends = [spans["min"] - step, spans["max"] + step]
-    names, counts = np.unique(nodes[strays], return_counts=True)
+    names, counts = np.unique(nodes[far_rows], return_counts=True)
     for node in names[counts >= CONFIRMATIONS]:
-        off = np.flatnonzero((nodes == node) & strays)
-        own = np.unique(np.append(times[(nodes == node) & ~strays], ends))
+        off = np.flatnonzero((nodes == node) & far_rows)
+        own = np.unique(np.append(times[(nodes == node) & ~far_rows], ends))
         length = np.ptp(times[off]) + 2 * step
         gaps = [start for start, stop in pairwise(own) if abs(stop - start - length) < step / 2]
         if len(gaps) == 1:
             moved = times[off] - times[off].min() + gaps[0] + step
             _move(log, rows[off], moved, "into the gap that they leave")
-            strays[off] = False
+            far_rows[off] = False
 
 
 def _move(log: Screened, rows: Ints, times: Floats, how: str) -> None:
@@ -123,7 +123,7 @@ def _move(log: Screened, rows: Ints, times: Floats, how: str) -> None:
 
 def _skip(log: Screened, rows: Ints) -> None:
     ledger = log.ledger
-    if len(ledger.skip(STRAY, rows, Cause.LOST)):
+    if len(ledger.skip(FAR_TIME, rows, Cause.LOST)):
         names = ledger.nodes.categories[np.unique(ledger.nodes.codes[rows])]
         whose = ", ".join(names) if len(names) <= MOST_NAMED else f"{len(names):,} nodes"
         log.notes.append(

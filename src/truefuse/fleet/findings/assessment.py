@@ -185,7 +185,7 @@ class Assessment:
         # Where each reading is one row, finding every row's round would be wasted.
         if (
             readings == ledger.counts()["used"]
-            and not ledger.marks
+            and not ledger.time_grid
             and Cause.LOST not in ledger.causes
         ):
             return int(np.isfinite(self.diagnosis.expected[wrong]).sum())

@@ -14,7 +14,7 @@ _RATES = re.compile(r"power|energy|yield|flow|rain|precip|output|consum|\b[km]?w
 
 
 def adds_up(grid: Grid, outages: list[Outage]) -> bool:
-    """A running total does. So does what is named as a rate, or falls to zero and no further."""
+    """True for a running total, a quantity named as a rate, or one whose minimum is about zero."""
     name = grid.quantity.casefold().replace("_", " ")
     if grid.increments:
         return True

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from truefuse.diagnosis.findings import NodeVerdict
 from truefuse.fleet.findings.assessment import OVER, Assessment
 
-# Of the longer of two troubles. Channels show one failure at different times: a frozen rain gauge
-# shows nothing until it rains.
+# The least overlap of two faults, as a share of the longer. Channels show one failure at different
+# times: a frozen rain gauge shows nothing until it rains.
 TOGETHER = 0.5
 NAMED_CHANNELS = 4
 
@@ -53,19 +53,19 @@ class DeviceChannel(NamedTuple):
 
 
 class Device(NamedTuple):
-    """One that is faulty or suspect. Each of its `troubles` is channels that failed together."""
+    """A faulty or suspect device. Each of its `failures` lists channels that failed together."""
 
     name: str
     channels: int
-    troubles: list[list[DeviceChannel]]
+    failures: list[list[DeviceChannel]]
 
     @property
     def worst(self) -> DeviceChannel:
-        return self.troubles[0][0]
+        return self.failures[0][0]
 
     @property
     def affected(self) -> list[DeviceChannel]:
-        return [channel for trouble in self.troubles for channel in trouble]
+        return [channel for failure in self.failures for channel in failure]
 
     @property
     def verdict(self) -> str:
@@ -73,11 +73,11 @@ class Device(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return _usual_kind(self.troubles[0])
+        return _usual_kind(self.failures[0])
 
     @property
     def since(self) -> float:
-        return min(channel.since for channel in self.troubles[0])
+        return min(channel.since for channel in self.failures[0])
 
     @property
     def ongoing(self) -> bool:
@@ -93,24 +93,24 @@ class Device(NamedTuple):
 
     @property
     def reasons(self) -> list[str]:
-        return [self._reason(trouble) for trouble in self.troubles]
+        return [self._reason(failure) for failure in self.failures]
 
-    def _reason(self, trouble: list[DeviceChannel]) -> str:
-        first = trouble[0]
-        if len(trouble) == 1:
+    def _reason(self, failure: list[DeviceChannel]) -> str:
+        first = failure[0]
+        if len(failure) == 1:
             lead = f"{first.label}: " * (self.channels > 1)
             return lead + first.findings.evidence[first.node]
-        kind = _usual_kind(trouble)
-        alike = all(channel.kind == kind for channel in trouble)
+        kind = _usual_kind(failure)
+        alike = all(channel.kind == kind for channel in failure)
         how = f"went wrong together ({'' if alike else 'mostly '}{kind})"
-        if len(trouble) == self.channels:
+        if len(failure) == self.channels:
             return f"{'both' if self.channels == 2 else f'all {self.channels}'} channels {how}"
-        labels = ", ".join(channel.label for channel in trouble[:NAMED_CHANNELS])
-        more = " and others" * (len(trouble) > NAMED_CHANNELS)
-        return f"{len(trouble)} of its {self.channels} channels {how}: {labels}{more}"
+        labels = ", ".join(channel.label for channel in failure[:NAMED_CHANNELS])
+        more = " and others" * (len(failure) > NAMED_CHANNELS)
+        return f"{len(failure)} of its {self.channels} channels {how}: {labels}{more}"
 
 
-def troubled_devices(ranked: Sequence[DeviceChannel]) -> list[Device]:
+def affected_devices(ranked: Sequence[DeviceChannel]) -> list[Device]:
     """`ranked` are all channels, the most serious first. A device is judged by its worst."""
     by_device = defaultdict(list)
     for channel in ranked:
@@ -120,22 +120,22 @@ def troubled_devices(ranked: Sequence[DeviceChannel]) -> list[Device]:
         worst = channels[0].verdict.verdict
         if worst in ("faulty", "suspect"):
             wrong = [channel for channel in channels if channel.verdict.verdict == worst]
-            devices.append(Device(name, len(channels), _troubles(wrong)))
+            devices.append(Device(name, len(channels), _failures(wrong)))
     return sorted(
         devices, key=lambda d: (d.verdict != "faulty", d.known, not d.ongoing, -d.severity)
     )
 
 
-def _troubles(channels: list[DeviceChannel]) -> list[list[DeviceChannel]]:
-    troubles: list[list[DeviceChannel]] = []
+def _failures(channels: list[DeviceChannel]) -> list[list[DeviceChannel]]:
+    failures: list[list[DeviceChannel]] = []
     for channel in channels:
-        for trouble in troubles:
-            if any(_together(channel, other) for other in trouble):
-                trouble.append(channel)
+        for failure in failures:
+            if any(_together(channel, other) for other in failure):
+                failure.append(channel)
                 break
         else:
-            troubles.append([channel])
-    return sorted(troubles, key=lambda trouble: -len(trouble))
+            failures.append([channel])
+    return sorted(failures, key=lambda failure: -len(failure))
 
 
 def _together(a: DeviceChannel, b: DeviceChannel) -> bool:
@@ -143,5 +143,5 @@ def _together(a: DeviceChannel, b: DeviceChannel) -> bool:
     return shared >= TOGETHER * max(a.until - a.since, b.until - b.since)
 
 
-def _usual_kind(trouble: list[DeviceChannel]) -> str:
-    return Counter(channel.kind for channel in trouble).most_common(1)[0][0]
+def _usual_kind(failure: list[DeviceChannel]) -> str:
+    return Counter(channel.kind for channel in failure).most_common(1)[0][0]

@@ -105,14 +105,14 @@ def grid_of_log(log: Log, predicted: Floats) -> Grid:
     times = log.times[::pooled]
     shape = len(log.names), len(times)
     cell = log.node.astype(np.int64) * len(times) + log.round // pooled
-    readings, foretold = np.full(shape, np.nan), np.full(shape, np.nan)
-    readings.ravel()[cell], foretold.ravel()[cell] = log.y, predicted
-    fleet = Fleet(readings, foretold, times=times, dated=log.clock.dated)
+    readings, predictions = np.full(shape, np.nan), np.full(shape, np.nan)
+    readings.ravel()[cell], predictions.ravel()[cell] = log.y, predicted
+    fleet = Fleet(readings, predictions, times=times, dated=log.clock.dated)
     if len(log.wild.rows):
-        suspect, absurd = np.zeros((2, *shape), dtype=bool)
-        suspect.ravel()[cell[log.wild.rows]] = True
-        absurd.ravel()[cell[log.wild.rows[log.wild.widths > ABSURD]]] = True
-        fleet = replace(fleet, unusual=suspect, impossible=_unshared(absurd, readings))
+        unusual, impossible = np.zeros((2, *shape), dtype=bool)
+        unusual.ravel()[cell[log.wild.rows]] = True
+        impossible.ravel()[cell[log.wild.rows[log.wild.widths > ABSURD]]] = True
+        fleet = replace(fleet, unusual=unusual, impossible=_of_a_minority(impossible, readings))
     return _with_skipped(Grid(log, fleet, log.names, times, pooled), log.formula.outputs)
 
 
@@ -123,17 +123,17 @@ def _pooling(log: Log) -> int:
     return max(pooled, -(-rounds * nodes // max(MOST_CELLS[0] * rows, MOST_CELLS[1])))
 
 
-def _unshared(absurd: Bools, readings: Floats) -> Bools:
-    """An input that most of a round shares is no one node's fault."""
-    together, everyone = absurd.sum(axis=0), (absurd | np.isfinite(readings)).sum(axis=0)
-    return np.asarray(absurd & ((2 * together < everyone) | (together == 1)))
+def _of_a_minority(impossible: Bools, readings: Floats) -> Bools:
+    """An impossible input that most nodes report at once is not any one node's fault."""
+    together, everyone = impossible.sum(axis=0), (impossible | np.isfinite(readings)).sum(axis=0)
+    return np.asarray(impossible & ((2 * together < everyone) | (together == 1)))
 
 
-def _reports(grid: Grid, excuses: Bools) -> tuple[Floats, Bools] | None:
+def _reports(grid: Grid, not_silence: Bools) -> tuple[Floats, Bools] | None:
     """Rows that were left out show that the fleet did report, and empty ones that it did not."""
     ledger = grid.log.ledger
     left_out = np.flatnonzero(ledger.reason)
-    times, excused = ledger.times[left_out], excuses[ledger.reason[left_out]]
+    times, excused = ledger.times[left_out], not_silence[ledger.reason[left_out]]
     heard = np.union1d(
         grid.times, times[excused & (times >= grid.times[0]) & (times <= grid.times[-1])]
     )
@@ -149,10 +149,10 @@ def _with_skipped(grid: Grid, responses: list[str]) -> Grid:
     """A row without a reading is a silence. One that was left out for another reason is not."""
     ledger, fleet = grid.log.ledger, grid.fleet
     endings = tuple(f" in {name}" for name in responses)
-    excuses = np.array([bool(why) and not why.endswith(endings) for why in ledger.reasons])
+    not_silence = np.array([bool(why) and not why.endswith(endings) for why in ledger.reasons])
     codes = np.array([cause is Cause.CODE for cause in ledger.causes])
-    fleet = replace(fleet, reports=_reports(grid, excuses))
-    if not (excuses | codes).any():
+    fleet = replace(fleet, reports=_reports(grid, not_silence))
+    if not (not_silence | codes).any():
         return replace(grid, fleet=fleet)
     cells = grid.cells()
 
@@ -162,10 +162,10 @@ def _with_skipped(grid: Grid, responses: list[str]) -> Grid:
         return mask
 
     impossible = fleet.impossible
-    if (excuses & codes).any():
-        inputs = _unshared(skipped(excuses & codes), fleet.readings)
+    if (not_silence & codes).any():
+        inputs = _of_a_minority(skipped(not_silence & codes), fleet.readings)
         impossible = inputs if impossible is None else impossible | inputs
-    masks = skipped(excuses), skipped(codes & ~excuses)
+    masks = skipped(not_silence), skipped(codes & ~not_silence)
     return replace(
         grid, fleet=replace(fleet, excused=masks[0], coded=masks[1], impossible=impossible)
     )

@@ -12,7 +12,7 @@ import pandas as pd
 from truefuse.common.arrays import Floats
 from truefuse.diagnosis.findings import VERDICTS, Episode, Outage
 from truefuse.fleet.findings.assessment import Assessment
-from truefuse.fleet.findings.devices import Device, DeviceChannel, troubled_devices
+from truefuse.fleet.findings.devices import Device, DeviceChannel, affected_devices
 from truefuse.readings.clock import Clock
 
 _DEVICE_COLUMNS = ["device", "verdict", "kind", "reason", "since", "ongoing", "known"]
@@ -37,7 +37,7 @@ class Overview:
 
     @cached_property
     def devices(self) -> list[Device]:
-        return troubled_devices(self.channels)
+        return affected_devices(self.channels)
 
     @cached_property
     def episodes(self) -> list[tuple[Assessment, Episode]]:

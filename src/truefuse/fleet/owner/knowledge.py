@@ -18,7 +18,7 @@ MOST_WILDCARDS = 1000  # patterns that are no plain name; each is tried on every
 
 
 class Knowledge(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """It is checked whenever one is made or decoded.
+    """A quantity's tolerance, limits, hold and groups, validated when it is made or decoded.
 
     >>> Knowledge.of(limits=":8", group=["cold=F*", "cold=K1"]).groups
     {'cold': ['F*', 'K1']}
@@ -62,7 +62,7 @@ class Knowledge(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
         return cls(tolerance=tolerance, limits=limits, hold=hold, groups=groups)
 
     def over(self, earlier: "Knowledge") -> "Knowledge":
-        """With what `earlier` knows wherever this says nothing."""
+        """These settings, with those of `earlier` wherever they are unset."""
         return Knowledge(
             tolerance=earlier.tolerance if self.tolerance is None else self.tolerance,
             limits=earlier.limits if self.limits is None else self.limits,

@@ -20,10 +20,10 @@ FORMAT = 1
 FILE_NAME = "notes.sqlite"
 MOST_NOTES, MOST_BYTES = 10_000, 50_000_000
 _TABLE = "CREATE TABLE notes (number INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT NOT NULL)"
-_PATIENCE = 10.0  # seconds to wait for another writer
+_LOCK_TIMEOUT = 10.0  # seconds to wait for another writer
 
 
-def read_notes(folder: Path, patience: float = _PATIENCE) -> list[Note]:
+def read_notes(folder: Path, patience: float = _LOCK_TIMEOUT) -> list[Note]:
     """In the order of their numbers; none if the folder has no such file."""
     if not (folder / FILE_NAME).exists():
         return []
@@ -100,7 +100,7 @@ def _rows(database: sqlite3.Connection) -> list[Note]:
 
 @contextmanager
 def _writing(folder: Path) -> Iterator[sqlite3.Connection]:
-    with _opened(folder, "IMMEDIATE", _PATIENCE) as database:
+    with _opened(folder, "IMMEDIATE", _LOCK_TIMEOUT) as database:
         assert database
         yield database
         count, size = database.execute("SELECT count(*), total(length(note)) FROM notes").fetchone()

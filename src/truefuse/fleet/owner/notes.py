@@ -13,7 +13,7 @@ Kind = Literal["known", "normal", "recalibrated", "maintenance", "retired"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 EVERY_NODE = "*"
 LONGEST_NAME, LONGEST_TEXT = 1000, 2000
-# One level that is wrong goes by any of these, as more of it is seen.
+# The same calibration error may be classed as any of these as more data comes in.
 _SHIFTS = "offset", "gain", "drift"
 # The onset of a mild fault is vague, so one that shows this early in a log was there before it.
 _FROM_THE_START = 0.1
@@ -34,7 +34,7 @@ class OpenFault(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the owner said of one node, for one `quantity` or else for all.
+    """A note on one node, for one `quantity` or else for all of them.
 
     Attributes:
         start: Its `--from`. For `known`, the last time at which its faults were seen.

@@ -20,7 +20,7 @@ from truefuse.readings.tables.large import ParseOptions
 from truefuse.readings.tables.layout import matching
 
 Moment = str | float | datetime
-_LEAST_UNIX_TIME = 1e8  # in 1973; a smaller number is a year, a day or a slip
+_LEAST_UNIX_TIME = 1e8  # in 1973; a smaller number is a year, a day or a typo
 
 
 def note(
@@ -69,7 +69,7 @@ def note(
         text=text.encode(errors="replace").decode(),
         made=time.time(),
     )
-    _require_sense(draft, nodes)
+    _require_consistent(draft, nodes)
     drafts = [replace(draft, node=name) for name in nodes]
     if ended := _ended_maintenance(drafts, read_notes(folder)):
         update_notes(folder, ended)
@@ -122,7 +122,7 @@ def _time(given: Moment | None, option: str, inventory: Inventory) -> float | No
     raise TruefuseError(f"{option} {text!r} {why}; write it as 2026-03-14 or '2026-03-14 09:30'")
 
 
-def _require_sense(draft: Note, nodes: list[str]) -> None:
+def _require_consistent(draft: Note, nodes: list[str]) -> None:
     if draft.end is not None and draft.kind not in ("maintenance", "known"):
         raise TruefuseError(f"a {draft.kind} note has no end; --to is for maintenance and known")
     if draft.start is not None and draft.kind == "known":

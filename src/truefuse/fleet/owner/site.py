@@ -13,7 +13,7 @@ from truefuse.readings.tables.layout import matching
 
 
 class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """It may come from anybody, so `reading` must be `restored` before it is used.
+    """A site is untrusted input, so `reading` must be `restored` before it is used.
 
     Attributes:
         model: A formula, which takes the place of `quantities`.
@@ -34,7 +34,7 @@ class Site(Struct, frozen=True, kw_only=True, omit_defaults=True):
     left_out: dict[str, str] = {}
 
     def over(self, earlier: "Site") -> "Site":
-        """One that says where its quantities are stands alone. Any other adds to `earlier`."""
+        """A site that lists its quantities replaces `earlier`. Any other is merged into it."""
         if self.quantities or self.model:
             return self
         unset = asdict(ReadOptions())

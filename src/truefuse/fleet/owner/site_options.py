@@ -20,7 +20,7 @@ class OwnerOptions(NamedTuple):
     group: Any = None
 
     def check(self) -> None:
-        """So that a slip does not wait for a long log to be read."""
+        """Validate the options, so that a typo is reported before a long log is read."""
         Knowledge.of(group=self.group)
         for key in "tolerance", "limits", "hold":
             for _, value in _pairs(getattr(self, key)):
@@ -72,7 +72,7 @@ def _plain(value: Any) -> Any:
 
 
 def _sole_measurement(quantities: Sequence[Quantity], key: str, value: Any) -> str:
-    """A size has a unit. What suits a thermometer would make every barometer faulty."""
+    """The only quantity that an unnamed tolerance or limit can mean, as its unit fits only one."""
     meant = [quantity for quantity in quantities if _is_fleet(quantity)]
     meant = meant if len(quantities) > 1 and meant else list(quantities)
     if len(meant) == 1:
@@ -85,7 +85,7 @@ def _sole_measurement(quantities: Sequence[Quantity], key: str, value: Any) -> s
 
 
 def _is_fleet(quantity: Quantity) -> bool:
-    """Not of angles or totals, nor one column, such as a room's temperature beside fridges."""
+    """Whether it is a measurement with several sensors, unlike one room beside many fridges."""
     chosen = quantity.columns or quantity.nodes
     lone = len(chosen) == 1 and not set("*?") & set(chosen[0])
     return quantity.kind == "measurement" and not lone

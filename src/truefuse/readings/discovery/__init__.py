@@ -22,7 +22,7 @@ from truefuse.readings.discovery.grouping import Group, group_series
 from truefuse.readings.discovery.kinds import UNCHANGING, kind_of, never_repeats, reports_on_change
 from truefuse.readings.discovery.names import parse_name, split_names
 from truefuse.readings.discovery.shape import find_shape, is_plain_value
-from truefuse.readings.holding import hold
+from truefuse.readings.opening import open_cached
 from truefuse.readings.quantity import CHECKED_KINDS, Quantity
 from truefuse.readings.tables.database import one_database
 from truefuse.readings.tables.layout import match_column, matching, no_match, positions
@@ -68,7 +68,7 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
     if how.columns and values:
         raise TruefuseError("give --columns for a wide table or --value for a long one, not both")
     with one_database(), np.errstate(all="ignore"):
-        log, how = hold(tables, how, [] if how.columns else named)
+        log, how = open_cached(tables, how, [] if how.columns else named)
         found = Discovery(log, replace(how, columns=(), value=None))
         if how.columns:
             _named_columns(found, how)
@@ -128,7 +128,7 @@ def _find_all(found: Discovery, named: list[str]) -> None:
     named = [header[match_column(name, header, log.tables[0])] for name in named]
     for name in contents.repeated:
         table = next(table for table in log.tables if table.columns.count(name) > 1)
-        if not parse_name(name).tells_of_status and (name in named or not named):
+        if not parse_name(name).suggests_status and (name in named or not named):
             match_column(name, table.columns, table)
         found.left_out[name] = "several columns have this name"
     if how.node or how.node_from_file:

@@ -14,7 +14,7 @@ from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.codes import blank_declared
 from truefuse.readings.discovery.names import unit_among
 from truefuse.readings.discovery.series import Series
-from truefuse.readings.holding import fetch
+from truefuse.readings.opening import fetch
 from truefuse.readings.tables.cells import Cells, concatenate, usual_spellings
 from truefuse.readings.tables.large import Request, alike_runs, read_columns
 from truefuse.readings.tables.layout import fold, is_value, looks_like_date, positions

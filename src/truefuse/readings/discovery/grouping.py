@@ -1,6 +1,6 @@
 """Which sensors measure the same thing.
 
-Names come first, because a failed sensor is like no other but for its name. Readings decide which
+Names come first, because a failed sensor resembles the others only by name. Readings decide which
 part of a name is the quantity, and join sensors whose names have nothing in common. Sensors of one
 quantity that stand in different places are left for the diagnosis to tell apart.
 """
@@ -15,7 +15,7 @@ import pandas as pd
 from truefuse.common.arrays import Bools, Floats
 from truefuse.readings.discovery.kinds import kind_of, own_kind
 from truefuse.readings.discovery.names import measure_of
-from truefuse.readings.discovery.series import Series, likeness, moments_of, typical
+from truefuse.readings.discovery.series import Series, sample_times_of, similarity, typical
 from truefuse.readings.quantity import CHECKED_KINDS, Kind
 
 Group = list[Series]
@@ -29,10 +29,10 @@ ENDS = 3  # letters
 
 def group_series(series: Sequence[Series]) -> list[Group]:
     """In the order of the log."""
-    moments = moments_of(series)
-    _lend_units(series)
-    namesakes = _by(series, lambda one: (one.name.form, one.unit))
-    families = [part for family in namesakes for part in _split(family, moments)]
+    sample_times = sample_times_of(series)
+    _inherit_units(series)
+    same_form = _by(series, lambda one: (one.name.form, one.unit))
+    families = [part for family in same_form for part in _split(family, sample_times)]
     _recognise_failed(families)
     kinds = [kind_of(family, family[0].name).kind for family in families]
     readings = [f for f, kind in zip(families, kinds, strict=True) if kind in CHECKED_KINDS]
@@ -40,13 +40,13 @@ def group_series(series: Sequence[Series]) -> list[Group]:
     groups = [f for f, kind in zip(families, kinds, strict=True) if kind not in CHECKED_KINDS]
     groups += readings[MOST_COMPARED:]
     if readings:
-        groups += _Joiner(readings[:MOST_COMPARED], checked, moments).groups()
+        groups += _Joiner(readings[:MOST_COMPARED], checked, sample_times).groups()
     order = {id(one): at for at, one in enumerate(series)}
     groups = [sorted(group, key=lambda one: order[id(one)]) for group in groups]
     return sorted(groups, key=lambda group: order[id(group[0])])
 
 
-def _lend_units(series: Sequence[Series]) -> None:
+def _inherit_units(series: Sequence[Series]) -> None:
     """A column with no readings has no unit written beside them."""
     units: dict[Hashable, str] = {}
     for one in series:
@@ -73,7 +73,7 @@ def _recognise_failed(families: list[Group]) -> None:
     for alike in patterns.values():
         if 2 * sum(one.varies for one in alike) > len(alike):
             for one in alike:
-                one.texts = one.texts if one.count or one.name.tells_of_status else ()
+                one.texts = one.texts if one.count or one.name.suggests_status else ()
 
 
 def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -83,7 +83,7 @@ def _by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Ite
     return list(found.values())
 
 
-def _split(family: Group, moments: Floats) -> list[Group]:
+def _split(family: Group, sample_times: Floats) -> list[Group]:
     """Names that differ only in numbers are one quantity, unless the readings show several."""
     if all(one.name.substance for one in family):
         substances = _by(family, lambda one: one.name.substance)
@@ -99,14 +99,14 @@ def _split(family: Group, moments: Floats) -> list[Group]:
     if not family[0].name.measure:
         # In `unit3_ch2`, either number may be that of the quantity.
         for parts in slots:
-            if _are_quantities(parts, moments):
-                return [piece for part in parts for piece in _split(part, moments)]
+            if _are_quantities(parts, sample_times):
+                return [piece for part in parts for piece in _split(part, sample_times)]
         if len(family) <= 10 * MOST_OF_A_NUMBER:
-            return _by_kind(family, moments)
+            return _by_kind(family, sample_times)
     return [family]
 
 
-def _are_quantities(parts: list[Group], moments: Floats) -> bool:
+def _are_quantities(parts: list[Group], sample_times: Floats) -> bool:
     """Sensors are alike within the parts far more often than across them."""
     sample = [
         (at, one)
@@ -118,47 +118,48 @@ def _are_quantities(parts: list[Group], moments: Floats) -> bool:
     within = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
     if not within.any() or len(set(which)) < 2:
         return False
-    _, could, plainly = likeness(np.array([one.at(moments) for _, one in sample]))
+    _, possible, clear = similarity(np.array([one.at(sample_times) for _, one in sample]))
     across = which[:, None] != which
-    return any(like[within].mean() > 0.5 + like[across].mean() for like in (could, plainly))
+    return any(like[within].mean() > 0.5 + like[across].mean() for like in (possible, clear))
 
 
-def _by_kind(family: Group, moments: Floats) -> list[Group]:
+def _by_kind(family: Group, sample_times: Floats) -> list[Group]:
     """The channels of one logger may be vanes and thermometers."""
     parts = _by([one for one in family if one.varies], lambda one: own_kind(one, one.name).kind)
     parts = sorted((part for part in parts if len(part) > 1), key=len, reverse=True)
     if len(parts) < 2:
         return [family]
-    could = likeness(np.array([typical(part, moments) for part in parts])).could
-    others = [part for part, alike in zip(parts[1:], could[0, 1:], strict=True) if not alike]
+    possible = similarity(np.array([typical(part, sample_times) for part in parts])).possible
+    others = [part for part, alike in zip(parts[1:], possible[0, 1:], strict=True) if not alike]
     if not others:
         return [family]
-    home = {id(one): 0 for part in parts for one in part}
-    home |= {id(one): number for number, part in enumerate(others, 1) for one in part}
+    target = {id(one): 0 for part in parts for one in part}
+    target |= {id(one): number for number, part in enumerate(others, 1) for one in part}
     # One that has failed goes with the channel before it.
-    homes = pd.Series([home.get(id(one)) for one in family], dtype=float).ffill().bfill()
+    targets = pd.Series([target.get(id(one)) for one in family], dtype=float).ffill().bfill()
     return [
-        [family[at] for at in part] for part in _by(range(len(family)), homes.tolist().__getitem__)
+        [family[at] for at in part]
+        for part in _by(range(len(family)), targets.tolist().__getitem__)
     ]
 
 
 class _Joiner:
-    """Joins families of namesakes, each known by its number."""
+    """Merges families (columns whose names differ only in numbers), given by their indices."""
 
-    def __init__(self, families: list[Group], kinds: Sequence[Kind], moments: Floats) -> None:
+    def __init__(self, families: list[Group], kinds: Sequence[Kind], sample_times: Floats) -> None:
         self.families, self.kinds = families, kinds
         self.names = [family[0].name for family in families]
         self.units = [family[0].unit or family[0].name.unit for family in families]
-        self.telling = np.array([any(one.varies for one in family) for family in families])
-        like = likeness(np.array([typical(f, moments) for f in families]))
+        self.varying = np.array([any(one.varies for one in family) for family in families])
+        like = similarity(np.array([typical(f, sample_times) for f in families]))
         # Neither the level of a total nor its size says what it counts.
         totals = np.array([kind == "total" for kind in self.kinds])
-        self.swings, self.could, self.plainly = (
+        self.same_range, self.possible, self.clear = (
             np.where(totals[:, None] | totals, totals[:, None] & totals, pairs) for pairs in like
         )
         # Whatever else they share, these are different things.
         # A constant `fan` is switched off, and is no failed sensor, unless other fans vary.
-        running = {n.actuator for n, varies in zip(self.names, self.telling, strict=True) if varies}
+        running = {n.actuator for n, varies in zip(self.names, self.varying, strict=True) if varies}
         self.sorts = [
             (n.statistic, n.measure, u, "" if n.actuator in running else n.actuator)
             for n, u in zip(self.names, self.units, strict=True)
@@ -175,13 +176,13 @@ class _Joiner:
     def _size(self, group: list[int]) -> int:
         return sum(len(self.families[at]) for at in group)
 
-    def _coherence(self, group: list[int], like: Bools) -> float:
+    def _share_alike(self, group: list[int], like: Bools) -> float:
         """The share of pairs that are alike."""
-        telling = [at for at in group if self.telling[at]]
-        if len(telling) < 2:
+        varying = [at for at in group if self.varying[at]]
+        if len(varying) < 2:
             return 0.5
-        pairs = like[np.ix_(telling, telling)]
-        return float(pairs[~np.eye(len(telling), dtype=bool)].mean())
+        pairs = like[np.ix_(varying, varying)]
+        return float(pairs[~np.eye(len(varying), dtype=bool)].mean())
 
     def _by_words(self, sort: list[int]) -> list[list[int]]:
         """Small families that share a word, if that word is what they measure."""
@@ -195,7 +196,7 @@ class _Joiner:
             for word in dict.fromkeys([*words, *ends, *filter(None, [self.names[at].measure])]):
                 sharing[word].append(at)
         sharing = defaultdict(list, {w: group for w, group in sharing.items() if len(group) > 1})
-        scores = {word: self._coherence(group, self.could) for word, group in sharing.items()}
+        scores = {word: self._share_alike(group, self.possible) for word, group in sharing.items()}
         free = set(small)
         for word in sorted(scores, key=lambda w: (-min(scores[w], 0.6), -len(sharing[w]))):
             group = [at for at in sharing[word] if at in free]
@@ -207,12 +208,12 @@ class _Joiner:
 
     def _most_agree(self, group: list[int]) -> bool:
         """One failed sensor among three spoils two pairs of the three."""
-        partners = self.plainly[np.ix_(group, group)].sum(axis=1)
+        partners = self.clear[np.ix_(group, group)].sum(axis=1)
         return bool(partners.max() > max(len(group) / 2, 1))
 
     def _of_one_kind(self, group: list[int]) -> list[list[int]]:
         """One sensor that seems of another kind has failed; several are another quantity."""
-        parts = _by([at for at in group if self.telling[at]], self.kinds.__getitem__)
+        parts = _by([at for at in group if self.varying[at]], self.kinds.__getitem__)
         others = [part for part in sorted(parts, key=len, reverse=True)[1:] if len(part) > 1]
         taken = {at for part in others for at in part}
         return [[at for at in group if at not in taken], *others]
@@ -222,44 +223,46 @@ class _Joiner:
         large = [group for group in groups if self._size(group) >= ENOUGH]
         small = []
         for group in (group for group in groups if self._size(group) < ENOUGH):
-            homes = [home for home in large if self._belongs(group, home, named)]
-            if homes:
-                max(homes, key=lambda home: self.plainly[np.ix_(group, home)].mean()).extend(group)
+            targets = [target for target in large if self._belongs(group, target, named)]
+            if targets:
+                max(targets, key=lambda target: self.clear[np.ix_(group, target)].mean()).extend(
+                    group
+                )
             else:
                 small.append(group)
         alone = [group[0] for group in small if self._size(group) == 1]
-        linked = self.plainly.copy()
+        linked = self.clear.copy()
         among = np.ix_(alone, alone)
-        linked[among] = (self.could if named else self._plain_or_in_a_crowd(alone))[among]
+        linked[among] = (self.possible if named else self._similar_singles(alone))[among]
         for group in small:
             linked[np.ix_(group, group)] = True
         found = _components([at for group in small for at in group], linked)
         found.sort(key=self._size, reverse=True)
-        # Sensors named only by their places: those that are like no other belong with the most.
-        strays = [group[0] for group in found if self._size(group) == 1]
-        odd = sum(self.telling[strays])
-        # One sensor is enough for company to those that are empty.
-        sole = sum(any(one.count for one in self.families[at]) for at in strays) == 1
-        if sole and len(strays) == len(found) and not large:
-            found = [strays]
+        # Among sensors named only by their places, an odd one joins the largest group.
+        singles = [group[0] for group in found if self._size(group) == 1]
+        odd = sum(self.varying[singles])
+        # Empty columns join the only sensor that has readings.
+        sole = sum(any(one.count for one in self.families[at]) for at in singles) == 1
+        if sole and len(singles) == len(found) and not large:
+            found = [singles]
         elif found and len(found[0]) > max(odd, 1) and not large:
-            found = [found[0] + strays, *(group for group in found[1:] if self._size(group) > 1)]
+            found = [found[0] + singles, *(group for group in found[1:] if self._size(group) > 1)]
         return large + found
 
-    def _plain_or_in_a_crowd(self, alone: list[int]) -> Bools:
-        """Two unrelated columns may swing alike by chance. Most of a table's do not."""
-        crowd = len(alone) >= ENOUGH and self._coherence(alone, self.swings) > 0.5
-        return self.swings | self.could if crowd else self.plainly
+    def _similar_singles(self, alone: list[int]) -> Bools:
+        """Two unrelated columns may have the same range by chance, but not most of a table's."""
+        most_alike = len(alone) >= ENOUGH and self._share_alike(alone, self.same_range) > 0.5
+        return self.same_range | self.possible if most_alike else self.clear
 
-    def _belongs(self, group: list[int], home: list[int], named: bool) -> bool:
-        if self.plainly[np.ix_(group, home)].any():
+    def _belongs(self, group: list[int], target: list[int], named: bool) -> bool:
+        if self.clear[np.ix_(group, target)].any():
             return True
-        words = Counter(word for at in home for word in set(self.names[at].words))
-        shared = {word for word, count in words.items() if count == len(home)}
+        words = Counter(word for at in target for word in set(self.names[at].words))
+        shared = {word for word, count in words.items() if count == len(target)}
         own = set(self.names[group[0]].words)
-        if not self.telling[group].any():
+        if not self.varying[group].any():
             return named or bool(shared and shared <= own)
-        return bool((named or shared & own) and self.could[np.ix_(group, home)].any())
+        return bool((named or shared & own) and self.possible[np.ix_(group, target)].any())
 
 
 def _components(members: list[int], linked: Bools) -> list[list[int]]:

@@ -12,7 +12,7 @@ from truefuse.readings.discovery.names import Name
 from truefuse.readings.discovery.series import Series
 from truefuse.readings.quantity import Kind
 
-MOST_VOTERS = 15
+MOST_SAMPLED = 15
 SAMPLE = 2000  # readings
 MOST_STATES = 20  # a state of charge or an air quality takes more values
 NEARLY_ALL = 0.95
@@ -25,44 +25,44 @@ _ANGLE = re.compile(r"(wind)?(dir(ection)?|richt[iu]ng)|wd(ir)?|heading|azimuth|
 _TOTAL = re.compile(r"total|.*s[uo]m(me)?|cum.*|count(er)?|meter|odo.*|energ.*|[km]?wh|.*z.hler.*")
 
 
-class Finding(NamedTuple):
+class KindGuess(NamedTuple):
     kind: Kind
     reason: str = ""  # why it is left out
     doubt: str = ""  # what was assumed
 
 
-SETTING = Finding("status", "it is a setting")
+SETTING = KindGuess("status", "it is a setting")
 
 
-def kind_of(series: Sequence[Series], name: Name) -> Finding:
-    """What most of the sensors show. Those that never change have no say."""
-    telling = [one for one in series if one.varies]
-    if not telling:
+def kind_of(series: Sequence[Series], name: Name) -> KindGuess:
+    """The kind of most of the sensors, not counting those that never change."""
+    varying = [one for one in series if one.varies]
+    if not varying:
         if name.statistic == "setting":
             return SETTING
         if 2 * sum(one.is_text for one in series) > len(series):
-            return Finding("status", "it holds text")
-        if name.tells_of_status or name.tells_of_calendar:
-            return Finding("status", "it is a status or a label")
+            return KindGuess("status", "it holds text")
+        if name.suggests_status or name.suggests_calendar:
+            return KindGuess("status", "it is a status or a label")
         if len(series) > 1 and all(one.count for one in series):
-            return Finding("status", UNCHANGING)
-        return Finding("measurement")
-    votes = [own_kind(one, name) for one in telling[:: len(telling) // MOST_VOTERS + 1]]
+            return KindGuess("status", UNCHANGING)
+        return KindGuess("measurement")
+    votes = [own_kind(one, name) for one in varying[:: len(varying) // MOST_SAMPLED + 1]]
     kinds = Counter(vote.kind for vote in votes)
     return max(votes, key=lambda vote: (kinds[vote.kind], not vote.doubt))
 
 
-def own_kind(series: Series, name: Name) -> Finding:
+def own_kind(series: Series, name: Name) -> KindGuess:
     times, values = series.known()
     steps, whole = np.diff(values), not (_some(values) % 1).any()
-    if _counts(_some(steps), _some(np.diff(times)), whole) or (whole and name.tells_of_calendar):
-        return Finding("index", "it counts the rows or the time")
+    if _counts(_some(steps), _some(np.diff(times)), whole) or (whole and name.suggests_calendar):
+        return KindGuess("index", "it counts the rows or the time")
     if name.statistic == "setting" and np.mean(steps == 0) > 0.8:
         return SETTING
-    coded = whole and name.tells_of_status and len(np.unique(values)) <= MOST_STATES
+    coded = whole and name.suggests_status and len(np.unique(values)) <= MOST_STATES
     if coded or (whole and np.isin(values, (0, 1)).all()):
-        return Finding("status", "it is a status or a label")
-    return _angle(values, steps, name) or _total(values, steps, name) or Finding("measurement")
+        return KindGuess("status", "it is a status or a label")
+    return _angle(values, steps, name) or _total(values, steps, name) or KindGuess("measurement")
 
 
 def _some(values: Floats) -> Floats:
@@ -83,22 +83,22 @@ def _counts(steps: Floats, pauses: Floats, whole: bool) -> bool:
     return bool(usual > 0 and np.mean(np.abs(rates - usual) < 1e-4 * usual) > NEARLY_ALL)
 
 
-def _angle(values: Floats, steps: Floats, name: Name) -> Finding | None:
+def _angle(values: Floats, steps: Floats, name: Name) -> KindGuess | None:
     """Degrees fill the circle, and jump across all of it more often than across two thirds."""
     low, high = np.quantile(_some(values), [0.002, 0.998])
     named = any(map(_ANGLE.fullmatch, name.words)) and name.statistic != "deviation"
     if not ((low >= 0 and high <= 360) or (low >= -180 and high <= 180)):
         inside = np.mean((values >= 0) & (values <= 360))  # the others may be codes
-        return Finding("angle") if named and inside > 0.5 else None
+        return KindGuess("angle") if named and inside > 0.5 else None
     jumps = np.abs(steps if high - low > 335 else steps[:0])
     wraps = np.sum(jumps > 300) > max(int(np.sum(np.abs(jumps - 240) < 30)), 2)
     if high - low > 335 and (wraps or named):
-        return Finding("angle")
+        return KindGuess("angle")
     doubt = "it is taken as an angle because of its name, though it never wraps at 360"
-    return Finding("angle", doubt=doubt) if named and high - low > 2 * np.pi else None
+    return KindGuess("angle", doubt=doubt) if named and high - low > 2 * np.pi else None
 
 
-def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
+def _total(values: Floats, steps: Floats, name: Name) -> KindGuess | None:
     """A total rises by little at a time, and falls only to start again."""
     rises, falls = steps > 0, steps < 0
     named = any(map(_TOTAL.fullmatch, name.words))
@@ -112,25 +112,25 @@ def _total(values: Floats, steps: Floats, name: Name) -> Finding | None:
     if 5 * restarts.sum() > stays or 1.5 * restarts.sum() > rises.sum():
         return None
     if named or restarts.any():
-        return Finding("total")
+        return KindGuess("total")
     if name.measure not in ("", "rain", "flow", "power"):
-        return Finding(
+        return KindGuess(
             "measurement", doubt="it only rises, but is taken as a measurement because of its name"
         )
-    return Finding("total", doubt="it only rises, so it is taken as a running total")
+    return KindGuess("total", doubt="it only rises, so it is taken as a running total")
 
 
 def never_repeats(series: Sequence[Series]) -> bool:
     """A restart of the recorder may log each reading once more."""
-    steps = np.concatenate([np.diff(one.known()[1]) for one in series[:MOST_VOTERS]])
+    steps = np.concatenate([np.diff(one.known()[1]) for one in series[:MOST_SAMPLED]])
     return bool(np.count_nonzero(steps == 0) <= len(steps) / 10)
 
 
 def reports_on_change(series: Sequence[Series]) -> bool:
     """Pauses are uneven, and no reading repeats the last, though many differ by the least step."""
-    telling = [one for one in series if one.count > LEAST_STEPS and one.varies]
+    varying = [one for one in series if one.count > LEAST_STEPS and one.varies]
     votes = []
-    for one in telling[:: len(telling) // MOST_VOTERS + 1]:
+    for one in varying[:: len(varying) // MOST_SAMPLED + 1]:
         times, values = one.known()
         short, long = np.quantile(_some(np.diff(times)), [0.25, 0.98])
         if long < UNEVEN * short or not short:

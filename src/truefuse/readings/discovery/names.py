@@ -110,11 +110,11 @@ class Name:
         return "" if self.measure else next(filter(_ACTUATOR.fullmatch, self.words), "")
 
     @property
-    def tells_of_status(self) -> bool:
+    def suggests_status(self) -> bool:
         return any(map(_STATUS.fullmatch, self.words))
 
     @property
-    def tells_of_calendar(self) -> bool:
+    def suggests_calendar(self) -> bool:
         return len(self.form) == 1 and bool(_CALENDAR.fullmatch(self.form[0]))
 
 

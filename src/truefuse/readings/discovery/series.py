@@ -13,7 +13,7 @@ import pandas as pd
 from truefuse.common.arrays import Bools, Floats
 from truefuse.readings.discovery.names import Name, parse_name
 
-MOMENTS = 600  # at which sensors are compared
+SAMPLE_TIMES = 600  # at which sensors are compared
 PARTS = 3  # of the log; a sensor that fails is still like the others in one of them
 CORRELATED = 0.8
 SIZES_APART = 3  # the factor by which the swings of one quantity's sensors may differ
@@ -56,53 +56,55 @@ class Series:
 
     @property
     def is_text(self) -> bool:
-        """Words that are no report of a failure."""
+        """Whether it holds only text that does not report a failure."""
         return not self.count and not all(map(_FAILURE.search, self.texts))
 
-    def at(self, moments: Floats) -> Floats:
+    def at(self, sample_times: Floats) -> Floats:
         """The last reading before each."""
         times, values = self.known()
         if not len(times):
-            return np.full(len(moments), np.nan)
-        last = np.searchsorted(times, moments, "right") - 1
-        return np.where((last >= 0) & (moments <= times[-1]), values[last], np.nan)
+            return np.full(len(sample_times), np.nan)
+        last = np.searchsorted(times, sample_times, "right") - 1
+        return np.where((last >= 0) & (sample_times <= times[-1]), values[last], np.nan)
 
 
-def moments_of(series: Sequence[Series]) -> Floats:
+def sample_times_of(series: Sequence[Series]) -> Floats:
     """Times at which there are rows, so that a gap in the log takes up none."""
-    times = np.sort(np.concatenate([s.times[:: len(s.times) // MOMENTS + 1] for s in series[:200]]))
-    return np.unique(times[:: len(times) // MOMENTS + 1])
+    times = np.sort(
+        np.concatenate([s.times[:: len(s.times) // SAMPLE_TIMES + 1] for s in series[:200]])
+    )
+    return np.unique(times[:: len(times) // SAMPLE_TIMES + 1])
 
 
-def typical(series: Sequence[Series], moments: Floats) -> Floats:
-    telling = [one for one in series if one.varies] or series[:1]
+def typical(series: Sequence[Series], sample_times: Floats) -> Floats:
+    varying = [one for one in series if one.varies] or series[:1]
     with warnings.catch_warnings(action="ignore"):
-        sample = telling[:: len(telling) // 15 + 1]
-        return np.asarray(np.nanmedian([one.at(moments) for one in sample], axis=0))
+        sample = varying[:: len(varying) // 15 + 1]
+        return np.asarray(np.nanmedian([one.at(sample_times) for one in sample], axis=0))
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     """For each pair of sensors."""
 
-    swings: Bools  # their readings vary by about as much
-    could: Bools  # they could be one quantity
-    plainly: Bools
+    same_range: Bools  # their readings vary by about as much
+    possible: Bools  # they could be one quantity
+    clear: Bools
 
 
-def likeness(values: Floats) -> Likeness:
-    swings, could, plainly = np.zeros((3, len(values), len(values)), dtype=bool)
+def similarity(values: Floats) -> Similarity:
+    same_range, possible, clear = np.zeros((3, len(values), len(values)), dtype=bool)
     for part in np.array_split(values, PARTS if values.shape[1] > 60 else 1, axis=1):
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             low, level, high = np.nanquantile(part, [0.03, 0.5, 0.97], axis=1)
             part = part.clip(low[:, None], high[:, None])
             follows = pd.DataFrame(part.T).corr(min_periods=5).to_numpy() > CORRELATED
-            swing = high - low
-            less, more = np.minimum.outer(swing, swing), np.maximum.outer(swing, swing)
+            ranges = high - low
+            less, more = np.minimum.outer(ranges, ranges), np.maximum.outer(ranges, ranges)
             apart = np.abs(level[:, None] - level)
-            swings_alike = (more <= SIZES_APART * less) & (less > 0)
+            ranges_alike = (more <= SIZES_APART * less) & (less > 0)
             same_level = apart < SAME_LEVEL * np.minimum.outer(np.abs(level), np.abs(level))
-            swings |= swings_alike
-            could |= swings_alike & ((apart <= less) | same_level)
-            could |= follows & (swings_alike | same_level) & (apart <= SIZES_APART * more)
-            plainly |= follows & (more <= 2 * less) & ((apart <= less / 2) | same_level)
-    return Likeness(swings, could, plainly)
+            same_range |= ranges_alike
+            possible |= ranges_alike & ((apart <= less) | same_level)
+            possible |= follows & (ranges_alike | same_level) & (apart <= SIZES_APART * more)
+            clear |= follows & (more <= 2 * less) & ((apart <= less / 2) | same_level)
+    return Similarity(same_range, possible, clear)

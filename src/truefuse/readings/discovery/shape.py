@@ -170,7 +170,7 @@ class _Shape:
         # Clocks that do not line up repeat no time, but their nodes report over the same time.
         changes = np.count_nonzero(codes[1:] != codes[:-1])
         in_order = not 2 * (codes.max() + 1) <= changes <= len(codes) / 3
-        status = parse_name(names[0]).tells_of_status
+        status = parse_name(names[0]).suggests_status
         # Under one clock, nodes take turns. A state comes and goes as it likes.
         times = self.contents.times
         turns = _is_even(own_steps(times, codes)) or not _is_even(np.diff(np.unique(times)))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from truefuse.common.errors import TruefuseError
-from truefuse.readings.codes import spell
+from truefuse.readings.codes import format_code
 from truefuse.readings.lookalikes import merge_lookalikes
 from truefuse.readings.streams.codes import CodeFinder
 from truefuse.readings.streams.numbers import DoubtError, NumberColumn
@@ -216,6 +216,6 @@ class Picker:
             rows += [(value, when, hash(name)) for name, value in record.values.items()]
         codes = self._code_finder.codes(rows)
         why = "is taken as a code for no reading: it lies far outside the rest."
-        self.notes += [f"{spell(code)} {why}" for code in codes]
+        self.notes += [f"{format_code(code)} {why}" for code in codes]
         for record in records if codes else []:
             record.values |= {name: math.nan for name, v in record.values.items() if v in codes}

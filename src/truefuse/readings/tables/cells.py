@@ -135,7 +135,7 @@ def labels(texts: Sequence[str], picks: Any) -> Cells:
 
 
 def usual_spellings(names: Cells) -> list[str]:
-    """The texts of a column of names, with each slip of the pen as the name that it stands for."""
+    """The texts of a column of names, with rare misspellings replaced by the usual spelling."""
     assert names.codes is not None
     counts = np.bincount(names.codes, minlength=len(names.texts))
     rows = pd.Series(counts, dtype=int).groupby(np.array(names.texts, dtype=object)).sum().to_dict()

@@ -25,7 +25,7 @@ _shared: ContextVar[Callable[[], Database] | None] = ContextVar("database", defa
 def connect(subject: object, sealed: bool = False) -> Iterator[Database]:
     """A connection whose errors name `subject`. A sealed one reaches no file."""
     shared = None if sealed else _shared.get()
-    with blaming(subject), shared().cursor() if shared else _start() as db:
+    with errors_about(subject), shared().cursor() if shared else _start() as db:
         yield db.execute(_SESSION + "; SET enable_external_access = false" * sealed)
 
 
@@ -59,7 +59,7 @@ def query_texts(query: str, texts: Sequence[str]) -> dict[str, Any]:
 
 
 @contextmanager
-def blaming(subject: object) -> Iterator[None]:
+def errors_about(subject: object) -> Iterator[None]:
     """Turn DuckDB's errors into one line about `subject`."""
     try:
         yield

@@ -185,8 +185,8 @@ def _gather(tables: Sequence[InputTable], request: Request) -> Columns:
                 nodes.append(labels(sensor_names(first.columns, first.titles, wide), picks))
             nodes += [reduce(joined_labels, piece.labels)] if named else []
             for reason, found in piece.damaged.items():
-                spoilt = np.add.outer(rows + found * width, np.arange(width)).ravel()
-                damaged.setdefault(reason, []).append(spoilt)
+                damaged_rows = np.add.outer(rows + found * width, np.arange(width)).ravel()
+                damaged.setdefault(reason, []).append(damaged_rows)
             bounds += (rows + piece.ends * width).tolist()
             rows += piece.rows * width
             if rows > MAX_ROWS:

@@ -127,7 +127,7 @@ def parse_cell(cell: object) -> tuple[float, Form, str]:
 
 
 def has_units(with_unit: int, filled: int) -> bool:
-    """Whether so many of a column's cells are measures, and not remarks."""
+    """Whether enough cells have a unit for them to be readings, and not remarks."""
     return with_unit > LEAST_UNIT_SHARE * filled
 
 
@@ -164,9 +164,9 @@ def count_forms(forms: Forms) -> Ints:
     return np.bincount(forms, minlength=len(Form))
 
 
-def decimal_mark(*witnesses: Ints) -> str | None:
+def decimal_mark(*form_counts: Ints) -> str | None:
     """The mark shown by the first count of forms that shows any, unless it shows both."""
-    for counts in witnesses:
+    for counts in form_counts:
         points, commas = counts[Form.POINT], counts[Form.COMMA]
         if points or commas:
             return "." if points > 10 * commas else "," if commas > 10 * points else None

@@ -15,7 +15,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.output import spreadsheet_text
 from truefuse.readings.tables.database import connect, literal
 
-# What a condition from a stranger may use: nothing that can make a value or a loop grow.
+# What a condition in an untrusted file may use: nothing with unbounded time or memory.
 MAX_SAVED_LENGTH = 10_000
 MAX_WILDCARDS = 4  # the time of LIKE grows with the text's length to this power
 _PLAIN_SYNTAX = {"COLUMN_REF", "CONSTANT", "COMPARISON", "CONJUNCTION", "OPERATOR", "BETWEEN"}

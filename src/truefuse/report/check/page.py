@@ -74,7 +74,7 @@ class FindingsView(NamedTuple):
     nodes: list[NodeLine]
     unlisted_nodes: int
     costs: list[Costs]  # of the quantities that add up
-    findings: list[DrawnEpisode]  # but for those on cards
+    findings: list[DrawnEpisode]  # except those on cards
     undrawn: int
     ticks: list[tuple[float, str]]
     outages: list[OutageRow]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.own_times import OWN_TIME, split_by_time
-from truefuse.readings.tables.held import HeldTable
+from truefuse.readings.tables.cached import CachedTable
 from truefuse.readings.tables.large import Key, alike_runs
 from truefuse.readings.tables.layout import Wanted, match_column, positions
 from truefuse.readings.tables.sources import Opened, Tables, open_tables
@@ -17,7 +17,9 @@ from truefuse.readings.time_column import choose_time
 SIDE_FILE_SHARE = 0.05
 
 
-def hold(given: Tables, how: ReadOptions, names: Sequence[str] = ()) -> tuple[Opened, ReadOptions]:
+def open_cached(
+    given: Tables, how: ReadOptions, names: Sequence[str] = ()
+) -> tuple[Opened, ReadOptions]:
     """The log's tables, and the options with its time. `names` help to find the header."""
     if isinstance(given, Opened):
         return given, how
@@ -32,19 +34,19 @@ def hold(given: Tables, how: ReadOptions, names: Sequence[str] = ()) -> tuple[Op
     how = replace(how, time=how.time or choose_time(main, notes))
     timed = []
     for table in tables:
-        beside = _is_beside(table, main)
-        if beside and not all(positions(name, table.columns) for name in how.time):
+        is_side_table = _is_side_table(table, main)
+        if is_side_table and not all(positions(name, table.columns) for name in how.time):
             name = f"The sheet {table.sheet}" if table.sheet else table.file and table.file.name
             notes.append(f"{name} is left out, as it has no column {how.time[0]}.")
         else:
-            timed.append(HeldTable(table, _place(how.time, table)))
+            timed.append(CachedTable(table, _place(how.time, table)))
     return Opened(timed, notes), how
 
 
 def fetch(log: Opened, time: Key, numbers: Sequence[str], labels: Sequence[str] = ()) -> None:
     """Read in one pass what will be asked for, of the columns that each table has."""
     for run in alike_runs(log.tables):
-        first, held = run[0], [table for table in run if isinstance(table, HeldTable)]
+        first, cached = run[0], [table for table in run if isinstance(table, CachedTable)]
         exact = {name: (at,) for at, name in enumerate(first.columns)}
         columns, named = (
             [
@@ -54,7 +56,7 @@ def fetch(log: Opened, time: Key, numbers: Sequence[str], labels: Sequence[str] 
             ]
             for names in (numbers, labels)
         )
-        held[0].fetch(held, [_place(time, first), *columns], named)
+        cached[0].fetch(cached, [_place(time, first), *columns], named)
 
 
 def _found(name: str, table: InputTable) -> list[tuple[int]]:
@@ -69,7 +71,7 @@ def _size(table: InputTable) -> tuple[int, int]:
     return table.file.size if table.file else 0, len(table.sample()) if table.sheet else 0
 
 
-def _is_beside(table: InputTable, main: InputTable) -> bool:
+def _is_side_table(table: InputTable, main: InputTable) -> bool:
     """Another sheet or member of the log's own file, or a small file of another kind."""
     if table is main or not (table.file and main.file):
         return False

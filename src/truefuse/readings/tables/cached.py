@@ -13,7 +13,7 @@ from truefuse.readings.tables.layout import Rows
 from truefuse.readings.tables.numbers import count_forms, parse_numbers
 from truefuse.readings.tables.table import InputTable, Piece, Place
 
-WITNESSES = 5000  # cells of each column, of the decimal mark
+SAMPLED_CELLS = 5000  # of each column, to find the decimal mark
 
 
 @dataclass
@@ -25,7 +25,7 @@ class _Store:
     labels: dict[Place, Cells] = field(default_factory=dict)
 
 
-class HeldTable(InputTable):
+class CachedTable(InputTable):
     def __init__(self, table: InputTable, time: Place) -> None:
         vars(self).update(vars(table), separator=table.separator)
         self._table, self._time = table, time
@@ -49,8 +49,8 @@ class HeldTable(InputTable):
         store = self.fetch(alike, columns, labels)
         yield replace(
             store.whole,
-            cells=[_lent(store.cells[place]) for place in columns],
-            labels=[_lent(store.labels[place]) for place in labels],
+            cells=[_read_only(store.cells[place]) for place in columns],
+            labels=[_read_only(store.labels[place]) for place in labels],
         )
 
     def read_texts(self, alike: Sequence[Self]) -> Iterator[Piece]:
@@ -59,7 +59,7 @@ class HeldTable(InputTable):
     def fetch(
         self, alike: Sequence[Self], columns: Sequence[Place], labels: Sequence[Place]
     ) -> _Store:
-        """Read those of the columns that are not held yet, in one pass."""
+        """Read those of the columns that are not cached yet, in one pass."""
         store = self._stores.setdefault(tuple(map(id, alike)), _Store())
         columns = [place for place in dict.fromkeys(columns) if place not in store.cells]
         labels = [place for place in dict.fromkeys(labels) if place not in store.labels]
@@ -76,12 +76,12 @@ class HeldTable(InputTable):
             rows += piece.rows
         if store.whole.rows not in (0, rows):
             raise self.changed()
-        spoilt = {reason: np.concatenate(found) for reason, found in damaged.items()}
-        store.whole = Piece(rows, [], [], np.concatenate(ends), spoilt, parsed=True)
+        damaged_rows = {reason: np.concatenate(found) for reason, found in damaged.items()}
+        store.whole = Piece(rows, [], [], np.concatenate(ends), damaged_rows, parsed=True)
         for place, part in zip(columns, parts, strict=False):
             cells = concatenate(self.columns[place[0]], part)
             store.cells[place] = cells.reread(parse_times if place == self._time else parse_numbers)
-            self._forms = self._forms + count_forms(cells.forms[:WITNESSES])
+            self._forms = self._forms + count_forms(cells.forms[:SAMPLED_CELLS])
         for place, part in zip(labels, parts[len(columns) :], strict=True):
             store.labels[place] = concatenate(self.columns[place[0]], part)
         for table in alike:
@@ -89,7 +89,7 @@ class HeldTable(InputTable):
         return store
 
 
-def _lent(cells: Cells) -> Cells:
+def _read_only(cells: Cells) -> Cells:
     """Whoever changes the values has to copy them first."""
     values = cells.values.view()
     values.flags.writeable = False
