@@ -21,7 +21,7 @@ from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.assembly import Assembled, Needs, assemble
 from truefuse.readings.codes import blank_declared
 from truefuse.readings.columns import as_categories
-from truefuse.readings.inputs import ABSURD, Ranges, wild_inputs
+from truefuse.readings.inputs import IMPOSSIBLE_WIDTHS, Ranges, outlying_inputs
 from truefuse.readings.reading import Log, read_log
 from truefuse.readings.tables.cells import Cells
 from truefuse.readings.tables.sources import Tables
@@ -89,11 +89,11 @@ class Model(msgspec.Struct, kw_only=True, frozen=True):
             far = np.abs(residual) > DEFAULTS.outlier * np.interp(
                 predicted, *np.array(self.noise).T
             )
-        wild, impossible = wild_inputs(values, self.ranges), np.zeros(len(u), dtype=bool)
+        outlying, impossible = outlying_inputs(values, self.ranges), np.zeros(len(u), dtype=bool)
         # An input beyond the old range is impossible only if the reading contradicts it.
-        impossible[wild.rows] = far[wild.rows] | (wild.widths > ABSURD) & np.isnan(
-            residual[wild.rows]
-        )
+        impossible[outlying.rows] = far[outlying.rows] | (
+            outlying.widths > IMPOSSIBLE_WIDTHS
+        ) & np.isnan(residual[outlying.rows])
         flags = {
             "unknown category": unknown,
             "missing input": missing,

@@ -10,14 +10,15 @@ from truefuse.common.order_statistics import group_quantiles, sample_rows
 
 Ranges = dict[str, tuple[float, float]]
 
-SUSPECT = 1  # widths of the usual range beyond it
-ABSURD = 5
+# How far an input lies outside its usual range, in widths of that range.
+UNUSUAL_WIDTHS = 1
+IMPOSSIBLE_WIDTHS = 5
 ALIKE = 3  # nodes whose inputs differ in size by a larger factor have ranges of their own
 
 
 @dataclass(frozen=True)
-class WildInputs:
-    """The rows, in order, with a suspect input; and for each, its farthest input."""
+class OutlyingInputs:
+    """The rows, in order, with an unusual input; and for each, its farthest input."""
 
     rows: Ints
     columns: Ints  # positions in the ranges
@@ -50,14 +51,14 @@ def usual_ranges(columns: Mapping[str, Floats], node: Ints) -> Ranges:
     return ranges
 
 
-def wild_inputs(columns: Mapping[str, Floats], ranges: Ranges) -> WildInputs:
+def outlying_inputs(columns: Mapping[str, Floats], ranges: Ranges) -> OutlyingInputs:
     parts = [np.empty((4, 0))]
     for position, (name, (low, high)) in enumerate(ranges.items()):
-        column, margin = columns[name], SUSPECT * (high - low)
+        column, margin = columns[name], UNUSUAL_WIDTHS * (high - low)
         rows = np.flatnonzero((column < low - margin) | (column > high + margin))
         widths = np.maximum(low - column[rows], column[rows] - high) / (high - low)
         parts.append(np.array([rows, np.full(len(rows), position), column[rows], widths]))
     found = np.hstack(parts)
     found = found[:, np.argsort(-found[3], kind="stable")]
     found = found[:, np.unique(found[0], return_index=True)[1]]
-    return WildInputs(found[0].astype(np.int64), found[1].astype(np.int64), found[2], found[3])
+    return OutlyingInputs(found[0].astype(np.int64), found[1].astype(np.int64), found[2], found[3])

@@ -11,7 +11,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.formula import Formula
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.clock import Clock, number_rounds
-from truefuse.readings.inputs import Ranges, WildInputs, usual_ranges, wild_inputs
+from truefuse.readings.inputs import OutlyingInputs, Ranges, outlying_inputs, usual_ranges
 from truefuse.readings.ledger import Cause, Ledger
 from truefuse.readings.rounds import arrange, require_room, require_rows
 from truefuse.readings.screening import screen
@@ -38,7 +38,7 @@ class Log:
     how: ReadOptions
     levels: dict[str, list[Any]]
     ranges: Ranges
-    wild: WildInputs
+    outlying: OutlyingInputs
     ledger: Ledger
     notes: list[str]
 
@@ -99,7 +99,7 @@ def read_log(table: Tables, formula: str | Formula, how: ReadOptions, align: boo
         how=screened.how,
         levels=levels,
         ranges=ranges,
-        wild=wild_inputs(inputs, ranges),
+        outlying=outlying_inputs(inputs, ranges),
         ledger=ledger,
         notes=screened.notes,
     )

@@ -32,7 +32,7 @@ class Feeder:
         self.slot = _slots(log, nodes, in_order)
         self.rows = np.full((int(self.slot.max()) + 1, nodes), -1, dtype=np.int32)
         self.rows[self.slot, log.node] = np.arange(len(log.y), dtype=np.int32)
-        wild = log.wild.rows
+        wild = log.outlying.rows
         misses = np.abs(log.y[wild] - log.u[wild] @ scaling.origin) / scaling.scale
         withheld = wild[misses > IMPOSSIBLE]
         idle, share = idle_value(log)

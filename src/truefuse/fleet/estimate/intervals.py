@@ -27,7 +27,7 @@ def half_widths(
     pulls, mass = np.zeros((blocks, clusters, dim)), np.zeros((blocks, clusters))
     curvature = np.zeros((dim, dim))
     absurd = np.zeros(len(log.y), dtype=bool)
-    absurd[log.wild.rows[log.wild.widths > 1e3]] = True
+    absurd[log.outlying.rows[log.outlying.widths > 1e3]] = True
     for block in range(blocks):
         rows = slice(cuts[block], cuts[block + 1])
         u, cluster = scaling.basis.T @ log.u[rows].T, log.node[rows] % clusters

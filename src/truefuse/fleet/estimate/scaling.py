@@ -68,7 +68,7 @@ def typical_rows(log: Log, size: int) -> Ints:
     draws = np.random.default_rng(1).random(len(rows))
     counts = np.bincount(log.node[rows])
     chance = np.minimum(1, 1.5 * np.median(counts[counts > 0]) / counts[log.node[rows]])
-    chance[np.isin(rows, log.wild.rows)] = 0
+    chance[np.isin(rows, log.outlying.rows)] = 0
     idle, share = idle_value(log)
     chance[log.y[rows] == idle] *= share
     kept: Ints = rows[draws < chance]

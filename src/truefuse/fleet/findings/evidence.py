@@ -94,12 +94,14 @@ def percent(share: float) -> str:
 def _wrong_input(episode: Episode, grid: Grid) -> str:
     log = grid.log
     assert isinstance(log, Log)
-    wild = log.wild
-    rounds = log.round[wild.rows] // grid.pooled
-    own = np.flatnonzero((log.node[wild.rows] == episode.node) & np.isin(rounds, episode.rounds))
+    outlying = log.outlying
+    rounds = log.round[outlying.rows] // grid.pooled
+    own = np.flatnonzero(
+        (log.node[outlying.rows] == episode.node) & np.isin(rounds, episode.rounds)
+    )
     if len(own):
         example = own[len(own) // 2]
-        name, value = list(log.ranges)[wild.columns[example]], f"{wild.values[example]:.5g}"
+        name, value = list(log.ranges)[outlying.columns[example]], f"{outlying.values[example]:.5g}"
     else:
         ledger = log.ledger
         rows = np.flatnonzero(ledger.coded & (ledger.nodes == grid.names[episode.node]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.readings.inputs import ABSURD
+from truefuse.readings.inputs import IMPOSSIBLE_WIDTHS
 from truefuse.readings.ledger import Cause
 from truefuse.readings.quantity import Quantity
 from truefuse.readings.reading import LARGEST, Log
@@ -108,10 +108,10 @@ def grid_of_log(log: Log, predicted: Floats) -> Grid:
     readings, predictions = np.full(shape, np.nan), np.full(shape, np.nan)
     readings.ravel()[cell], predictions.ravel()[cell] = log.y, predicted
     fleet = Fleet(readings, predictions, times=times, dated=log.clock.dated)
-    if len(log.wild.rows):
+    if len(log.outlying.rows):
         unusual, impossible = np.zeros((2, *shape), dtype=bool)
-        unusual.ravel()[cell[log.wild.rows]] = True
-        impossible.ravel()[cell[log.wild.rows[log.wild.widths > ABSURD]]] = True
+        unusual.ravel()[cell[log.outlying.rows]] = True
+        impossible.ravel()[cell[log.outlying.rows[log.outlying.widths > IMPOSSIBLE_WIDTHS]]] = True
         fleet = replace(fleet, unusual=unusual, impossible=_of_a_minority(impossible, readings))
     return _with_skipped(Grid(log, fleet, log.names, times, pooled), log.formula.outputs)
 
