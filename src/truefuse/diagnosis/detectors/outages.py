@@ -26,6 +26,8 @@ def find_outages(fleet: Fleet, installed: bool, settings: Thresholds) -> tuple[l
         ongoing = not reporting[last + 1 :].any() and not any(other.ongoing for other in found)
         found.append(Outage("stuck", fleet.clock[first].item(), fleet.clock[last].item(), ongoing))
         reporting[first + 1 : last + 1] = False
+    if not found and fleet.kept is None and not reporting.any():
+        reporting = ~reporting  # The log's empty rows show that readings were due.
     return sorted(found, key=lambda outage: outage.start), reporting
 
 
