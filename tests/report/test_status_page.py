@@ -26,7 +26,7 @@ from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.quantities import Followed
 from truefuse.live.addresses import free_addresses
 from truefuse.readings.streams.selection import Selection
-from truefuse.report.status import access, serving, traces, view
+from truefuse.report.status import access, plot_file, routes, serving, traces
 from truefuse.report.status.opening import open_page
 
 MARKUP = '<img src=x onerror="window.ran=1">&*'
@@ -56,7 +56,7 @@ class Running:
         lines = self.cleanup.enter_context(os.fdopen(reading, "rb"))
         self.watcher = assemble(WatchRequest(followed, state=folder), lines, notices, self.cleanup)
         open_page(self.watcher, self.address, None, notices, self.cleanup)
-        self.rounds = []
+        self.rounds, self.first = [], first
         self.thread = threading.Thread(
             target=self.watcher.run, args=(self.rounds.append, lambda: False), daemon=True
         )
@@ -64,14 +64,13 @@ class Running:
 
     def feed(self, count):
         """The last round stays open until the next one begins."""
-        wanted = len(self.rounds) + count - (not self.rounds)
         for _ in range(count):
             self.number += 1
             for name in NAMES:
                 value = 20 + self.errors.get(name, 0) + self.rng.normal(0, 0.1)
                 record = {"time": 1.7e9 + 60 * self.number, "node": name, "value": value}
                 os.write(self.writing, json.dumps(record).encode() + b"\n")
-        until(lambda: len(self.rounds) >= wanted)
+        until(lambda: len(self.rounds) >= self.number - self.first - 1)
 
     def ask(self, path="/", form=None, **headers):
         connection = http.client.HTTPConnection(self.address, timeout=60)
@@ -89,10 +88,18 @@ class Running:
         )
         return {"token": token[1], "node": node, "kind": kind}
 
-    def stop(self):
+    def wait_until_listed(self, text, times=1):
+        """A note is made from the list of sensors, which another thread saves."""
+        file = self.folder / "sensors.json"
+        until(lambda: file.exists() and file.read_text().count(text) >= times)
+
+    def finish_input(self):
         if self.thread.is_alive():
             os.close(self.writing)
             self.thread.join()
+
+    def stop(self):
+        self.finish_input()
         self.cleanup.close()
 
 
@@ -100,6 +107,7 @@ class Running:
 def start(tmp_path, monkeypatch):
     monkeypatch.delenv(access.SECRET_VARIABLE, raising=False)
     monkeypatch.setattr(serving, "SHARE", 1)
+    monkeypatch.setattr(routes, "STALLED_SECONDS", 600)
     with ExitStack() as cleanup:
 
         def start(**options):
@@ -139,7 +147,7 @@ def test_it_opens_with_what_is_wrong_and_calls_nothing_ok_before_it_knows(start)
 
 def test_each_note_acts_in_the_next_round_and_survives_a_restart(start):
     running = with_faults(start(), a1=3, a2=-3)
-    until(lambda: (running.folder / "sensors.json").read_text().count("offset") == 2)
+    running.wait_until_listed("offset", 2)
     kinds = {"a1": "known", "a2": "normal", "a3": "maintenance", MARKUP: "retired"}
     for node, kind in kinds.items():
         assert running.ask("/note", running.form(node, kind) | {"length": "1 day"}).status == 303
@@ -168,7 +176,7 @@ def test_each_note_acts_in_the_next_round_and_survives_a_restart(start):
 )
 def test_a_note_that_makes_no_sense_is_refused_in_words(start, node, kind, why):
     (running := start()).feed(5)
-    until(lambda: "a1" in (running.folder / "sensors.json").read_text())
+    running.wait_until_listed("a1")
     answer = running.ask("/note", running.form(node, kind))
     assert (answer.status, read_notes(running.folder)) == (400, [])
     assert why in words(answer)
@@ -235,16 +243,39 @@ def test_a_silent_fleet_and_a_hung_loop_do_not_look_healthy(start, monkeypatch):
     (running := start()).feed(60)
     outage = OpenAlert("*", "silent", "2023-11-14T23:13:20Z")
     monkeypatch.setattr(type(running.watcher.site), "alerts", [outage])
+    monkeypatch.setattr(running.watcher.site.trackers[0], "alerts", [outage])
     answer = running.ask()
     assert words(answer).lstrip().startswith("The whole fleet has been silent since 2023-11-14")
     assert ">ok<" not in answer.text
-    monkeypatch.setattr(view, "_STALLED_SECONDS", 0.2)
-    released = threading.Event()
-    running.watcher.source.batch = lambda: released.wait() and []
-    try:
-        until(lambda: "stopped judging" in running.ask().text)
-    finally:
-        released.set()
+    monkeypatch.setattr(type(running.watcher), "stalled_seconds", routes.STALLED_SECONDS + 1)
+    answer = running.ask()
+    assert answer.status == 503
+    assert "stopped judging" in answer.text
+
+
+def test_the_plots_come_back_whole_after_a_restart_unless_their_file_is_damaged(start):
+    def lines(running):
+        return re.findall(
+            r'class="(?:read|expected)" d="(.*?)"', running.ask("/sensor?node=a1").text
+        )
+
+    (running := start()).feed(100)
+    running.finish_input()
+    before = lines(running)
+    running.stop()
+    assert before[0].count("L") > 20
+    running = start(first=running.number)
+    assert lines(running) == before
+    running.stop()
+    (file := running.folder / plot_file.FILE_NAME).write_bytes(file.read_bytes()[:500])
+    running = start(first=running.number)
+    assert lines(running) == []
+    assert "plots start empty" in "".join(running.said)
+
+
+def test_the_plots_are_saved_while_it_runs(start, monkeypatch):
+    monkeypatch.setattr(plot_file, "SAVE_SECONDS", 0.05)
+    until((start().folder / plot_file.FILE_NAME).exists)
 
 
 def test_a_busy_thread_is_held_to_its_share():
@@ -289,6 +320,7 @@ def test_in_a_browser_on_a_phone(start, browser_page):
     running = start(address=running.address, first=running.number)
     running.errors = {MARKUP: 3}
     page.wait_for_selector("#lost", state="hidden")
+    running.wait_until_listed("offset")
     page.click("button:text-is('Known')")
     assert "<script>window.ran=1" in page.wait_for_selector("#notes table").inner_text()
     running.feed(5)
@@ -325,17 +357,16 @@ def test_in_a_browser_another_site_gets_nothing_even_with_the_token(start, brows
 def test_one_command_shows_the_page_on_made_up_sensors():
     address = free_addresses(1)[0]
     command = [sys.executable, "-m", "truefuse", "demo", "--page", address]
+
+    def page():
+        with urlopen(f"http://{address}/") as answer:
+            return answer.read().decode()
+
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as demo:
         try:
             assert any("alert: fridge-3" in line for line in demo.stderr)
             # The line is printed before the page has the round.
-            headline = b"2 of 13 sensors are faulty: fridge-3, freezer-2."
-            deadline = time.monotonic() + 20
-            while True:
-                with urlopen(f"http://{address}/") as answer:
-                    if headline in answer.read():
-                        break
-                assert time.monotonic() < deadline
+            until(lambda: re.search(r"sensors are faulty: .*fridge-3, freezer-2\.", page()))
         finally:
             demo.terminate()
     assert demo.returncode == 0

@@ -78,5 +78,6 @@ def open_outputs(
 
     if asked.home_assistant and watcher.broker:
         from truefuse.fleet.watch.home_assistant import HomeAssistant
+        from truefuse.fleet.watch.sensor_states import SensorStates
 
-        watcher.listeners.append(HomeAssistant(watcher.broker, watcher.site.trackers).update)
+        watcher.listeners.append(HomeAssistant(watcher.broker, SensorStates(watcher.site)).update)

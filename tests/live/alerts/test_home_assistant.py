@@ -12,9 +12,11 @@ from brokers import until
 from truefuse.cli.watch_outputs import AskedOutputs, open_outputs
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import OpenAlert
+from truefuse.fleet.owner.knowledge import Knowledge
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.home_assistant import HomeAssistant
 from truefuse.fleet.watch.quantities import Followed
+from truefuse.fleet.watch.sensor_states import SensorState
 from truefuse.readings.streams.broker import Broker, Login
 from truefuse.readings.streams.selection import Selection
 
@@ -44,27 +46,36 @@ def states(mosquitto):
     return {name: own.state for name, own in entities(mosquitto).items()}
 
 
-def tracker(sensors, label=""):
-    monitor, roster = SimpleNamespace(learning=False), SimpleNamespace(round=0)
-    return SimpleNamespace(
-        sensors=sensors, label=label, alerts=[], suspects=[], monitor=monitor, roster=roster
-    )
+class Fleet:
+    """Stands in for the states of a watcher's sensors."""
+
+    def __init__(self, sensors, labels=("",)):
+        self.sensors, self.labels, self.outage, self.rounds = sensors, labels, None, 0
+
+    def take_round(self, _):
+        pass
+
+    def current(self):
+        verdict = "unknown" if self.outage else "ok"
+        pairs = [(name, label) for label in self.labels for name in self.sensors]
+        return [SensorState(*pair, verdict, outage=self.outage) for pair in pairs]
 
 
 @contextmanager
-def announcing(mosquitto, *trackers):
+def announcing(mosquitto, fleet):
     broker = Broker(Login(broker=mosquitto.url), "truefuse/watch/a b", Notices(lambda _: None))
     with broker:
-        yield HomeAssistant(broker, trackers), broker
+        yield HomeAssistant(broker, fleet), broker
 
 
 def test_a_watch_shows_its_failed_sensor_and_is_unavailable_when_it_ends(mosquitto):
-    readings = 20 + np.random.default_rng(1).normal(0, 0.1, (200, 4)).round(3)
+    readings = 20 + np.random.default_rng(1).normal(0, 0.1, (200, 5)).round(3)
     readings[150:, 3] += 5
-    table = "time,a,b,c,roof\n" + "".join(
+    table = "time,a,b,c,roof,alone\n" + "".join(
         f"{1_700_000_000 + 60 * n},{','.join(map(str, row))}\n" for n, row in enumerate(readings)
     )
-    request = WatchRequest((Followed("value", Selection()),), login=Login(broker=mosquitto.url))
+    followed = Followed("value", Selection(), knowledge=Knowledge(groups={"own": ["alone"]}))
+    request = WatchRequest((followed,), login=Login(broker=mosquitto.url))
     mosquitto.start()
     with ExitStack() as cleanup:
         notices = Notices(lambda _: None)
@@ -72,7 +83,8 @@ def test_a_watch_shows_its_failed_sensor_and_is_unavailable_when_it_ends(mosquit
         open_outputs(AskedOutputs(home_assistant=True), watcher, notices, cleanup)
         until(lambda: watcher.broker.connected)
         watcher.run(lambda _: None, lambda: False)
-        until(lambda: states(mosquitto) == dict.fromkeys("abc", b"OFF") | {"roof": b"ON"})
+        others = {"roof": b"ON", "alone": b"None"}  # Nothing shows that the last one is sound.
+        until(lambda: states(mosquitto) == dict.fromkeys("abc", b"OFF") | others)
         roof = entities(mosquitto)["roof"]
         assert roof.available and roof.config["device_class"] == "problem"
         assert (roof.attributes["verdict"], roof.attributes["kind"]) == ("faulty", "offset")
@@ -86,7 +98,7 @@ def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):
     ids = []
     for names in ODD_NAMES, ODD_NAMES[::-1]:
         mosquitto.heard.clear()
-        with announcing(mosquitto, tracker(names, "t"), tracker(names, "h")):
+        with announcing(mosquitto, Fleet(names, "th")):
             until(lambda: sum(m.topic.endswith("/problem") for m in mosquitto.heard) == 20)
         found = entities(mosquitto)
         ids.append({name: own.config["unique_id"] for name, own in found.items()})
@@ -98,18 +110,20 @@ def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):
 
 
 def test_an_outage_is_a_problem_of_every_sensor(mosquitto):
-    fleet = tracker(["a", "b"])
+    fleet = Fleet(["a", "b"])
     with announcing(mosquitto.start(), fleet) as (home, _):
-        fleet.alerts = [OpenAlert("*", "silent", "2026-03-03T10:20:00Z")]
+        fleet.outage = OpenAlert("*", "silent", "2026-03-03T10:20:00Z")
         home.update(None, [])
         until(lambda: states(mosquitto) == {"a": b"ON", "b": b"ON"})
-        fleet.alerts = []
+        attributes = entities(mosquitto)["a"].attributes
+        assert (attributes["verdict"], attributes["kind"]) == ("unknown", "silent")
+        fleet.outage = None
         home.update(None, [])
         until(lambda: states(mosquitto) == {"a": b"OFF", "b": b"OFF"})
 
 
 def test_it_comes_back_after_restarts_without_what_was_retired_meanwhile(mosquitto):
-    fleet = tracker(["a", "b"])
+    fleet = Fleet(["a", "b"])
     with announcing(mosquitto.start(), fleet) as (home, broker):
         until(lambda: states(mosquitto) == {"a": b"OFF", "b": b"OFF"})
         topic_of_a, topic_of_b = until(
@@ -136,13 +150,13 @@ def test_it_comes_back_after_restarts_without_what_was_retired_meanwhile(mosquit
 
 
 def test_what_an_earlier_run_announced_goes_once_all_have_had_time_to_report(mosquitto):
-    with announcing(mosquitto.start(), tracker(["a", "gone"])):
+    with announcing(mosquitto.start(), Fleet(["a", "gone"])):
         until(lambda: states(mosquitto) == {"a": b"OFF", "gone": b"OFF"})
-    fleet = tracker([])
+    fleet = Fleet([])
     with announcing(mosquitto, fleet) as (home, _):
         until(lambda: len(home._on_broker) == 2)
         home.update(0.0, [])
-        fleet.sensors, fleet.roster.round = ["a"], 10
+        fleet.sensors, fleet.rounds = ["a"], 12
         home.update(0.0, [])
         until(lambda: len(mosquitto.retained("truefuse/watch/a b/sensors/#")) == 2)
     assert states(mosquitto) == {"a": b"OFF"}

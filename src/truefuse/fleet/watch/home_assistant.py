@@ -7,29 +7,26 @@ The payloads hold no template, so a name is only ever text.
 import hashlib
 import re
 from collections import deque
-from collections.abc import Sequence
+from functools import lru_cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from truefuse.fleet.alerts.events import OpenAlert
-from truefuse.fleet.alerts.tracker import AlertTracker
-from truefuse.fleet.owner.notes import EVERY_NODE
-from truefuse.fleet.watch.site import ROUNDS_TO_NAME
+from truefuse.diagnosis.thresholds import DEFAULTS
+from truefuse.fleet.watch.sensor_states import SensorState, SensorStates
 from truefuse.readings.streams.channels import channel
+from truefuse.readings.streams.payloads import MOST_TOPICS
 
 if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
 
 _PREFIX = "homeassistant"
 # "None" is Home Assistant's word for a state that is unknown.
-_STATES = {"faulty": b"ON", "suspect": b"OFF", "ok": b"OFF", "unknown": b"None"}
+_PAYLOADS = {"faulty": b"ON", "suspect": b"OFF", "ok": b"OFF", "unknown": b"None"}
 
 
-class _Finding(msgspec.Struct):
-    """An entity's attributes."""
-
+class _Attributes(msgspec.Struct):
     verdict: str
     kind: str | None = None
     since: str | None = None
@@ -39,37 +36,36 @@ class _Finding(msgspec.Struct):
 class HomeAssistant:
     """All that it says is retained, so it outlasts a restart of Home Assistant or the broker."""
 
-    def __init__(self, broker: "Broker", trackers: Sequence[AlertTracker]) -> None:
-        self._broker, self._trackers = broker, trackers
+    def __init__(self, broker: "Broker", states: SensorStates) -> None:
+        self._broker, self._states = broker, states
         self._watch = _identifier(broker.prefix)
         self._configs = f"{_PREFIX}/binary_sensor/{self._watch}"
         name = broker.prefix.removeprefix("truefuse/watch/")
         self._device = {"identifiers": [self._watch], "name": f"truefuse {name}"}
         self._origin = {"name": "truefuse", "sw_version": version("truefuse")}
-        self._seen: object = None
-        self._shown: dict[str, _Finding] = {}
+        self._shown: dict[str, tuple[_Attributes, bytes]] = {}
         self._on_broker: deque[str] = deque()
         broker.listen(f"{_PREFIX}/status", self._on_status)
         broker.listen(f"{self._configs}/+/config", self._on_config)
         self.update()
 
-    def update(self, *_: object) -> None:
-        """Publish what has changed."""
-        seen = [(o.sensors, o.alerts, o.suspects, o.monitor.learning) for o in self._trackers]
-        if seen != self._seen:
-            self._seen, before, self._shown = seen, self._shown, {}
-            for tracker in self._trackers:
-                for sensor, finding in _findings(tracker).items():
-                    entity = _identifier(*filter(None, [sensor, tracker.label]))
-                    self._shown[entity] = finding
-                    if entity not in before:
-                        self._announce(entity, channel(sensor, tracker.label))
-                    if before.pop(entity, None) != finding:
-                        self._show(entity, msgspec.json.encode(finding), _STATES[finding.verdict])
-            for entity in before:
-                self._withdraw(entity)
+    def update(self, when: float | None = None, _: object = None) -> None:
+        """Publish what has changed. `when` is the time of a new round, if there is one."""
+        if when is not None:
+            self._states.take_round(when)
+        before, self._shown = self._shown, {}
+        for state in self._states.current():
+            entity = _identifier(*filter(None, [state.node, state.label]))
+            shown = _attributes(state), _PAYLOADS["faulty" if state.outage else state.verdict]
+            self._shown[entity] = shown
+            if entity not in before:
+                self._announce(entity, channel(state.node, state.label))
+            if before.pop(entity, None) != shown:
+                self._show(entity, msgspec.json.encode(shown[0]), shown[1])
+        for entity in before:
+            self._withdraw(entity)
         # What an earlier run announced goes too, once every sensor has had time to report.
-        while self._on_broker and self._trackers[0].roster.round >= ROUNDS_TO_NAME:
+        while self._on_broker and self._states.rounds >= DEFAULTS.silent_rounds:
             if (entity := self._on_broker.popleft()) not in self._shown:
                 self._withdraw(entity)
 
@@ -105,22 +101,16 @@ class HomeAssistant:
             self._on_broker.append(topic.split("/")[-2])
 
 
-def _findings(tracker: AlertTracker) -> dict[str, _Finding]:
-    """An alert of the whole fleet is one of each sensor, since none of them can be relied on."""
-
-    def of(verdict: str, alerts: list[OpenAlert]) -> dict[str, _Finding]:
-        last_counts = sorted(alerts, key=lambda alert: not alert.known)
-        return {own.node: _Finding(verdict, own.kind, own.since, own.known) for own in last_counts}
-
-    faulty, suspect = of("faulty", tracker.alerts), of("suspect", tracker.suspects)
-    usual = _Finding("unknown" if tracker.monitor.learning else "ok")
-    return {
-        name: faulty.get(name) or faulty.get(EVERY_NODE) or suspect.get(name, usual)
-        for name in tracker.sensors
-    }
+def _attributes(state: SensorState) -> _Attributes:
+    """An outage is a problem of each sensor, since none of them can then be relied on."""
+    alert = state.finding if state.verdict == "faulty" else state.outage or state.finding
+    if alert is None:
+        return _Attributes(state.verdict)
+    return _Attributes(state.verdict, alert.kind, alert.since, alert.known)
 
 
+@lru_cache(2 * MOST_TOPICS)  # Each round asks again for every sensor's.
 def _identifier(*names: str) -> str:
-    """In the few letters that discovery allows; the digest keeps apart names that look alike."""
+    """In the few characters that discovery allows; the digest keeps apart names that look alike."""
     plain = "_".join(re.findall(r"[a-z0-9]+", " ".join(names).lower()))[:40]
     return f"{plain}-{hashlib.sha256(msgspec.json.encode(names)).hexdigest()[:16]}".lstrip("-")

@@ -16,15 +16,15 @@ from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.owner import inventory, note_file
 from truefuse.fleet.owner.notes import Note, OpenFault, review
 
-# A file's time of change is coarse, so one that changed this lately may change again unseen.
-_COARSE_SECONDS = 0.05
-_PATIENCE = 0.05  # seconds for which a round waits on a writer; the next round tries again
-# A fault that a check knew takes a new watch up to so many rounds to find again.
+# Seconds. A file that changed this recently may change again and keep its modification time.
+_MTIME_RESOLUTION = 0.05
+_LOCK_TIMEOUT = 0.05  # seconds for which a round waits on a writer; the next round tries again
+# A new watch needs up to this many rounds to find a fault that an earlier check had found.
 _ROUNDS_TO_FIND = 4 * DEFAULTS.learning_rounds
 
 
 class LiveNotes:
-    """Those of the state's `folder`, or else only those that came with a baseline.
+    """The notes in the state's `folder`. With no folder, only those `passed` on by a baseline.
 
     Attributes:
         notes: Replaced whenever one changes.
@@ -45,7 +45,7 @@ class LiveNotes:
             self.notes = note_file.read_notes(folder)
 
     def refresh(self, judged_until: float | None) -> None:
-        """Take up what `note` has changed. A file that cannot be read changes nothing."""
+        """Read what `note` has changed. A file that cannot be read changes nothing."""
         if not self._folder:
             return
         stamp: tuple[int, ...] = ()
@@ -55,12 +55,12 @@ class LiveNotes:
         if stamp == self._stamp:
             return
         try:
-            notes = note_file.read_notes(self._folder, _PATIENCE)
+            notes = note_file.read_notes(self._folder, _LOCK_TIMEOUT)
         except (TruefuseError, OSError) as error:
             self._notices.warn("notes", f"{error}; the notes stay as they were", per_minute=1)
             return
         self._stamp = (
-            None if stamp and abs(time.time() - stamp[0] / 1e9) < _COARSE_SECONDS else stamp
+            None if stamp and abs(time.time() - stamp[0] / 1e9) < _MTIME_RESOLUTION else stamp
         )
         before = {note.number for note in self.notes}
         new = [note for note in notes if note.number not in before]
@@ -69,7 +69,7 @@ class LiveNotes:
                 "note", f"note {note.number}: {note.node}: {note.kind}", 30
             )
         self.notes = self.notes if notes == self.notes else notes
-        # The list of sensors, from which `note` has taken the time, may have been a little old.
+        # `note` took its start from the saved list of sensors, which may be a few rounds old.
         self._update([replace(note, start=judged_until) for note in new if note.from_now])
 
     def is_retired(self, quantity: str, node: str, now: float) -> bool:

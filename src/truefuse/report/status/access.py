@@ -11,14 +11,14 @@ from truefuse.common.errors import TruefuseError
 from truefuse.live.addresses import LOOPBACK, is_loopback, split_address
 
 SECRET_VARIABLE = "TRUEFUSE_PAGE_SECRET"
-SHORTEST_SECRET = 12  # letters; too many to guess at the pace of the page's answers
+SHORTEST_SECRET = 12  # characters; too many to guess at the pace of the page's answers
 
 
 def read_secret(file: Path | None) -> str | None:
     secret = file.read_text("utf-8-sig", "replace") if file else os.environ.get(SECRET_VARIABLE)
     if secret is not None and len(secret := secret.strip()) < SHORTEST_SECRET:
         source = file or SECRET_VARIABLE
-        raise TruefuseError(f"the secret in {source} needs at least {SHORTEST_SECRET} letters")
+        raise TruefuseError(f"the secret in {source} needs at least {SHORTEST_SECRET} characters")
     return secret
 
 

@@ -1,4 +1,4 @@
-"""`--page`: the status page, put on a watcher."""
+"""`--page`: starts the status page of a watcher."""
 
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -20,6 +20,7 @@ def open_page(
     if not all(map(find_spec, ["flask", "waitress"])):
         raise TruefuseError('--page needs the live extra: pip install "truefuse[live]"')
     from truefuse.report.status.access import PageAccess, listen, read_secret
+    from truefuse.report.status.plot_file import PlotFile
     from truefuse.report.status.routes import StatusRoutes
     from truefuse.report.status.serving import ThrottledServer
     from truefuse.report.status.view import StatusView
@@ -28,6 +29,7 @@ def open_page(
     secret, view = read_secret(secret_file), StatusView(watcher)
     listener, url = listen(address, secret is not None)
     routes = StatusRoutes(view, watcher.folder, PageAccess(secret), notices)
+    cleanup.enter_context(PlotFile(watcher.folder, view.traces, notices))
     watcher.listeners.append(view.take_round)
     cleanup.callback(ThrottledServer(routes.application, listener).close)
     notices.tell(f"the status page is at {url}")

@@ -20,6 +20,7 @@ from truefuse.report.status.access import PageAccess, protect
 from truefuse.report.status.view import SensorRow, StatusView, by_group, sensor_link
 
 MAINTENANCE = {"1 hour": 3600, "4 hours": 4 * 3600, "1 day": 86_400, "1 week": 7 * 86_400}
+STALLED_SECONDS = 30  # far longer than any round takes; `monitoring/rules.yml` has it too
 _PLOTTED_FAULTS, _RECENT, _OF_ONE_SENSOR = 3, 30, 200
 
 
@@ -41,7 +42,7 @@ class StatusRoutes:
     def _admit(self) -> Response | None:
         if refusal := self._access.refusal(request):
             return refusal
-        if self._view.is_stalled():
+        if self._view.watcher.stalled_seconds > STALLED_SECONDS:
             why = "watch is running, but has stopped judging readings. Restart it.\n"
             return Response(why, 503, mimetype="text/plain")
         return None
@@ -71,7 +72,7 @@ class StatusRoutes:
         return self._page(
             "status_fleet.html",
             headline=self._view.headline(rows),
-            cards=[(r, self._view.plots(r, 1), self._detail(r)) for r in wrong[:_PLOTTED_FAULTS]],
+            cards=[(row, self._view.plots(row, 1)) for row in wrong[:_PLOTTED_FAULTS]],
             others=wrong[_PLOTTED_FAULTS:],
             groups=by_group(rows),
             events=self._view.events(self._log.recent(_RECENT)),
@@ -88,7 +89,6 @@ class StatusRoutes:
             node=node,
             label=label,
             row=row,
-            detail=self._detail(row) if row else "",
             plots=self._view.plots(row) if row else [],
             events=self._view.events(self._log.of_sensor(node, label, _OF_ONE_SENSOR)),
             notes=own[::-1][:_OF_ONE_SENSOR],
@@ -99,11 +99,6 @@ class StatusRoutes:
     def _find(self, node: str, label: str, notes: list[Note]) -> SensorRow | None:
         rows = self._view.sensors(notes)
         return next((row for row in rows if (row.node, row.label) == (node, label)), None)
-
-    def _detail(self, row: SensorRow) -> str:
-        """The evidence with which its alert opened."""
-        latest = self._log.of_sensor(row.node, row.label, 1) if row.verdict == "faulty" else []
-        return "".join(entry.detail for entry in latest if entry.event.event == "opened")
 
     def _note(self) -> AnyResponse:
         form = request.form
@@ -116,7 +111,7 @@ class StatusRoutes:
             self._folder,
             node,
             kind,
-            end=iso_time(self._view.now + seconds) if seconds else None,
+            end=iso_time(self._view.states.now + seconds) if seconds else None,
             quantity=row.quantity if label else None,
             text=form.get("text", "").strip(),
         )
@@ -124,9 +119,9 @@ class StatusRoutes:
 
     def _end(self) -> AnyResponse:
         """Maintenance that is under way ends now, so that its readings are never judged."""
-        number, now = request.form.get("number", 0, int), self._view.now
+        number, now = request.form.get("number", 0, int), self._view.states.now
         notes = [own for own in note_file.read_notes(self._folder) if own.number == number]
-        if under_way := [own for own in notes if self._view.is_under_way(own)]:
+        if under_way := [own for own in notes if self._view.states.is_under_way(own)]:
             note_file.update_notes(self._folder, [replace(own, end=now) for own in under_way])
         elif notes and "remove" in request.form:
             note_file.remove_note(self._folder, number)

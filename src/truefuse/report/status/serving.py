@@ -1,4 +1,4 @@
-"""A web server beside the rounds, which it cannot starve however it is asked."""
+"""A web server whose processor time is limited, so that no flood of requests delays a round."""
 
 import logging
 import socket
@@ -14,7 +14,8 @@ from waitress.server import create_server
 # Of one core, for each of the two threads. Python runs one thread at a time, so the rest is the
 # rounds'. A thread that has been idle may take `_BURST_SECONDS` at once.
 SHARE, _BURST_SECONDS = 0.1, 0.3
-MOST_CONNECTIONS = 200
+# macOS lets a process open 256 files, and the rounds need some for the state and the broker.
+MOST_CONNECTIONS = 100
 _IDLE_SECONDS = 10  # after which a connection that does nothing is closed
 _LONGEST_REQUEST = 32_768  # bytes; room for a note's text in any alphabet
 

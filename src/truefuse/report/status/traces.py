@@ -3,9 +3,10 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from truefuse.common.arrays import Floats
 
@@ -51,6 +52,14 @@ class _Ring:
         self.times[point % POINTS] = time
         self.rounds += 1
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            "times": self.times,
+            "values": self.values,
+            "sums": self._sums,
+            "counts": self._counts,
+        }
+
     def of(self, place: int) -> SensorTrace:
         points = math.ceil(self.rounds / self.stride)
         order = np.arange(max(points - POINTS, 0), points) % POINTS
@@ -86,6 +95,24 @@ class Traces:
                     ring.reorder([before.get(name, -1) for name in names])
             for ring in self._rings:
                 ring.add(time, values, self._angle)
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        with self._lock:
+            state = {"names": np.array(self._names, str), "rounds": np.array(self._rings[0].rounds)}
+            for ring in self._rings:
+                state |= {f"{ring.stride}.{n}": own.copy() for n, own in ring.arrays().items()}
+        return state
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Nothing changes if it raises, as it does for a state of another shape."""
+        names, rings = [str(name) for name in state["names"]], [_Ring(n) for n in STRIDES]
+        for ring in rings:
+            ring.rounds = int(state["rounds"])
+            ring.reorder([-1] * len(names))
+            for name, array in ring.arrays().items():
+                array[:] = state[f"{ring.stride}.{name}"].reshape(array.shape)
+        with self._lock:
+            self._names, self._rings = names, rings
 
     def of(self, name: str) -> list[SensorTrace]:
         """The latest rounds; and each longer view, once the one before it cannot hold them all."""

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -14,18 +14,18 @@ import numpy as np
 from truefuse.common.text import counted, some
 from truefuse.diagnosis.findings import VERDICTS
 from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.alerts.event_log import Entry
-from truefuse.fleet.alerts.events import Event, OpenAlert
+from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.owner.notes import EVERY_NODE, Note
 from truefuse.fleet.watch.process import Watcher
+from truefuse.fleet.watch.quantities import digest
+from truefuse.fleet.watch.sensor_states import SensorState, SensorStates
 from truefuse.readings.clock import Clock
 from truefuse.report.check.sketches import Sketch, sketch_of
 from truefuse.report.check.words import OutageRow, outage_sentence
-from truefuse.report.status.traces import POINTS, SensorTrace, Traces
+from truefuse.report.status.traces import SensorTrace, Traces
 
-_STALLED_SECONDS = 30  # with no round or turn of the loop; far longer than any review
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -59,66 +59,32 @@ class EventRow(NamedTuple):
     words: str
 
 
-class _LastRound(NamedTuple):
-    names: list[str]
-    baseline: Baseline | None
-    latest: dict[str, tuple[float, float | None]]  # each sensor's last reading, and the expected
-
-
 class StatusView:
     """`take_round` runs in the watcher's loop, and all else on the server's thread."""
 
     def __init__(self, watcher: Watcher) -> None:
-        self.watcher = watcher
+        self.watcher, self.states = watcher, SensorStates(watcher.site)
         self.clock = Clock(True, watcher.site.zone)
-        self._trackers = {own.label: own for own in watcher.site.trackers}
         self._followed = {own.tracker.label: own.asked for own in watcher.site.quantities}
         self._traces = {label: Traces(own.angle) for label, own in self._followed.items()}
-        self._last = {
-            label: _LastRound(list(own.roster.names), own.monitor.baseline, {})
-            for label, own in self._trackers.items()
-        }
-        self._turned = watcher.turns, time.monotonic()
-        for label in self._trackers:
-            self._recall(label)
-        self._judged = watcher.site.trackers[0].monitor.time or time.time(), time.monotonic()
-
-    def _recall(self, label: str) -> None:
-        """A saved state has the latest readings, though not what was expected of them."""
-        state, names = self._trackers[label].monitor.state(), self._last[label].names
-        rounds = zip(state["times"][-POINTS:], state["record"][:, 0, -POINTS:].T, strict=True)
-        for when, readings in rounds:
-            self._traces[label].add(when, names, dict(zip(names, readings, strict=True)), {})
-
-    def take_round(self, when: float | None, _: list[Event]) -> None:
-        if when is None:
-            return
-        self._judged = when, time.monotonic()
-        for label, own in self._trackers.items():
-            names, before = list(own.roster.names), self._last[label].latest
-            self._traces[label].add(when, names, own.readings, own.expected)
-            latest = {name: before[name] for name in names if name in before}
-            latest |= {n: (value, own.expected.get(n)) for n, value in own.readings.items()}
-            self._last[label] = _LastRound(names, own.monitor.baseline, latest)
 
     @property
-    def now(self) -> float:
-        """By the readings' clock, which is that of the notes."""
-        when, at = self._judged
-        return when + time.monotonic() - at
+    def traces(self) -> dict[str, Traces]:
+        """By a key that says what each one measures."""
+        return {digest([n, self._followed[n].subject]): own for n, own in self._traces.items()}
+
+    @property
+    def has_several_quantities(self) -> bool:
+        return len(self._followed) > 1
+
+    def take_round(self, when: float | None, _: list[Event]) -> None:
+        if when is not None:
+            self.states.take_round(when)
+            for own in self.watcher.site.trackers:
+                self._traces[own.label].add(when, own.roster.names, own.readings, own.expected)
 
     def time(self, seconds: float) -> str:
         return self.clock.short(round(seconds))
-
-    def is_under_way(self, note: Note) -> bool:
-        """Whether it is a maintenance that has begun and not ended."""
-        return note.kind == "maintenance" and (note.start or 0) <= self.now < (note.end or math.inf)
-
-    def is_stalled(self) -> bool:
-        """Whether the loop has hung, as far as the page's requests show."""
-        if self._turned[0] != self.watcher.turns:
-            self._turned = self.watcher.turns, time.monotonic()
-        return time.monotonic() - max(self._turned[1], self._judged[1]) > _STALLED_SECONDS
 
     def last_reading(self) -> str:
         if (came := self.watcher.last_reading_at) is None:
@@ -133,55 +99,19 @@ class StatusView:
                 by_kind[alert.kind].append(alert)
         for kind, own in by_kind.items():
             since = self.time(max(_seconds(alert.since) for alert in own))
-            which = some((alert.quantity for alert in own), 3) * (len(own) < len(self._trackers))
+            which = some((alert.quantity for alert in own), 3) * (len(own) < len(self._followed))
             words = outage_sentence(OutageRow(kind, since, "ongoing", which))
             told.append((words, all(alert.known for alert in own)))
         return told
 
     def sensors(self, notes: Sequence[Note]) -> list[SensorRow]:
         """The most serious and the newest faults first; the known ones last."""
-        alerts = self.watcher.site.alerts
-        pauses = {(note.node, note.quantity) for note in notes if self.is_under_way(note)}
-        rows = [row for label in self._trackers for row in self._rows(label, alerts, pauses)]
+        states, rows = self.states.current(notes), []
+        for label, asked in self._followed.items():
+            own = [state for state in states if state.label == label]
+            groups = asked.knowledge.group_names([state.node for state in own])
+            rows += [_row(*pair, asked.name) for pair in zip(own, groups, strict=True)]
         return sorted(rows, key=_seriousness)
-
-    def _rows(
-        self, label: str, alerts: list[OpenAlert], pauses: set[tuple[str, str | None]]
-    ) -> list[SensorRow]:
-        tracker, asked, rows = self._trackers[label], self._followed[label], []
-        names, baseline, latest = self._last[label]
-        found = {own.node: ("suspect", own) for own in tracker.suspects}
-        found |= {own.node: ("faulty", own) for own in alerts if own.quantity == label}
-        outage = any(own.node == EVERY_NODE and own.quantity in (label, "") for own in alerts)
-        learnt = baseline.groups.tolist() if baseline else [-1] * len(names)
-        sizes, by_formula = Counter(learnt), asked.past and asked.past.prediction
-        for name, number, given in zip(
-            names, learnt, asked.knowledge.group_names(names), strict=True
-        ):
-            if name in tracker.roster.retired:
-                continue
-            paused = any((n, q) in pauses for n in (name, EVERY_NODE) for q in (None, asked.name))
-            compared = number >= 0 and (sizes[number] > 1 or by_formula)
-            judged = (compared or asked.knowledge.limits) and name in latest
-            judged = judged and not (outage or paused)
-            verdict, alert = found.get(name, ("ok" if judged else "unknown", None))
-            silent = outage or (alert and alert.kind == "silent")
-            reading, expected = (None, None) if silent else latest.get(name, (None, None))
-            group = given or (f"group {number + 1}" if number >= 0 else "in no group yet")
-            rows.append(
-                SensorRow(
-                    name,
-                    label,
-                    asked.name,
-                    f"{label}: {group}" if label else group,
-                    verdict,
-                    alert.kind if alert else "",
-                    _seconds(alert.since) if alert else None,
-                    "known" if alert and alert.known else "maintenance" * paused,
-                    *_numbers(reading, expected),
-                )
-            )
-        return rows
 
     def headline(self, rows: Sequence[SensorRow]) -> str:
         faulty, suspects, unknown = (
@@ -197,7 +127,8 @@ class StatusView:
         elif not self.watcher.line:
             return "Waiting for readings."
         elif self.watcher.line["learning"]:
-            return f"Still learning: alerts begin after about {DEFAULTS.learning_rounds} rounds."
+            rounds = DEFAULTS.learning_rounds
+            return f"Still learning how the sensors read, which takes about {rounds} rounds."
         elif len(unknown) == len(rows):
             return "No sensor can be judged."
         else:
@@ -239,8 +170,24 @@ class StatusView:
         )
 
 
+def _row(state: SensorState, named_group: str | None, quantity: str) -> SensorRow:
+    finding, label = state.finding, state.label
+    group = named_group or (f"group {state.group + 1}" if state.group >= 0 else "in no group yet")
+    return SensorRow(
+        state.node,
+        label,
+        quantity,
+        f"{label}: {group}" if label else group,
+        state.verdict,
+        finding.kind if finding else "",
+        _seconds(finding.since) if finding else None,
+        "known" if finding and finding.known else "maintenance" * state.in_maintenance,
+        *_numbers(state.reading, state.expected),
+    )
+
+
 def by_group(rows: Sequence[SensorRow]) -> list[tuple[str, list[SensorRow]]]:
-    """Each sensor keeps its place whatever its verdict, so that nothing moves under a finger."""
+    """Each sensor keeps its place whatever its verdict, so that no link moves as it is pressed."""
     groups = defaultdict(list)
     for row in sorted(rows, key=lambda row: _natural(row.node)):
         groups[row.group].append(row)

@@ -1,5 +1,5 @@
 // Keeps the parts marked `data-live` up to date, and says so when it cannot.
-const PAUSE = 2000, PATIENCE = 8000;  // milliseconds
+const PAUSE = 2000, TIMEOUT = 8000;  // milliseconds
 const lost = document.getElementById("lost");
 let heard = new Date();
 
@@ -8,7 +8,7 @@ function update(shown, fresh) {
   if (shown.isEqualNode(fresh)) return;
   if (shown.nodeName !== fresh.nodeName) return shown.replaceWith(fresh);
   if (!(shown instanceof Element)) return void (shown.nodeValue = fresh.nodeValue);
-  // A button must not come to mean another sensor or note between two glances.
+  // A button must not come to mean another sensor or note while somebody reaches for it.
   if (shown.matches("form")) return shown.replaceWith(fresh);
   for (const name of shown.getAttributeNames())
     if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
@@ -22,7 +22,7 @@ function update(shown, fresh) {
 async function fetchParts() {
   // A URL that holds a password cannot be fetched; the browser remembers the password anyway.
   const url = location.origin + location.pathname + location.search;
-  const options = { headers: { "X-Parts": "1" }, signal: AbortSignal.timeout(PATIENCE) };
+  const options = { headers: { "X-Parts": "1" }, signal: AbortSignal.timeout(TIMEOUT) };
   const answer = await fetch(url, options), text = await answer.text();
   if (!answer.ok) throw new Error(text.slice(0, 300), { cause: "refused" });
   return new DOMParser().parseFromString(text, "text/html");
@@ -41,7 +41,7 @@ async function refresh() {
     lost.hidden = true;
   } catch (error) {
     const why = error.cause === "refused" ? error.message : "It may have stopped, or the network is down.";
-    lost.textContent = `watch has not answered since ${heard.toLocaleString()}, so all below is out of date. ${why}`;
+    lost.textContent = `watch has not answered since ${heard.toLocaleString()}, so this page is out of date. ${why}`;
     document.title = "watch does not answer";
     lost.hidden = false;
   }
