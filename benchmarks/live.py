@@ -21,14 +21,14 @@ from benchmarks.table import Row
 from truefuse.live.addresses import free_addresses
 from truefuse.live.provision import folders
 from truefuse.live.provision.planning import plan
-from truefuse.live.rehearsal import samples
-from truefuse.live.rehearsal.processes import Rehearsal
+from truefuse.live.trial import samples
+from truefuse.live.trial.processes import TrialRun
 
 
 @contextmanager
 def running(
     graph: nx.Graph, period: float, rounds: int
-) -> Iterator[tuple[Rehearsal, Iterator[None]]]:
+) -> Iterator[tuple[TrialRun, Iterator[None]]]:
     graph = nx.relabel_nodes(graph, "n{}".format)
     names, count = list(graph), len(graph)
     network, _ = plan("y ~ a + b", period, "trust", {}, None)
@@ -37,7 +37,7 @@ def running(
         folders.create(Path(folder), graph, network, addresses)
         _, readings = samples.simulated(network.design.coefficients, count, seed=1)
         readings = samples.with_liars(readings, names, names[:1], 1.0)
-        with Rehearsal(Path(folder), period) as run:
+        with TrialRun(Path(folder), period) as run:
             yield run, run.play(islice(readings, rounds))
 
 

@@ -12,6 +12,7 @@ tests:
       - {series: 'truefuse_alert{job="site", instance="a", sensor="z", kind="offset"}', values: 1x70}
     alert_rule_test:
       - {alertname: TruefuseSensorFaulty, eval_time: 10m}
+      - {alertname: TruefuseNodeDistrusted, eval_time: 10m}
   - name: most neighbours make a finding, and half do not
     interval: 1m
     input_series:
@@ -32,11 +33,20 @@ tests:
       - {series: 'truefuse_neighbour_up{job="site", instance="d", neighbour="z"}', values: 1x70}
       - {series: 'truefuse_neighbour_reading{job="site", instance="d", neighbour="z"}', values: 1x70}
       - {series: 'truefuse_alert{job="site", instance="b", sensor="z", kind="offset"}', values: 1x70}
+      - {series: 'truefuse_alert{job="site", instance="a", sensor="z", kind="offset"}', values: _x20 1x50}
+      - {series: 'truefuse_alert{job="site", instance="c", sensor="z", kind="drift"}', values: _x30 1x40}
     alert_rule_test:
-      - {alertname: TruefuseSensorFaulty, eval_time: 9m}
-      - {alertname: TruefuseSensorFaulty, eval_time: 11m}
-      - alertname: TruefuseSensorFaulty
+      - {alertname: TruefuseNodeDistrusted, eval_time: 9m}
+      - {alertname: TruefuseNodeDistrusted, eval_time: 11m}
+      - alertname: TruefuseNodeDistrusted
         eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: site, severity: warning, sensor: z}
+            exp_annotations: {summary: "3 nodes, most of those that can tell, distrust z"}
+      - {alertname: TruefuseSensorFaulty, eval_time: 29m}
+      - {alertname: TruefuseNodeDistrusted, eval_time: 33m}
+      - alertname: TruefuseSensorFaulty
+        eval_time: 33m
         exp_alerts:
           - exp_labels: {job: site, severity: warning, sensor: z}
             exp_annotations: {summary: "3 nodes, most of those that can tell, find z faulty"}
@@ -53,7 +63,7 @@ tests:
       - {series: 'truefuse_neighbour_up{job="site", instance="b", neighbour="z"}', values: 0x70}
       - {series: 'truefuse_neighbour_reading{job="site", instance="b", neighbour="z"}', values: 0x70}
     alert_rule_test:
-      - {alertname: TruefuseSensorFaulty, eval_time: 20m}
+      - {alertname: TruefuseNodeDistrusted, eval_time: 20m}
       - {alertname: TruefuseLinkDown, eval_time: 20m}
       - alertname: TruefuseNodeGone
         eval_time: 3m
@@ -174,3 +184,15 @@ tests:
           - exp_labels: {job: truefuse-watch, severity: critical, instance: never}
             exp_annotations: {summary: "truefuse watch on never does not answer, so no sensor is watched"}
       - {alertname: TruefuseWatchDown, eval_time: 1h, exp_alerts: *dead}
+  - name: a watch that hangs while its metrics answer, and one with a single long round
+    interval: 1m
+    input_series:
+      - {series: 'truefuse_stalled_seconds{job="site", instance="hangs"}', values: 0x4 60+60x10}
+      - {series: 'truefuse_stalled_seconds{job="site", instance="slow"}', values: 0x6 40 0x10}
+    alert_rule_test:
+      - {alertname: TruefuseWatchStalled, eval_time: 4m}
+      - alertname: TruefuseWatchStalled
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: site, severity: critical, instance: hangs}
+            exp_annotations: {summary: "truefuse watch on hangs has hung, so no sensor is watched"}

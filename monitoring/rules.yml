@@ -3,7 +3,7 @@
 groups:
   - name: truefuse
     rules:
-      # What each node holds against a sensor, by an alert or by a trust under 0.2.
+      # A node accuses a sensor by an alert, or by a trust under 0.2.
       - record: truefuse:accusation
         expr: |
           max by (job, instance, sensor) (
@@ -21,6 +21,13 @@ groups:
               label_replace(truefuse_neighbour_up, "sensor", "$1", "neighbour", "(.*)")
             ) or truefuse:accusation
           )
+      # The number of alerts about a sensor, if two or more of its judges, and most, have one.
+      - record: truefuse:faulty
+        expr: |
+          count by (job, sensor) (
+            max by (job, instance, sensor) (truefuse_alert{kind!="silent"} == 1)
+            and on (job, instance) truefuse_node_info
+          ) >= 2 > truefuse:judges / 2
       # How many more liars a node can outvote: they must stay under half of its voices.
       - record: truefuse:spare_liars
         expr: |
@@ -30,14 +37,19 @@ groups:
           )
 
       - alert: TruefuseSensorFaulty
-        expr: |
-          count by (job, sensor) (truefuse:accusation) >= 2
-          and count by (job, sensor) (truefuse:accusation) > truefuse:judges / 2
+        expr: truefuse:faulty
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} nodes, most of those that can tell, find {{ $labels.sensor }} faulty"
-      # `truefuse watch` sees the whole fleet, so its word is enough.
+      # Its readings raise too few alerts, but the estimates leave it out. It may have been captured.
+      - alert: TruefuseNodeDistrusted
+        expr: count by (job, sensor) (truefuse:accusation) >= 2 > truefuse:judges / 2 unless truefuse:faulty
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes, most of those that can tell, distrust {{ $labels.sensor }}"
+      # `truefuse watch` sees the whole fleet, so its alert needs no majority.
       - alert: TruefuseWatchAlert
         expr: truefuse_alert == 1 unless on (job, instance) truefuse_node_info
         for: 2m
@@ -53,6 +65,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "truefuse watch on {{ $labels.instance }} does not answer, so no sensor is watched"
+      # The metrics have a thread of their own, so they still answer when the rest has hung.
+      - alert: TruefuseWatchStalled
+        expr: truefuse_stalled_seconds > 30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "truefuse watch on {{ $labels.instance }} has hung, so no sensor is watched"
       - alert: TruefuseSensorSilent
         expr: truefuse_node_info and on (job, instance) truefuse_sensor_silent == 1
         for: 2m

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from truefuse.common.notices import Notices
-from truefuse.live.node.clock import CATCH_UP, Schedule, SkewWatch, clock_limit
+from truefuse.live.node.clock import CATCH_UP, Schedule, SkewDetector, clock_limit
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_slow_network_does_not_wait_long_for_the_dead():
 
 def test_a_backlog_is_not_taken_for_a_wrong_clock(capsys):
     now = 0.0
-    watch = SkewWatch(1.0, lambda: now)
+    watch = SkewDetector(1.0, lambda: now)
     for offset in [-9, -8, -7, -6, -5, -4, 0.01]:
         watch.note("thawed", offset)
     for now in range(10):

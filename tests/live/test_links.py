@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 import truefuse
 from truefuse.live.addresses import free_addresses, split_address
-from truefuse.live.node.transport import MOST_STRANGERS, Transport
+from truefuse.live.node.transport import MOST_UNAUTHENTICATED, Transport
 from truefuse.live.wire import GREETING, ConnectionFailedError, dial
 
 
@@ -124,7 +124,7 @@ def test_idle_callers_do_not_push_out_a_neighbour_and_packets_may_come_in_pieces
     ((found, connection),) = arrived
     assert found == packet
     transport.heard_on(connection, "b")
-    first, *_ = [call() for _ in range(MOST_STRANGERS + 5)]
+    first, *_ = [call() for _ in range(MOST_UNAUTHENTICATED + 5)]
     assert first.recv(100, socket.MSG_WAITALL) == b"\x0a\x00" + GREETING  # and then the end
     assert transport.send("b", packet)
     assert neighbour.recv(54, socket.MSG_WAITALL).endswith(packet)

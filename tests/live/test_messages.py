@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from truefuse.live.design import Design
-from truefuse.live.node.clock import CATCH_UP, SkewWatch
+from truefuse.live.node.clock import CATCH_UP, SkewDetector
 from truefuse.live.node.inbox import NodeInbox
 from truefuse.live.node.messages import Flags, Phase, Reason, RefusedError, Sealer, name_tag
 from truefuse.live.provision import folders
@@ -86,7 +86,7 @@ def test_a_neighbour_with_the_key_must_still_send_sense(nodes, values, reason):
 
 
 def inbox_at(nodes, round):
-    inbox = NodeInbox(Sealer(nodes["a"]), SkewWatch(0.05))
+    inbox = NodeInbox(Sealer(nodes["a"]), SkewDetector(0.05))
     inbox.begin(round)
     return inbox
 

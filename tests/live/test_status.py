@@ -58,6 +58,12 @@ def test_a_finding_takes_what_most_say_and_its_own_word_counts_only_against_it(s
     assert assessed(nodes, **confessed)[1]["e"].finding
 
 
+def test_low_trust_never_makes_a_sensor_faulty(site):
+    alerts = {name: {"alerts": [("e", "offset", "5")]} for name in "ab"}
+    status, found = assessed(site.create("abcde"), everyone={"distrusts": "e"}, **alerts)
+    assert (found["e"].finding.kind, status.sound) == ("distrusted", False)
+
+
 def test_a_node_cannot_accuse_one_that_it_has_no_link_to(site):
     nodes = site.create(nx.cycle_graph("abcde"))
     _, found = assessed(nodes, **{n: {"alerts": [("a", "dead", "1")]} for n in "bcd"})
@@ -144,6 +150,7 @@ def test_the_status_of_real_nodes(site, cli, until, tmp_path):
         "truefuse_alert",
         "truefuse_reading",
         "truefuse_sensors",
+        "truefuse_stalled_seconds",
     }
 
     site.running["c"].popen.kill()

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from truefuse.common.notices import Notices
-from truefuse.live import outlet
+from truefuse.live import line_writer
 from truefuse.live.addresses import split_address
 from truefuse.live.node.checkpoint import StateFile
 
@@ -100,10 +100,10 @@ def test_a_closed_output_gets_one_line_and_the_state_is_saved(site):
     assert saved_round(site.folder / "a")
 
 
-def test_an_unread_outlet_keeps_the_newest_whole_lines(monkeypatch):
-    monkeypatch.setattr(outlet, "MOST_UNREAD", 1000)
+def test_an_unread_output_keeps_the_newest_whole_lines(monkeypatch):
+    monkeypatch.setattr(line_writer, "MOST_UNREAD", 1000)
     reader, writer = full_pipe()
-    lines = outlet.Outlet(writer)
+    lines = line_writer.LineWriter(writer)
     for number in range(1000):
         lines.put(b"%09d\n" % number)
     assert lines.dropped == 900

@@ -47,6 +47,12 @@ def test_systemd_reads_the_command_back(tmp_path, monkeypatch, state):
     assert "Restart=always" in text and "hunter2" not in text
 
 
+def test_it_says_when_the_unit_will_lack_a_variable_that_is_set_here(monkeypatch):
+    monkeypatch.setenv("TRUEFUSE_PAGE_SECRET", "hunter2hunter2")
+    done = unit(*SOURCE, "--page", "8080")
+    assert "TRUEFUSE_PAGE_SECRET is set here" in done.stderr and "hunter2" not in done.output
+
+
 def test_a_line_break_in_an_option_adds_no_setting():
     assert "\nUser=root" not in unit(*SOURCE, "--value", "t\nUser=root").stdout
 

@@ -12,14 +12,14 @@ from truefuse.cli.reading import with_reading_options
 from truefuse.cli.shared import AsJson, print_json
 
 if TYPE_CHECKING:
-    from truefuse.live.rehearsal.processes import Rehearsal, Round
+    from truefuse.live.trial.processes import Round, TrialRun
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Set up, change and try a live network."
 )
 
 BASE_PORT = 7450
-Folder = Annotated[Path, Argument(metavar="DIR", help="The network: one folder a node.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The network's folder.")]
 Name = Annotated[str, Argument(metavar="NAME", help="The node.")]
 
 
@@ -27,18 +27,23 @@ Name = Annotated[str, Argument(metavar="NAME", help="The node.")]
 def init(
     folder: Folder,
     links: Annotated[Path, Option(metavar="FILE", help="A table of linked pairs of nodes.")],
-    model: Annotated[str, Option(metavar="FORMULA", help="Such as 'y ~ u1 + u2'.")],
+    model: Annotated[
+        str, Option(metavar="FORMULA", help="What the nodes estimate, such as 'y ~ u1 + u2'.")
+    ],
     period: Annotated[float, Option(metavar="SECONDS", help="The time between rounds.")],
     addresses: Annotated[
         Path | None,
-        Option(metavar="FILE", help="A table with the columns node and address; else loopback."),
+        Option(metavar="FILE", help="A table of node and address. By default, all run here."),
     ] = None,
     base_port: Annotated[
         int, Option(metavar="N", help="The first port, for addresses without one.")
     ] = BASE_PORT,
-    method: Annotated[str, Option(metavar="NAME", help="Or FILE.py:FUNCTION.")] = "trust",
+    method: Annotated[
+        str, Option(metavar="NAME", help="A built-in method, or FILE.py:FUNCTION.")
+    ] = "trust",
     memory: Annotated[
-        str | None, Option(metavar="N", help="Rounds to remember, inf, or auto (the default).")
+        str | None,
+        Option(metavar="N", help="How many rounds to remember: N, inf or auto (default)."),
     ] = None,
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method; repeatable.")
@@ -59,7 +64,7 @@ def init(
         ),
     ] = "",
 ) -> None:
-    """Write one folder a node, with its settings, the keys of its links and its systemd unit."""
+    """Write a folder for each node, with its settings, its keys and its systemd unit."""
     from truefuse.common.errors import TruefuseError
     from truefuse.common.options import parse_options
     from truefuse.live.addresses import LOOPBACK, assign_addresses, read_addresses
@@ -69,7 +74,9 @@ def init(
     from truefuse.readings.tables.links import read_links
 
     if feed and start:
-        raise TruefuseError("a --feed may be started again, so --start cannot number its lines")
+        raise TruefuseError(
+            "give --feed or --start, not both: a feed that restarts has no line numbers"
+        )
     graph = read_links(links)
     wanted = read_addresses(addresses, graph) if addresses else dict.fromkeys(graph, LOOPBACK)
     options = parse_options([*(option or []), *([] if memory is None else [f"memory={memory}"])])
@@ -97,7 +104,8 @@ def add(
         list[str], Option("--neighbour", metavar="NAME", help="A node to link it to; repeatable.")
     ],
     address: Annotated[
-        str | None, Option(metavar="HOST[:PORT]", help="Where it listens; else loopback.")
+        str | None,
+        Option(metavar="HOST[:PORT]", help="Where it listens. By default, on this machine."),
     ] = None,
 ) -> None:
     """Add a node. Only its neighbours' folders change."""
@@ -121,7 +129,7 @@ def rekey(
     name: Name,
     now: Annotated[
         bool,
-        Option("--now", help="Drop the old keys: a link is down until both ends have the new."),
+        Option("--now", help="Drop the old keys. Links are down until the files are copied."),
     ] = False,
 ) -> None:
     """Give a node's links new keys. Only its neighbours' folders change."""
@@ -149,9 +157,9 @@ def status(
     ] = 3,
     json: AsJson = False,
 ) -> None:
-    """Ask every node: who is up, who accuses whom, and where a majority is at risk.
+    """Ask every node for its state, and show which sensors are faulty.
 
-    The exit status is 3 if a node is not up, has a finding, or has no liar to spare.
+    The exit status is 3 if a node is not up, has a finding, or could not outvote one more liar.
     """
     from truefuse.live.extra import require_live_extra
 
@@ -183,20 +191,27 @@ def run(
     ] = None,
     lie: Annotated[
         float | None,
-        Option(metavar="SIZE", help="What liars add to y; else 1, or a log's deviation of y."),
+        Option(
+            metavar="SIZE",
+            help="What a liar adds to y. By default 1, or with --log the standard deviation of y.",
+        ),
     ] = None,
     rounds: Annotated[
-        int | None, Option(metavar="N", min=1, help="When to stop; else 300, or the log's end.")
+        int | None,
+        Option(metavar="N", min=1, help="How many to run. By default 300, or the whole log."),
     ] = None,
-    period: Annotated[float, Option(metavar="SECONDS", help="The pace of this run.")] = 0.1,
+    period: Annotated[float, Option(metavar="SECONDS", help="The time between rounds.")] = 0.1,
     log: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Play this log instead; repeatable.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Take the readings from this log; repeatable."),
     ] = None,
     reading: dict[str, Any],
-    seed: Annotated[int, Option(metavar="N", min=0, help="For the simulated readings.")] = 1,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, help="The seed of the simulated readings.")
+    ] = 1,
     json: Annotated[bool, Option("--json", help="Print the last round as JSON.")] = False,
 ) -> None:
-    """Try the network here: every node a process, on simulated readings or a log.
+    """Try the network on this machine, with simulated readings or a log.
 
     It runs a throwaway copy on loopback, and changes nothing in DIR.
     """
@@ -213,35 +228,35 @@ def run(
     from rich.console import Console
     from rich.live import Live
 
-    from truefuse.live.rehearsal import samples
-    from truefuse.live.rehearsal.processes import Rehearsal
+    from truefuse.live.trial import samples
+    from truefuse.live.trial.processes import TrialRun
     from truefuse.report.network.run import summary, view
 
-    rehearsal, liars = Rehearsal(folder, period), liar or []
+    trial, liars = TrialRun(folder, period), liar or []
     if log:
         truth = None
-        source, spread = _recorded(rehearsal, log, reading)
+        source, spread = _recorded(trial, log, reading)
     else:
-        truth, source = samples.simulated(rehearsal.design.coefficients, len(rehearsal.names), seed)
+        truth, source = samples.simulated(trial.design.coefficients, len(trial.names), seed)
         spread, rounds = 1.0, rounds or 300
-    source = samples.with_liars(source, rehearsal.names, liars, spread if lie is None else lie)
+    source = samples.with_liars(source, trial.names, liars, spread if lie is None else lie)
     console = Console(stderr=json)
-    print(f"Starting {len(rehearsal.names)} nodes...", file=sys.stderr)
-    with rehearsal, Live(console=console, auto_refresh=False, transient=json) as screen:
-        for _ in rehearsal.play(islice(source, rounds)):
-            screen.update(view(rehearsal, liars, truth, console.options), refresh=True)
+    print(f"Starting {len(trial.names)} nodes...", file=sys.stderr)
+    with trial, Live(console=console, auto_refresh=False, transient=json) as screen:
+        for _ in trial.play(islice(source, rounds)):
+            screen.update(view(trial, liars, truth, console.options), refresh=True)
     if json:
-        print_json(summary(rehearsal, liars, truth))
+        print_json(summary(trial, liars, truth))
 
 
 def _recorded(
-    rehearsal: "Rehearsal", files: list[Path], reading: dict[str, Any]
+    trial: "TrialRun", files: list[Path], reading: dict[str, Any]
 ) -> "tuple[Iterator[Round], float]":
-    from truefuse.live.rehearsal.samples import recorded
+    from truefuse.live.trial.samples import recorded
     from truefuse.readings.reading import read_rounds
 
-    log = read_rounds(files, rehearsal.design.formula, **reading)
-    return recorded(log.u, log.y, log.nodes, rehearsal.names)
+    log = read_rounds(files, trial.design.formula, **reading)
+    return recorded(log.u, log.y, log.nodes, trial.names)
 
 
 def _after_change(

@@ -19,7 +19,7 @@ def node(
         typer.Option(metavar="SIZE", help="Keep up to this much of the readings, such as 50MB."),
     ] = None,
 ) -> None:
-    """Run one live node: readings from MQTT or standard input, one JSON line a round on output."""
+    """Run one live node. It reads MQTT or standard input, and prints a JSON line each round."""
     from truefuse.common.platforms import take_standard_input
     from truefuse.live.extra import require_live_extra
     from truefuse.live.service import Service

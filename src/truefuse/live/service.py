@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from truefuse.common.errors import EXPECTED_ERRORS, error_line
 from truefuse.common.notices import Notices
-from truefuse.live.outlet import Outlet
+from truefuse.live.line_writer import LineWriter
 
 
 class Service:
@@ -20,7 +20,7 @@ class Service:
         ctrl_break = getattr(signal, "SIGBREAK", signal.SIGTERM)  # Only Windows has it.
         for number in (signal.SIGINT, signal.SIGTERM, ctrl_break):
             signal.signal(number, self._stop)
-        self._output, self._errors = Outlet(1), Outlet(2)
+        self._output, self._errors = LineWriter(1), LineWriter(2)
         encoding = os.device_encoding(2) or sys.stderr.encoding  # A Windows console has its own.
         self.notices = Notices(
             lambda text: self._errors.put(text.encode(encoding, "backslashreplace"))

@@ -45,7 +45,7 @@ class NetworkSettings(Struct, frozen=True, forbid_unknown_fields=True):
         agreed = [self.id, self.period, self.epoch.timestamp(), self.design.formula]
         return hashlib.sha256(msgspec.msgpack.encode(agreed)).digest()
 
-    def arithmetic(self, method_source: bytes | None) -> bytes:
+    def method_digest(self, method_source: bytes | None) -> bytes:
         """A digest of all else on which two nodes must agree for their numbers to mean the same."""
         lines = (method_source or b"").splitlines()
         agreed = [self.id, self.method, lines, self.design]

@@ -9,9 +9,9 @@ from truefuse.live.addresses import split_address
 _LENGTH = struct.Struct("<H")
 _PROTOCOL = b"truefuse "
 GREETING = _PROTOCOL + b"2"
-# One look at a connection takes in no more, so that a flood on it leaves time for the others.
+# One poll of a connection reads no more, so that a flood on it leaves time for the others.
 _READ_SIZE = 8192
-# No real packet is shorter, and a flood of such would be many to a look.
+# No real packet is shorter, and a flood of tiny ones would make each poll slow.
 _SHORTEST = 32
 # What a frozen peer can leave queued: all of it is stale, and is read before anything new.
 _BUFFER_SIZE = 1 << 16
@@ -26,13 +26,13 @@ class ConnectionFailedError(Exception):
 
 
 class Connection:
-    """It fails once what it sent has gone unacknowledged for `patience` seconds.
+    """It fails once what it sent has gone unacknowledged for `timeout` seconds.
 
-    Else TCP would double its wait between tries for as long as a cable is out, and stay mute for as
-    long again after it is back.
+    Else TCP would double its wait between tries for as long as a cable is out, and stay silent for
+    as long again after it is back.
     """
 
-    def __init__(self, stream: socket.socket, patience: float) -> None:
+    def __init__(self, stream: socket.socket, timeout: float) -> None:
         self.socket = stream
         self.greeting: bytes | None = None
         self._unread = bytearray()
@@ -40,7 +40,7 @@ class Connection:
         for buffer in (socket.SO_SNDBUF, socket.SO_RCVBUF):
             stream.setsockopt(socket.SOL_SOCKET, buffer, _BUFFER_SIZE)
         if option := getattr(socket, "TCP_USER_TIMEOUT", None):
-            stream.setsockopt(socket.IPPROTO_TCP, option, round(1000 * patience))
+            stream.setsockopt(socket.IPPROTO_TCP, option, round(1000 * timeout))
         self.send(GREETING)
 
     def send(self, packet: bytes) -> None:
@@ -69,11 +69,11 @@ class Connection:
                 raise ConnectionAbortedError
 
 
-def dial(address: str, patience: float, greeting_seconds: float) -> Connection:
+def dial(address: str, timeout: float, greeting_seconds: float) -> Connection:
     """A connection to a node that has answered. It blocks, also to look up the name."""
     host, port = split_address(address)
     try:
-        stream = socket.create_connection((host.strip("[]"), port), patience)
+        stream = socket.create_connection((host.strip("[]"), port), timeout)
     except ConnectionRefusedError:
         raise ConnectionFailedError(f"nothing listens at {address}") from None
     except UnicodeError:
@@ -84,7 +84,7 @@ def dial(address: str, patience: float, greeting_seconds: float) -> Connection:
     connection = None
     try:
         stream.settimeout(greeting_seconds)
-        connection = Connection(stream, patience)
+        connection = Connection(stream, timeout)
         # On loopback, a call to a closed port can be given that very port to call from.
         while stream.getsockname() != stream.getpeername():
             list(connection.read())

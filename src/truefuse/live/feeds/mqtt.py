@@ -20,12 +20,12 @@ from truefuse.readings.streams.payloads import BARE, Misfits, dotted, leaves, pi
 from truefuse.readings.streams.topics import as_delivered
 
 MQTT_FILE = "mqtt.toml"
-# A column is named when it has held up readings for this many rounds and seconds.
-_PATIENCE_ROUNDS, _PATIENCE_SECONDS = 5, 3.0
+# A warning names a column when it has held up readings for this many rounds and seconds.
+_WARN_AFTER_ROUNDS, _WARN_AFTER_SECONDS = 5, 3.0
 
 
 class Subscription(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where one column's values come from, and for how many seconds each stands."""
+    """Where one column's values come from, and for how many seconds each is valid."""
 
     topic: str
     path: str = BARE
@@ -85,15 +85,15 @@ class _Column:
         self.name, self.source, self._period = name, source, period
         self.value: Any = None
         self.pace: Pace | None = None
-        self.ever_valued = self.named = False
-        self.stood_at = -math.inf
+        self.has_had_value = self.named = False
+        self.valid_at = -math.inf
         self.absence = "nothing has come on"
 
     def note(self, value: Any, now: float) -> None:
         self.value = value
         self.pace = self.pace or Pace(now)
         self.pace.note(now)
-        self.ever_valued |= value is not None
+        self.has_had_value |= value is not None
         self.absence = "only nulls have come on"
 
     @property
@@ -101,12 +101,12 @@ class _Column:
         usual = self.pace.usual_gap if self.pace else 0.0
         return self.source.max_age or GAPS_TO_WAIT * max(usual, self._period)
 
-    def stands_at(self, time: float) -> bool:
+    def is_valid_at(self, time: float) -> bool:
         return self.value is not None and bool(self.pace and time - self.pace.last <= self.max_age)
 
 
 class MqttReadings:
-    """A new value of the response makes a reading, with the other columns' values that stand."""
+    """A new value of the response makes a reading, with the other columns' valid values."""
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ class MqttReadings:
         self._columns = [_Column(name, source, period) for name, source in sources.items()]
         self._response = set(design.parsed().outputs)
         self._fresh = False
-        self._patience = max(_PATIENCE_ROUNDS * period, _PATIENCE_SECONDS)
+        self._timeout = max(_WARN_AFTER_ROUNDS * period, _WARN_AFTER_SECONDS)
         self._lock = threading.Lock()
         self._offline_at = self._clock()
         self.counts = dict.fromkeys(["used", "bad", "superseded", "stale", "retained"], 0)
@@ -161,7 +161,7 @@ class MqttReadings:
 
     def take(self, round: int) -> Reading | None:
         with self._lock:
-            self._name_the_missing()
+            self._warn_of_missing_columns()
             fields = self._fields() if self._fresh else None
             self._fresh = False
         if fields is None:
@@ -179,26 +179,24 @@ class MqttReadings:
         if any(column.value is None for column in self._columns):
             return None
         now = self._clock()
-        if not all(column.stands_at(now) for column in self._columns):
+        if not all(column.is_valid_at(now) for column in self._columns):
             self.counts["stale"] += 1
             return None
         return {column.name: column.value for column in self._columns}
 
-    def _name_the_missing(self) -> None:
+    def _warn_of_missing_columns(self) -> None:
         now = self._clock()
         if not self._broker.connected:  # That has been said, and is no one column's fault.
             self._offline_at = now
         for column in self._columns:
             topic = column.source.topic
-            if column.stands_at(now):
+            if column.is_valid_at(now):
                 if column.named:
                     self._notices.tell(f"column {column.name!r} has values now")
-                column.named, column.stood_at = False, now
-            elif (
-                not column.named and now - max(column.stood_at, self._offline_at) >= self._patience
-            ):
+                column.named, column.valid_at = False, now
+            elif not column.named and now - max(column.valid_at, self._offline_at) >= self._timeout:
                 column.named = True
-                if not column.ever_valued:
+                if not column.has_had_value:
                     why = f"has had no value yet: {column.absence} {topic}"
                 elif column.value is None:
                     why = f"is null on {topic}"

@@ -11,11 +11,11 @@ from truefuse.readings.streams.lines import Lines, split_lines
 
 LONGEST_LINE = 1 << 16
 _READ_AHEAD = 256
-# A column is named when this many lines on end have had no value for it.
-_NULLS_TO_NAME = 5
-# A round's displaced lines count up to this, so that a backlog from the start is no sign of haste.
+# A warning names a column when this many lines in a row have had no value for it.
+_NULLS_TO_WARN = 5
+# A round's displaced lines count up to this, so that a backlog from the start causes no warning.
 _MOST_DISPLACED = 3
-_HASTY_LINES = 10  # displaced lines, beyond one for each that is used
+_SURPLUS_TO_WARN = 10  # displaced lines, beyond one for each that is used
 
 
 class LineReadings:
@@ -30,8 +30,8 @@ class LineReadings:
         self._notices = notices
         self._lines: deque[tuple[int, Fields | None]] = deque()
         self._wanted = 1
-        self._nulls = self._displaced = self._haste = 0
-        self.ended = self._warned_of_haste = False
+        self._nulls = self._displaced = self._surplus = 0
+        self.ended = self._warned_of_surplus = False
         self._changed = threading.Condition()
         self.counts = {"used": 0, "bad": 0, "superseded": 0, "late": 0}
 
@@ -49,7 +49,7 @@ class LineReadings:
         with self._changed:
             self._advance(round)
             self._wanted = round + 1
-            self._look_for_haste()
+            self._warn_of_surplus()
             if not self._lines or (self._numbered and self._lines[0][0] > round):
                 return None
             number, fields = self._lines.popleft()
@@ -63,15 +63,15 @@ class LineReadings:
         self.counts["used"] += 1
         return reading
 
-    def _look_for_haste(self) -> None:
-        self._haste += self._displaced if self.ended else min(self._displaced, _MOST_DISPLACED)
+    def _warn_of_surplus(self) -> None:
+        self._surplus += self._displaced if self.ended else min(self._displaced, _MOST_DISPLACED)
         self._displaced = 0
-        if self._haste > self.counts["used"] + _HASTY_LINES and not self._warned_of_haste:
-            self._warned_of_haste = True
+        if self._surplus > self.counts["used"] + _SURPLUS_TO_WARN and not self._warned_of_surplus:
+            self._warned_of_surplus = True
             self._notices.warn(
                 "fast",
-                "readings come faster than the period, so a round uses the newest and "
-                "counts the rest; to play a recording, make the network with --start",
+                "readings come faster than the period, so each round uses the newest and "
+                "skips the rest; to play a recording, make the network with --start",
             )
 
     def _advance(self, round: int) -> None:
@@ -93,7 +93,7 @@ class LineReadings:
                     continue
                 self._offer(number, self._parse(number, line))
                 if number % 100 == 0:
-                    time.sleep(0.001)  # A torrent of input must leave the rounds their turn.
+                    time.sleep(0.001)  # Fast input must leave the rounds some processor time.
             if not number:
                 self._notices.warn("empty", "the input ended before its first line")
         finally:
@@ -110,9 +110,9 @@ class LineReadings:
             self._bad(number, error)
             return None
         self._nulls = 0 if fields else self._nulls + 1
-        if self._nulls == _NULLS_TO_NAME:
+        if self._nulls == _NULLS_TO_WARN:
             empty = " and ".join(map(repr, self._evaluator.empty_columns(line)))
-            text = f"{_NULLS_TO_NAME} input lines on end made no reading: line {number} has"
+            text = f"{_NULLS_TO_WARN} input lines in a row made no reading: line {number} has"
             self._notices.warn("null", f"{text} no value for {empty}", per_minute=1)
         return fields
 

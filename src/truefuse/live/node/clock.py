@@ -14,7 +14,7 @@ _LONGEST_SPAN = 20.0
 # A step back of up to this many seconds is waited out, so that no round runs twice.
 _LONGEST_PAUSE = 5.0
 # For how many seconds a busy machine may hold up a process, whatever the period.
-_HICCUP = 0.2
+_SCHEDULING_DELAY = 0.2
 
 
 def exchange_span(period: float) -> float:
@@ -32,10 +32,10 @@ class Schedule:
         self._epoch = network.epoch.timestamp()
         self._chosen_start = network.numbered_lines
         self._notices = notices
-        self._lead = _wall_lead()[0]
-        # How long the node sleeps between looks at its messages. Taking them in batches on one
+        self._offset = _wall_clock_offset()[0]
+        # How long the node sleeps between polls for messages. Taking them in batches on one
         # thread costs far less than waking a second thread for each.
-        self.glance = min(exchange_span(self._period) / 10, 0.02)
+        self.poll_interval = min(exchange_span(self._period) / 10, 0.02)
 
     def time_of(self, round: int) -> float:
         return self._epoch + round * self._period
@@ -63,7 +63,7 @@ class Schedule:
         return round
 
     def nearest(self, round: int) -> int:
-        """`round`, unless the clock is too far from it to catch up or to wait."""
+        """`round`; or the upcoming one, if the clock is too far away to catch up or to wait."""
         upcoming = self.upcoming()
         behind = upcoming - round
         if behind > CATCH_UP or -behind > max(2, _LONGEST_PAUSE / self._period):
@@ -75,27 +75,28 @@ class Schedule:
         self._look_for_step()
         left = self.time_of(round) - time.time()
         if left > 0:
-            time.sleep(min(left, 5 * self.glance))
+            time.sleep(min(left, 5 * self.poll_interval))
         return left <= 0
 
     def deadlines(self, round: int, phase: int) -> tuple[float, float]:
         """When an exchange closes, and when it does for a neighbour heard lately (monotonic).
 
-        Those get a little longer, also from a node that is itself late, since a busy machine has
-        often held them up. Waiting so for one that is gone would keep it from catching up.
+        An exchange takes 0.45 of the round. A neighbour that was heard lately gets a little longer,
+        since a busy machine may only have held it up. One that is gone does not, because waiting
+        for it would keep a late node from catching up.
         """
         span = exchange_span(self._period)
         due = 0.45 * span * (phase + 1)
         left = min(due, self.time_of(round) + due - time.time())
         now = time.monotonic()
-        return now + left, now + max(left + min(_HICCUP, 4 * span), 0.3 * span)
+        return now + left, now + max(left + min(_SCHEDULING_DELAY, 4 * span), 0.3 * span)
 
     def _look_for_step(self) -> None:
-        lead, doubt = _wall_lead()
+        offset, uncertainty = _wall_clock_offset()
         limit = clock_limit(self._period)
-        if doubt > limit / 4:
+        if uncertainty > limit / 4:
             return
-        step, self._lead = lead - self._lead, lead
+        step, self._offset = offset - self._offset, offset
         if abs(step) > limit:
             self._notices.warn(
                 "step",
@@ -104,8 +105,8 @@ class Schedule:
             )
 
 
-def _wall_lead(tries: int = 3) -> tuple[float, float]:
-    """Wall time less monotonic time, and by how much being preempted may have blurred that."""
+def _wall_clock_offset(tries: int = 3) -> tuple[float, float]:
+    """Wall time less monotonic time, and its uncertainty if the process was preempted."""
 
     def once() -> tuple[float, float]:
         before, wall, after = time.monotonic(), time.time(), time.monotonic()
@@ -114,7 +115,7 @@ def _wall_lead(tries: int = 3) -> tuple[float, float]:
     return min((once() for _ in range(tries)), key=lambda reading: reading[1])
 
 
-class SkewWatch:
+class SkewDetector:
     """Finds neighbours whose clocks differ from ours, from the time sealed in their messages."""
 
     # One message in time clears a neighbour, so that a backlog is not taken for a wrong clock.

@@ -7,7 +7,7 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
-from truefuse.live.node.clock import Schedule, SkewWatch
+from truefuse.live.node.clock import Schedule, SkewDetector
 from truefuse.live.node.inbox import NodeInbox
 from truefuse.live.node.messages import Flags, LinkMessage, Phase, Reason, RefusedError, Sealer
 from truefuse.live.node.presence import BEACON_ROUNDS, Presence
@@ -16,7 +16,7 @@ from truefuse.live.node.transport import Transport
 from truefuse.live.settings import Settings
 from truefuse.live.wire import Connection
 
-_LATELY = 3  # rounds
+_RECENT_ROUNDS = 3  # rounds
 _NOTHING = np.empty(0)
 _HINTS = {
     Reason.FORGED: "the two ends of a link share no key, or differ in formula, period or start",
@@ -43,7 +43,7 @@ class Exchanger:
         self._sealer, self._transport, self._schedule = sealer, transport, schedule
         self._quiet, self._notices, self._stopping = quiet, notices, stopping
         self._answer = answer
-        self.skew = SkewWatch(settings.network.period)
+        self.skew = SkewDetector(settings.network.period)
         self.inbox = NodeInbox(sealer, self.skew)
         self.presence = Presence(settings.links, quiet, notices)
         self.deadlines_missed = dict.fromkeys(settings.links, 0)
@@ -58,7 +58,7 @@ class Exchanger:
         """The first exchange: u then y, from each neighbour that sent them."""
         self._flags = Flags(self._quiet * Flags.QUIET + sensor_silent * Flags.SILENT)
         if values is None:
-            self._send(self._due_a_word(round), round, Phase.READING, _NOTHING)
+            self._send(self._to_tell_of_no_reading(round), round, Phase.READING, _NOTHING)
         else:
             self._send(self._neighbours, round, Phase.READING, values)
         arrived = self._await(round, Phase.READING)
@@ -95,8 +95,8 @@ class Exchanger:
                 self._note_refusal(outcome, connection)
         self.skew.report(self._notices)
 
-    def _due_a_word(self, round: int) -> list[str]:
-        """Who is told that there is no reading."""
+    def _to_tell_of_no_reading(self, round: int) -> list[str]:
+        """A quiet node tells only those for whom that is news, or a beacon is due."""
         return [
             name
             for name, (then, flags) in self._told.items()
@@ -111,14 +111,16 @@ class Exchanger:
             self.receive()
             awaited = self.inbox.awaited(round, phase)
             # Grace for a quiet neighbour would be used up in most rounds, and make them all late.
-            held_up = (n <= _LATELY and not self.presence.is_quiet(k) for k, n in awaited.items())
+            held_up = (
+                n <= _RECENT_ROUNDS and not self.presence.is_quiet(k) for k, n in awaited.items()
+            )
             left = (grace if any(held_up) else deadline) - now
             if left <= 0 or not awaited or self._stopping():
                 break
-            time.sleep(min(left, self._schedule.glance))
+            time.sleep(min(left, self._schedule.poll_interval))
         arrived = self.inbox.collect(round, phase)
         for name in self._neighbours:
-            if name not in arrived and not self.presence.keeps_its_pace(name):
+            if name not in arrived and not self.presence.is_quiet_and_alive(name):
                 self._miss(name)
         return arrived
 

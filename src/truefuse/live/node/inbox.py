@@ -4,14 +4,14 @@ import time
 from collections.abc import Mapping
 
 from truefuse.common.arrays import Floats
-from truefuse.live.node.clock import CATCH_UP, SkewWatch
+from truefuse.live.node.clock import CATCH_UP, SkewDetector
 from truefuse.live.node.messages import LinkMessage, Phase, Reason, RefusedError, Sealer
 
 Exchange = tuple[int, int]  # round, phase
 
 
 class NodeInbox:
-    def __init__(self, sealer: Sealer, skew: SkewWatch) -> None:
+    def __init__(self, sealer: Sealer, skew: SkewDetector) -> None:
         self._sealer = sealer
         self._skew = skew
         # Under one key a link only moves forward, which is what refuses a replay.

@@ -2,7 +2,7 @@
 
 A message is a clear header (version, sender, receiver, round, phase), a random 24-byte nonce, and
 under XChaCha20-Poly1305 a preamble and the values, as little-endian doubles. The preamble has the
-sender's clock and flags, and digests of its arithmetic and its newest key. The seal also covers the
+sender's clock and flags, and digests of its method and its newest key. The seal also covers the
 header and the network's fingerprint.
 """
 
@@ -21,8 +21,8 @@ from truefuse.live.settings import Settings
 
 VERSION = 2
 _HEADER = struct.Struct("<B16s16sqB")
-_ARITHMETIC_SIZE = 4
-_PREAMBLE = struct.Struct(f"<dB{_ARITHMETIC_SIZE}s{HINT_SIZE}s")
+_DIGEST_SIZE = 4
+_PREAMBLE = struct.Struct(f"<dB{_DIGEST_SIZE}s{HINT_SIZE}s")
 _SHORTEST = _HEADER.size + Aead.NONCE_SIZE + Aead.MACBYTES
 LONGEST = 4096
 
@@ -81,7 +81,7 @@ class Sealer:
     ) -> None:
         """`message_size` is how many numbers the method sends with φ included, if not just φ."""
         self._network = settings.network.fingerprint()
-        self._arithmetic = settings.network.arithmetic(method_source)[:_ARITHMETIC_SIZE]
+        self._method_digest = settings.network.method_digest(method_source)[:_DIGEST_SIZE]
         self._own = name_tag(settings.name)
         self._tags = {name: name_tag(name) for name in settings.links}
         self._names = {tag: name for name, tag in self._tags.items()}
@@ -108,7 +108,7 @@ class Sealer:
         if Flags.QUIET in flags and not (present := ~np.isnan(values)).all():
             flags, mask, values = flags | Flags.SPARSE, bytes(np.packbits(present)), values[present]
         ring = self.rings[receiver]
-        preamble = _PREAMBLE.pack(sent, flags, self._arithmetic, ring.hint)
+        preamble = _PREAMBLE.pack(sent, flags, self._method_digest, ring.hint)
         body = preamble + mask + values.astype("<f8").tobytes()
         return header + ring.seal(body, self._network + header)
 
@@ -132,8 +132,8 @@ class Sealer:
             raise RefusedError(Reason.FORGED)
         if len(body) < _PREAMBLE.size:
             raise RefusedError(Reason.MALFORMED, sender)
-        sent, flags, arithmetic, hint = _PREAMBLE.unpack_from(body)
-        if arithmetic != self._arithmetic:
+        sent, flags, method_digest, hint = _PREAMBLE.unpack_from(body)
+        if method_digest != self._method_digest:
             raise RefusedError(Reason.METHOD, sender)
         if not math.isfinite(sent):
             raise RefusedError(Reason.MALFORMED, sender)

@@ -26,13 +26,13 @@ def node_metrics(node: LiveNode) -> Iterator[Metric]:
     yield labelled("neighbour", Gauge, "trust", "Trust, from 0 to 1", node.trust)
     yield labelled("name", Gauge, "coefficient", "The estimate", node.coefficients)
     yield labelled(
-        "neighbour", Gauge, "clock_offset_seconds", "Theirs less ours", links.skew.offsets
+        "neighbour", Gauge, "clock_offset_seconds", "Its clock minus ours", links.skew.offsets
     )
     yield labelled(
         "neighbour", Counter, "missed_deadlines", "Messages late", links.deadlines_missed
     )
-    yield labelled("neighbour", Gauge, "neighbour_up", "Its messages come", up)
-    yield labelled("neighbour", Gauge, "neighbour_reading", "So do its sensor's readings", reading)
+    yield labelled("neighbour", Gauge, "neighbour_up", "Its messages arrive", up)
+    yield labelled("neighbour", Gauge, "neighbour_reading", "Its readings arrive", reading)
     yield labelled("neighbour", Gauge, "rekey_pending", "It has yet to use the newest key", pending)
     yield labelled("reason", Counter, "refused_messages", "Messages dropped", links.inbox.refused)
     for unit, count in links.sent.items():

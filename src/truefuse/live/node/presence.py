@@ -1,4 +1,7 @@
-"""Who is there: sensors that have stopped, neighbours that are gone, and those that keep quiet."""
+"""Detects sensors that are silent and neighbours that are gone.
+
+A neighbour is `quiet` if its method saves traffic by leaving messages unsent.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,13 +12,13 @@ from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.live.node.messages import Flags
 from truefuse.readings.streams.pace import Pace
 
-# Longer than a busy machine or a few lost messages explain.
-ABSENT_ROUNDS = 10
-# A node with nothing to say sends an empty message after this many rounds, to show that it lives.
+# A neighbour is gone after as many rounds as make any sensor silent.
+ABSENT_ROUNDS = DEFAULTS.silent_rounds
+# A quiet node sends an empty message, a beacon, after this many rounds with nothing to send.
 BEACON_ROUNDS = 20
 _QUIET_ABSENT_ROUNDS = 2 * BEACON_ROUNDS + 5  # so that one beacon may be lost
 
-# `silent`: its node speaks, but has no readings. `gone`: nothing comes from it.
+# `silent`: its node sends messages, but has no readings. `gone`: nothing comes from it.
 State = Literal["up", "silent", "gone"]
 
 
@@ -46,7 +49,7 @@ class OwnSensor:
 class _Neighbour:
     flags: Flags
     met: bool = False
-    unheard: int = 0  # rounds that we ran since, so that our own hold-up is not held against it
+    unheard: int = 0  # in rounds that we ran, so that our own delays do not count against it
     unread: int = ABSENT_ROUNDS  # likewise, since its last reading
     state: State = "up"
     told: set[str] = field(default_factory=lambda: {""})  # the causes given since it went
@@ -54,7 +57,7 @@ class _Neighbour:
 
 class Presence:
     def __init__(self, neighbours: Iterable[str], quiet: bool, notices: Notices) -> None:
-        """Until it has spoken, a neighbour is taken to be as `quiet` as this node."""
+        """Until its first message, a neighbour is taken to be as `quiet` as this node."""
         flags = Flags.QUIET if quiet else Flags.NONE
         self._neighbours = {name: _Neighbour(flags) for name in neighbours}
         self._notices = notices
@@ -66,7 +69,7 @@ class Presence:
     def is_quiet(self, name: str) -> bool:
         return Flags.QUIET in self._neighbours[name].flags
 
-    def keeps_its_pace(self, name: str) -> bool:
+    def is_quiet_and_alive(self, name: str) -> bool:
         """Is it quiet by choice, with no beacon overdue?"""
         neighbour = self._neighbours[name]
         return self.is_quiet(name) and neighbour.met and neighbour.unheard <= BEACON_ROUNDS

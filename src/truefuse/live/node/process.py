@@ -18,9 +18,9 @@ from truefuse.live.feeds.standard_input import LineReadings
 from truefuse.live.node.alerting import NodeAlerts
 from truefuse.live.node.checkpoint import Checkpoint, StateFile
 from truefuse.live.node.clock import Schedule
+from truefuse.live.node.convergence import ConvergenceCheck
 from truefuse.live.node.exchange import Exchanger
 from truefuse.live.node.folder import SettingsFile
-from truefuse.live.node.health import Health
 from truefuse.live.node.messages import Reason, Sealer
 from truefuse.live.node.presence import OwnSensor
 from truefuse.live.node.reports import NodeReport, answer
@@ -54,7 +54,7 @@ class LiveNode:
         self.settings = settings = self._file.settings
         self._node = node = build_node(folder, settings)
         self._evaluator = Evaluator(settings.network.design)
-        self._health = Health(node.method, notices)
+        self._convergence = ConvergenceCheck(node.method, notices)
         self._schedule = schedule = Schedule(settings.network, notices)
         self._store = StateFile(folder, notices)
         self._sealer = sealer = Sealer(settings, node.message_size, read_method_source(folder))
@@ -158,11 +158,11 @@ class LiveNode:
         heard = exchanger.end_round()
 
         names = self.settings.network.design.coefficients
-        sound = self._health.judge(estimate, list(readings.values()))
+        sound = self._convergence.judge(estimate, list(readings.values()))
         self.coefficients = dict(
             zip(names, estimate.tolist() if sound else [None] * len(names), strict=True)
         )
-        # The method keeps its opinion of an absent neighbour, which nothing now bears out.
+        # The method keeps its trust in an absent neighbour, but no reading now supports that.
         states = exchanger.presence.states
         self.trust = {name: trust * (states[name] == "up") for name, trust in node.trust.items()}
         self.round = round

@@ -18,18 +18,18 @@ from truefuse.live.settings import FILE, Settings
 from truefuse.live.wire import Connection, ConnectionFailedError, dial
 
 # Callers that have yet to send an authentic message. One more pushes out the oldest.
-MOST_STRANGERS = 96
+MOST_UNAUTHENTICATED = 96
 # A node greets a caller between its rounds, which a busy machine may hold up.
 _GREETING_SECONDS = 3.0
 
 
 class Transport:
-    """Carries packets. It vouches for nothing: anyone who reaches the port can send any bytes."""
+    """Carries packets, and authenticates nothing: anyone who reaches the port can send some."""
 
     def __init__(self, settings: Settings) -> None:
         period = settings.network.period
         # A message older than a period is of no use; but TCP needs 0.2 s to send one again.
-        self._patience = min(max(period, 0.5), 10)
+        self._timeout = min(max(period, 0.5), 10)
         self._pause = min(max(period / 4, 0.05), 4)
         # Why the last call to a neighbour failed, until one succeeds.
         self.failures: dict[str, str] = {}
@@ -38,7 +38,7 @@ class Transport:
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._outgoing: dict[str, Connection] = {}
         self._incoming: dict[str, Connection] = {}
-        self._strangers: list[Connection] = []
+        self._unauthenticated: list[Connection] = []
         self._dialled: SimpleQueue[tuple[str, Connection]] = SimpleQueue()
         self._closed = threading.Event()
         self._lost = {name: threading.Event() for name in settings.links}
@@ -62,8 +62,8 @@ class Transport:
 
     def heard_on(self, connection: Connection, neighbour: str) -> None:
         """A new and authentic message came on that connection."""
-        if connection in self._strangers:
-            self._strangers.remove(connection)
+        if connection in self._unauthenticated:
+            self._unauthenticated.remove(connection)
             if earlier := self._incoming.get(neighbour):
                 self._drop(earlier)
             self._incoming[neighbour] = connection
@@ -85,7 +85,11 @@ class Transport:
     def close(self) -> None:
         self._closed.set()
         self._take_calls()
-        for connection in [*self._outgoing.values(), *self._incoming.values(), *self._strangers]:
+        for connection in [
+            *self._outgoing.values(),
+            *self._incoming.values(),
+            *self._unauthenticated,
+        ]:
             self._drop(connection)
         self._selector.close()
         self._listener.close()
@@ -94,7 +98,7 @@ class Transport:
         """On a thread for each neighbour, since a name can take long to look up."""
         while not self._closed.is_set():
             try:
-                self._dialled.put((name, dial(address, self._patience, _GREETING_SECONDS)))
+                self._dialled.put((name, dial(address, self._timeout, _GREETING_SECONDS)))
             except ConnectionFailedError as failure:
                 self.failures[name] = str(failure)
             else:
@@ -109,17 +113,17 @@ class Transport:
             self._outgoing[name] = self._watch(connection)
 
     def _accept(self) -> None:
-        for _ in range(MOST_STRANGERS // 4):
+        for _ in range(MOST_UNAUTHENTICATED // 4):
             try:
                 stream = self._listener.accept()[0]
             except OSError:
                 return
             try:
-                self._strangers.append(self._watch(Connection(stream, self._patience)))
+                self._unauthenticated.append(self._watch(Connection(stream, self._timeout)))
             except OSError:
                 stream.close()
-            if len(self._strangers) > MOST_STRANGERS:
-                self._drop(self._strangers[0])
+            if len(self._unauthenticated) > MOST_UNAUTHENTICATED:
+                self._drop(self._unauthenticated[0])
 
     def _watch(self, connection: Connection) -> Connection:
         connection.socket.setblocking(False)
@@ -132,7 +136,7 @@ class Transport:
         self._selector.unregister(connection.socket)
         connection.socket.close()
         with suppress(ValueError):
-            self._strangers.remove(connection)
+            self._unauthenticated.remove(connection)
         for routes in (self._outgoing, self._incoming):
             for name in [name for name, used in routes.items() if used is connection]:
                 del routes[name]

@@ -52,7 +52,7 @@ def create(
     _check_names(nodes)
     for one, other in graph.edges:
         _link(nodes[one], nodes[other])
-    _settle(nodes)
+    _complete_links(nodes)
     if any(folder.glob(f"*/{FILE}")):
         raise TruefuseError(
             f"{folder} already holds a network, whose keys were left as they are; "
@@ -157,7 +157,7 @@ def graph_of(nodes: Nodes) -> "nx.Graph[str]":
 
 
 def weaknesses(nodes: Nodes) -> list[str]:
-    """What the operator should know of this layout."""
+    """Warnings about this layout of links."""
     found = [
         f"{name!r} has {'only one neighbour' if settings.links else 'no neighbour'}; "
         "it takes two to outvote one liar"
@@ -177,7 +177,7 @@ def _link(one: Settings, other: Settings) -> None:
     other.links[one.name] = Link(one.address, key)
 
 
-def _settle(nodes: Nodes) -> None:
+def _complete_links(nodes: Nodes) -> None:
     """Check the neighbourhoods, and tell each node their sizes if its weights depend on them."""
     for name, settings in nodes.items():
         if len(settings.links) > MOST_NEIGHBOURS:
@@ -191,7 +191,7 @@ def _settle(nodes: Nodes) -> None:
 
 
 def _write_changed(folder: Path, nodes: Nodes, but: str) -> list[str]:
-    _settle(nodes)
+    _complete_links(nodes)
     changed = [n for n in nodes if n != but and nodes[n] != read_settings(folder / n)]
     for name in changed:
         write_settings(folder / name, nodes[name])
@@ -231,8 +231,8 @@ def _check_names(names: Iterable[str]) -> None:
         plain = name.isprintable() and Path(name).name == name and "\\" not in name
         if not plain or name[:1] in ".- " or name[-1] in ". " or len(name.encode()) > LONGEST_NAME:
             raise TruefuseError(
-                f"{name[:120]!r} cannot name a node's folder; a name has up to {LONGEST_NAME} "
-                "printable bytes and no slash, starts with neither '.' nor '-', and ends in no '.'"
+                f"{name[:120]!r} cannot name a node's folder; use at most {LONGEST_NAME} bytes of "
+                "printable text with no slash, no '.' or '-' at the start, and no '.' at the end"
             )
         if is_reserved_name(name):
             raise TruefuseError(f"Windows allows no folder named {name!r}; rename that node")

@@ -8,6 +8,7 @@ from truefuse.live.addresses import split_address
 from truefuse.live.settings import Settings
 
 COMMAND, HOME = "/opt/truefuse/bin/truefuse", "/var/lib/truefuse"
+WATCH_ENVIRONMENT = "/etc/truefuse/watch.env"
 # The default port, 7450, gives the usual one of exporters, 9464; nodes on one host get one each.
 _METRICS_SHIFT = 2014
 _HIGHEST_PORT = 65535
@@ -62,7 +63,7 @@ def watch_unit_text(options: list[str], state: Path | None) -> str:
     """With no `state`, it has a folder named after the unit, so that several can run."""
     folder = _quoted(str(state)) if state else f"{HOME}/%N"
     service = [
-        "EnvironmentFile=-/etc/truefuse/watch.env",
+        f"EnvironmentFile=-{WATCH_ENVIRONMENT}",
         f"ExecStart={COMMAND} watch {' '.join(map(_quoted, options))} --state {folder}",
         *([f"ReadWritePaths={folder.replace('$$', '$')}"] if state else []),
         # The journal gets the alerts and the warnings, and not a line for each round.

@@ -1,1 +1,1 @@
-"""`network status`: asking every node what it sees, and weighing the answers."""
+"""`network status`: asking every node what it sees, and combining the answers."""

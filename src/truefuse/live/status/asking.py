@@ -15,7 +15,7 @@ _AT_ONCE = 200  # well within the usual limit of 256 or 1,024 open files
 
 class Answer(NamedTuple):
     report: NodeReport
-    clock_offset: float  # Its clock less ours, beyond what the time that it took explains.
+    clock_offset: float  # Its clock minus ours, beyond what the round trip explains.
 
 
 def ask_all(nodes: Mapping[str, Settings], seconds: float) -> dict[str, Answer | str]:
@@ -39,6 +39,6 @@ def _ask(settings: Settings, seconds: float) -> Answer | str:
                     own_time = min(max(report.time, asked), time.time())
                     return Answer(report, report.time - own_time)
                 if packet == WRONG_KEY:
-                    return f"the node at {settings.address} has other keys; copy it its {FILE}"
+                    return f"the node at {settings.address} has other keys; copy its {FILE} to it"
                 return f"the answer from {settings.address} is not authentic"
     return f"{settings.address} took the question but gave no answer"

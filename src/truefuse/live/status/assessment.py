@@ -1,4 +1,9 @@
-"""From what each node says to what can be believed: any one of them may be the liar."""
+"""Combines the nodes' reports by majority, since any one of them may be a liar.
+
+Nothing here judges a sensor. A fault is a node's alert, which comes from `diagnosis.verdicts`, and
+silence is as the node reports it. `distrusted` is no verdict on a sensor: it says that the
+neighbours' estimates give a node almost no weight, as when it sends false estimates.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,7 +16,7 @@ from truefuse.live.node.reports import NodeReport
 from truefuse.live.settings import Settings
 from truefuse.live.status.asking import Answer
 
-# Below this, a neighbour has next to no say in the estimate. `monitoring/rules.yml` has it too.
+# Below this, a neighbour has almost no weight in the estimate. `monitoring/rules.yml` has it too.
 DISTRUSTED = 0.2
 LEAST_ACCUSERS = 2
 
@@ -52,25 +57,25 @@ class NetworkStatus(Struct):
 
 def assess(nodes: Mapping[str, Settings], answers: Mapping[str, Answer | str]) -> NetworkStatus:
     reports = {name: found.report for name, found in answers.items() if isinstance(found, Answer)}
-    statuses = {name: _own_account(nodes[name], answers[name]) for name in nodes}
+    statuses = {name: _from_own_report(nodes[name], answers[name]) for name in nodes}
     for name, status in statuses.items():
         judges = [other for other in nodes[name].links if other in reports]
         hearing = [other for other in judges if name not in statuses[other].unheard]
         if status.state == "down" and 2 * len(hearing) > len(judges):
             status.state = "unreachable"
-        # Its own word counts against it, but not for it.
+        # Its own report counts against it, but not for it.
         judges += [name] if name in status.accuses else []
         status.accused_by = sorted(other for other in judges if name in statuses[other].accuses)
-        if len(status.accused_by) >= max(LEAST_ACCUSERS, len(judges) // 2 + 1):
-            status.finding = _agreed([statuses[other].accuses[name] for other in status.accused_by])
+        accusations = [statuses[other].accuses[name] for other in status.accused_by]
+        status.finding = _finding(accusations, max(LEAST_ACCUSERS, len(judges) // 2 + 1))
     found = {name for name, status in statuses.items() if status.finding}
     for name in reports:
-        _weigh_majority(statuses[name], found)
+        _assess_majority(statuses[name], found)
     period = next(iter(nodes.values())).network.period
     return NetworkStatus(list(statuses.values()), clock_limit(period))
 
 
-def _own_account(settings: Settings, answer: Answer | str) -> NodeStatus:
+def _from_own_report(settings: Settings, answer: Answer | str) -> NodeStatus:
     if isinstance(answer, str):
         return NodeStatus(settings.name, settings.address, "down", why=answer)
     report, own = answer.report, settings.name
@@ -95,17 +100,17 @@ def _accusations(report: NodeReport, heard: list[str], known: list[str]) -> dict
     return low | {a.node: Accusation(a.kind, a.since) for a in report.alerts if a.node in known}
 
 
-def _agreed(accusations: list[Accusation]) -> Accusation:
-    """The alert that most name, from their median time. One accuser alone chooses neither."""
-    kinds = Counter(accusation.kind for accusation in accusations if accusation.since)
-    for kind, count in kinds.most_common(1):
-        if count >= LEAST_ACCUSERS:
-            times = sorted(a.since for a in accusations if a.kind == kind and a.since)
-            return Accusation(kind, times[len(times) // 2])
-    return Accusation("distrusted")
+def _finding(accusations: list[Accusation], quorum: int) -> Accusation | None:
+    """With a `quorum` of alerts, the commonest kind of fault, since the median of its times."""
+    alerts = [accusation for accusation in accusations if accusation.since]
+    if len(alerts) < quorum:
+        return Accusation("distrusted") if len(accusations) >= quorum else None
+    kind = Counter(alert.kind for alert in alerts).most_common(1)[0][0]
+    times = sorted(alert.since for alert in alerts if alert.kind == kind and alert.since)
+    return Accusation(kind, times[len(times) // 2])
 
 
-def _weigh_majority(status: NodeStatus, found: set[str]) -> None:
+def _assess_majority(status: NodeStatus, found: set[str]) -> None:
     """A vote holds while liars are fewer than half. It is at risk if one more would end that."""
     status.suspects = [name for name in status.voices if name in found or name in status.accuses]
     spare = (len(status.voices) - 1) // 2 - len(status.suspects)

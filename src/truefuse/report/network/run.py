@@ -10,12 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from truefuse.common.arrays import Floats
-from truefuse.live.rehearsal.processes import Member, Rehearsal
+from truefuse.live.status.assessment import DISTRUSTED
+from truefuse.live.trial.processes import Member, TrialRun
 
 _BAR = 10
 
 
-def summary(run: Rehearsal, liars: Collection[str], truth: Floats | None) -> dict[str, Any]:
+def summary(run: TrialRun, liars: Collection[str], truth: Floats | None) -> dict[str, Any]:
     names = run.design.coefficients
     return {
         "rounds": run.rounds_done,
@@ -35,7 +36,7 @@ def summary(run: Rehearsal, liars: Collection[str], truth: Floats | None) -> dic
 
 
 def view(
-    run: Rehearsal, liars: Collection[str], truth: Floats | None, screen: ConsoleOptions
+    run: TrialRun, liars: Collection[str], truth: Floats | None, screen: ConsoleOptions
 ) -> RenderableType:
     names = run.design.coefficients
     shown = names[: max(1, (screen.max_width - 34 - max(map(len, run.names))) // 12)]
@@ -60,7 +61,7 @@ def view(
         )
     if truth is not None:
         table.add_row("truth", *map(_number, truth[: len(shown)]), style="cyan")
-    notes = ["trusted: by its honest neighbours; heard: share of its neighbours in time"]
+    notes = ["trusted: by its honest neighbours; heard: share of messages that came in time"]
     if len(shown) < len(names):
         notes.append(
             f"{len(shown)} of {len(names)} coefficients fit; widen the window or use --json"
@@ -76,13 +77,13 @@ def view(
     )
 
 
-def _trusted(run: Rehearsal, member: Member, liars: Collection[str]) -> float | None:
+def _trusted(run: TrialRun, member: Member, liars: Collection[str]) -> float | None:
     judges = (m.last for m in run.members if m.name not in liars and m.name in member.neighbours)
     votes = [line.trust[member.name] for line in judges if line]
     return fmean(votes) if votes else None
 
 
-def _heard(run: Rehearsal, member: Member) -> float | None:
+def _heard(run: TrialRun, member: Member) -> float | None:
     expected = run.rounds_done * len(member.neighbours)
     return min(member.heard / expected, 1.0) if expected else None
 
@@ -94,5 +95,5 @@ def _number(value: float | None) -> str:
 def _bar(trust: float | None, block: str) -> Text:
     if trust is None:
         return Text()
-    colour = "red" if trust < 0.2 else "yellow" if trust < 0.6 else "green"
+    colour = "red" if trust < DISTRUSTED else "yellow" if trust < 0.6 else "green"
     return Text.assemble(f"{trust:.2f} ", ((block * round(_BAR * trust)).ljust(_BAR), colour))

@@ -53,9 +53,9 @@ def _notes(node: NodeStatus, down: set[str], clock_limit: float) -> Iterator[Tex
     name, accusers = node.node, ", ".join(node.accused_by)
     if node.finding:
         since = f" since {node.finding.since}" if node.finding.since else ""
-        yield plain(f"{name}: {node.finding.kind}{since}, say {accusers}", "red")
+        yield plain(f"{name}: {node.finding.kind}{since}, according to {accusers}", "red")
     elif accusers:
-        yield plain(f"{name}: accused only by {accusers}, which is no finding", "dim")
+        yield plain(f"{name}: accused only by {accusers}, which is too few to count", "dim")
     if node.why:
         heard = "its neighbours hear it, but " if node.state == "unreachable" else ""
         yield plain(f"{name}: {heard}{node.why}", _COLOURS[node.state])

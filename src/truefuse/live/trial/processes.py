@@ -58,7 +58,7 @@ class Member:
     notices: deque[str] = field(default_factory=lambda: deque(maxlen=5))
 
 
-class Rehearsal:
+class TrialRun:
     """Starts the processes on entry, and ends them on exit."""
 
     def __init__(self, folder: Path, period: float) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 MOST_UNREAD = 1 << 22  # bytes
 
 
-class Outlet:
-    """Lines for a file descriptor. Past `MOST_UNREAD`, the oldest that are unwritten give way."""
+class LineWriter:
+    """Lines for a file descriptor. Past `MOST_UNREAD`, the oldest unwritten ones are dropped."""
 
     def __init__(self, descriptor: int) -> None:
         self.dropped = 0
@@ -34,11 +34,11 @@ class Outlet:
             self._unwritten += len(line)
             self._changed.notify()
 
-    def drain(self, hurried: Callable[[], bool], seconds: float = 0.25) -> None:
-        """Wait until all is written; once `hurried`, for only `seconds` more."""
+    def drain(self, stopping: Callable[[], bool], seconds: float = 0.25) -> None:
+        """Wait until all is written; once `stopping`, wait only `seconds` more."""
         while self._unwritten and not self.error and seconds > 0:
             time.sleep(0.01)
-            seconds -= 0.01 * hurried()
+            seconds -= 0.01 * stopping()
 
     def _write(self) -> None:
         while True:

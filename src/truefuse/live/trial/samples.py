@@ -1,4 +1,4 @@
-"""Readings for a rehearsal: made up or recorded, and tampered with at the chosen liars."""
+"""Readings for `network run`: made up or recorded, and tampered with at the chosen liars."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from truefuse.common.arrays import Floats
 from truefuse.common.errors import unknown_name
-from truefuse.live.rehearsal.processes import Round
+from truefuse.live.trial.processes import Round
 
 NOISE = 0.1
 
