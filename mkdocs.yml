@@ -69,6 +69,7 @@ nav:
       - api/logs.md
       - api/simulation.md
       - api/methods.md
+  - glossary.md
   - The project:
       - platforms.md
       - development.md

@@ -27,14 +27,20 @@ def section(name: str) -> str:
     return "\n".join([*lines, ""])
 
 
+def sections() -> dict[str, str]:
+    """The page's sections by the benchmark that wrote each, after its opening."""
+    opening, *parts = re.split(r"\n(?=## )", PAGE.read_text(encoding="utf-8"))
+    return {"": opening} | {
+        re.findall(r"(?m)^`python -m benchmarks (\w+)`", p)[0]: p for p in parts
+    }
+
+
 def main() -> None:
-    every = [
-        path.stem for path in sorted(HERE.glob("*.py")) if "\ndef measure(" in path.read_text()
-    ]
+    sources = {path.stem: path.read_bytes() for path in sorted(HERE.glob("*.py"))}
+    every = [name for name, source in sources.items() if b"\ndef measure(" in source]
     for name in sys.argv[1:] or every:  # each is saved at once, so an interruption loses only one
-        new = section(name)
-        parts = [*re.split(r"\n(?=## )", PAGE.read_text()), new]
-        PAGE.write_text("\n".join({part.partition("\n")[0]: part for part in parts}.values()))
+        new = {name: section(name)}
+        PAGE.write_text("\n".join((sections() | new).values()), encoding="utf-8")
 
 
 if __name__ == "__main__":

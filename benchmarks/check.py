@@ -1,13 +1,14 @@
 """`check` on real and simulated fleets.
 
-The real logs are read untouched, where they lie beside the checkout. The mast is BrightWind's demo
-data, with its publishers' labels; the faults of the others are model-labelled. Its weeks are the 34
-between its first year, which is the baseline, and its failure; each anemometer in turn gets the
-gain or the zero. Healthy fleets come from `benchmarks/fleets.py`: 3 to 30 nodes and 200 to 3,000
-rounds, with calibration differences, correlated noise, coarse readings, nights, clipping and lost
-rows, on seeds that the thresholds were not set on. A smallest fault is the least size, in steps of
-a quarter, that is found in all of ten fleets of 8 thermometers and 1,000 rounds, in deviations of
-their white noise; their offsets differ by half a deviation.
+The real logs are checked unchanged. The mast is BrightWind's demo data, with its publishers'
+labels. The faults of the other logs are model-labelled. For the rows on weeks, the mast's first
+year is the baseline, and each of the 34 weeks before its failure is checked against that. Each
+anemometer in turn is then made 5% too high, or set to zero.
+
+The healthy fleets are simulated, with seeds that the thresholds were not set on. They have 3 to 30
+sensors, with differences of calibration, correlated noise, coarse readings, nights and lost rows.
+The last rows give the smallest fault that is found in all of ten fleets of 8 thermometers and 1,000
+rounds. Its unit is the standard deviation of their noise.
 """
 
 import io

@@ -1,13 +1,16 @@
 """False alarms and detections on real fleets.
 
-Twenty-three quantities of nine public fleets are cut into slices of three days or more: anemometers
-on a mast, battery cells, air sensors, two wind farms, city air stations, rooms, soil probes and
-weather stations. None has a known lasting fault there (model-labelled). Each slice is judged as it
-is, and again with a step of 8, a drift to 15, and two drifts to 15 and 30, from 55% of its length.
-The unit is the usual distance between nearest peers. `stuck`, `dead` and `silent` are not counted,
-because real logs have many true ones. The thresholds were chosen while looking at these fleets in
-6, 8 and 11 parts, so expect other fleets to do worse. The cut in 9 parts was not looked at.
-For the streams, every ninth case of the first cut is played round by round, as `watch` does it.
+The data are 23 quantities from nine public fleets: anemometers on a mast, battery cells, air
+sensors, two wind farms, city air stations, rooms, soil probes and weather stations. No sensor has a
+known lasting fault in the periods used (model-labelled). Each log is cut into 6 parts, and again
+into 9, of at least three days each. We chose the thresholds while looking at cuts into 6, 8 and 11
+parts, and not at the cut into 9. Since these are the same fleets, expect other fleets to do worse.
+
+Each slice is checked as it is, and then with a fault injected at 55% of its length. The faults are
+a step of 8, a drift that ends at 15, and two drifts that end at 15 and 30. Their unit is the usual
+distance between a sensor and its nearest peer. Findings of `stuck`, `dead` and `silent` are not
+counted, because real logs have many true ones. For the row on streams, every ninth case is replayed
+round by round, as `watch` would see it.
 """
 
 from collections.abc import Iterator
@@ -97,21 +100,26 @@ def played(fleet: Fleet) -> tuple[Monitor, list[tuple[int, Alert]]]:
     return monitor, opened
 
 
+def _stream_agrees(case: Case) -> bool:
+    return set(played(case.fleet)[0].alerts) - {WHOLE_FLEET} == _faulty(case.fleet)
+
+
 def _agreement() -> Row:
-    same = []
-    for case in islice(slices.cases(), 0, None, 9):
-        same.append(set(played(case.fleet)[0].alerts) - {WHOLE_FLEET} == _faulty(case.fleet))
+    same = slices.on_all_cores(_stream_agrees, islice(slices.cases(), 0, None, 9))
     case = "The alerts at the end of a stream are the `faulty` nodes of its log"
     return Row(case, f"in {sum(same)} of {len(same)}", "95%", np.mean(same) >= 0.95)
 
 
+def _home(seed: int) -> tuple[bool, bool]:
+    """Whether no alert is false, and whether the thaw has one."""
+    readings, seconds, thaw = home(seed)
+    opened = played(Fleet(readings, times=seconds, dated=True))[1]
+    right = [alert.node == len(readings) - 1 and round >= thaw for round, alert in opened]
+    return all(right), any(right)
+
+
 def _homes(count: int = 30) -> Row:
-    quiet = thawed = 0
-    for seed in range(1000, 1000 + count):
-        readings, seconds, thaw = home(seed)
-        opened = played(Fleet(readings, times=seconds, dated=True))[1]
-        right = [alert.node == len(readings) - 1 and round >= thaw for round, alert in opened]
-        quiet, thawed = quiet + all(right), thawed + any(right)
+    quiet, thawed = np.sum(slices.on_all_cores(_home, range(1000, 1000 + count)), axis=0)
     return Row(
         "Made-up homes as streams: five rooms, a garden, a fridge, and a freezer that thaws",
         f"no false alert in {quiet} of {count}; the thaw in {thawed}",

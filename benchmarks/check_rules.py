@@ -1,9 +1,8 @@
 """What each rule of the diagnosis is worth.
 
-The slices of real fleets above are scored again with one rule switched off. The five figures are in
-the same order: sound slices with a `faulty` node, and with a `suspect` one; injected faults that
-are found, that are exactly the `faulty` nodes, and that come with a sound node `faulty`. Other
-rules have a case in `tests/diagnosis/test_rules.py` that goes wrong without them.
+The real fleets, cut into 6 parts, are checked again with one rule switched off. Each row gives the
+first five figures of [that benchmark](#false-alarms-and-detections-on-real-fleets), in the same
+order.
 """
 
 from dataclasses import replace

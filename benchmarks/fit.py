@@ -1,10 +1,10 @@
 """`fit` on large logs.
 
-The logs are simulated: three Gaussian regressors and an intercept, with one node in six lying in
-70% of its rows. `fit` must land within 0.02 of the true coefficients, and name exactly the liars,
-before a time counts. A ratio is the median of five rounds in which its sides take turns. The rows
-about files time the whole command in a fresh process, and its peak resident memory. The wind log is
-the full La Haute Borne log, where it is at hand.
+The logs are simulated, with three Gaussian regressors and an intercept. One node in six lies in 70%
+of its rows. A time counts only if the coefficients are within 0.02 of the truth and `fit` names
+exactly the liars. Against statsmodels' `RLM` with Tukey's biweight, `fit` starts from a data frame
+and also finds verdicts and intervals, while `RLM` is given a finished design matrix. The rows on
+files time the whole command in a new process. The wind log is the full log of La Haute Borne.
 """
 
 import json
@@ -32,7 +32,7 @@ WIND = Path(__file__).resolve().parents[2] / "shared" / "data" / "wind" / "scada
 
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        return [*_from_files(Path(folder)), *_wind(Path(folder)), _many_nodes()]
+        return [against_rlm(), *_from_files(Path(folder)), *_wind(Path(folder)), _many_nodes()]
 
 
 def simulated_log(rows: int, nodes: int, first_round: int = 0) -> pd.DataFrame:
@@ -62,6 +62,26 @@ def longer(case: str, small: np.ndarray, large: np.ndarray, most: int) -> Row:
     times = f"{np.median(large):.1f} s against {np.median(small):.1f} s"
     measured = f"{ratio(large, small):.1f} times as long ({times})"
     return Row(case, measured, f"at most {most} times", ratio(large, small) <= most)
+
+
+def faster(case: str, ours: np.ndarray, theirs: np.ndarray, target: int) -> Row:
+    times = f"{np.median(ours):.2f} s against {np.median(theirs):.1f} s"
+    measured = f"{ratio(theirs, ours):.1f} times as fast ({times})"
+    return Row(case, measured, f"at least {target} times", ratio(theirs, ours) >= target)
+
+
+def against_rlm() -> Row:
+    import statsmodels.api as sm
+
+    log = simulated_log(2_000_000, 30)
+    y, u = log["y"].to_numpy(), sm.add_constant(log[list("abc")].to_numpy())
+
+    def rlm() -> None:
+        require_right(sm.RLM(y, u, M=sm.robust.norms.TukeyBiweight()).fit().params)
+
+    fit_frame(log)  # compiles
+    turns = in_turns(timed(fit_frame, log), timed(rlm))
+    return faster("2 million rows of 30 nodes, against `RLM`", *turns, target=10)
 
 
 def _many_nodes() -> Row:

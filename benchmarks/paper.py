@@ -1,9 +1,9 @@
 """The paper and the theory.
 
-`truefuse reproduce --out` is timed as a whole process on two threads, after a small run has filled
-the kernel cache. Its answer must be the one that the manual quotes. The theory is compared with
-`simulate` over 2,000 runs of 300 rounds, for `nc-lms` and `dlms`: the figure is the largest gap in
-the network's MSD in any round, then in any node's steady MSD.
+`truefuse reproduce --out` is timed as a whole process on two threads. The answer that it prints
+must be the one in [the manual](paper.md). The theory of `nc-lms` and `dlms` is compared with 2,000
+simulated runs of 300 rounds. The first figure is the largest difference in the network's MSD in any
+round. The second is the largest difference in any node's steady MSD.
 """
 
 import json

@@ -1,9 +1,8 @@
 """Reading wide files and many files.
 
-The wide file has a time, one input and 100 sensors' columns of three decimals. Its rows time the
-whole `fit` command in a fresh process, and its peak resident memory. The 240 files hold a million
-rows of a long log, a file for each of 240 nodes. That row times `read_rounds` alone. A ratio is
-the median of five rounds in which its sides take turns.
+The wide file has a time, one input and 100 sensors. Its rows time the whole `fit` command in a new
+process. The 240 files hold a million rows in all, with one file for each node. That row times
+`read_rounds` alone.
 """
 
 import shutil

@@ -1,9 +1,11 @@
 """Slices of real fleets in which no lasting fault is known, and faults to put into them."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import duckdb
 import numpy as np
@@ -13,6 +15,7 @@ from truefuse.diagnosis.findings import FAILURES
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.diagnosis.whole import Diagnosis, diagnose
 
+T, R = TypeVar("T"), TypeVar("R")
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROOMS = "12345789"  # number 6 is outdoors
 POINTS = 240
@@ -133,15 +136,22 @@ def called(found: Diagnosis, verdict: str) -> set[int]:
     }
 
 
+def on_all_cores(work: Callable[[T], R], cases: Iterable[T]) -> list[R]:
+    """For work that is not timed."""
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return list(pool.map(work, cases))
+
+
 def score(some: list[Case], judge: Callable[[Fleet], Diagnosis] = diagnose) -> pd.DataFrame:
     """A row for each case, and a column for each figure that it counts in."""
-    rows, names = [], list(TARGETS)
-    for case in some:
-        found, truth = judge(case.fleet), case.spoilt
-        faulty, suspect = called(found, "faulty"), called(found, "suspect")
-        if truth:
-            outcomes = truth <= faulty | suspect, faulty == truth, bool(faulty - truth)
-            rows.append(dict(zip(names[2:], outcomes, strict=True)))
-        else:
-            rows.append(dict(zip(names[:2], map(bool, (faulty, suspect)), strict=True)))
-    return pd.DataFrame(rows, columns=names).astype(float)
+    rows = on_all_cores(partial(_outcomes, judge), some)
+    return pd.DataFrame(rows, columns=list(TARGETS)).astype(float)
+
+
+def _outcomes(judge: Callable[[Fleet], Diagnosis], case: Case) -> dict[str, bool]:
+    found, truth, names = judge(case.fleet), case.spoilt, list(TARGETS)
+    faulty, suspect = called(found, "faulty"), called(found, "suspect")
+    if truth:
+        outcomes = truth <= faulty | suspect, faulty == truth, bool(faulty - truth)
+        return dict(zip(names[2:], outcomes, strict=True))
+    return dict(zip(names[:2], map(bool, (faulty, suspect)), strict=True))

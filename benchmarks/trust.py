@@ -1,8 +1,9 @@
 """The accuracy of `trust`.
 
-The standard setting of [simulate](simulate.md), with one configuration for every attack. Each
-figure is a mean in dB over 20 seeds of 8 runs. Where a row covers several attacks, sizes and
-probabilities, the worst two are picked on 3 other seeds, and the worse of those is given.
+These runs use the standard setting of [simulate](simulate.md). `trust` has the same options under
+every attack. Each figure is a mean in dB over 20 seeds of 8 runs. Where a row covers many attacks,
+it gives the worst of them, which is chosen on other seeds. The [glossary](glossary.md) explains the
+oracle and the central bound.
 """
 
 from functools import partial

@@ -1,9 +1,8 @@
 """What each part of `trust` is worth.
 
-Each row switches one part off, and gives the steady MSD in a case that the part is for: with it,
-then without it. A row is met if the part gains at least 0.5 dB. Attacks run in the standard
-setting; streams and trials run on seven fully linked nodes, and streams are scored by the error of
-their predictions. Figures are means in dB over 8 seeds.
+Each row switches off one part of the method, in a case that the part is meant for. It gives the
+steady MSD with the part and without it, as a mean in dB over 8 seeds. Attacks run in the standard
+setting. The other cases run on seven fully linked nodes.
 """
 
 from functools import partial

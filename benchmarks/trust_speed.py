@@ -1,8 +1,8 @@
 """The speed of `trust`.
 
-Each ratio is the median of five rounds in which its sides take turns, on one core, once compiled.
-The standard setting and the NumPy baseline are those of the first section. Filters run on a ring of
-ten nodes with four neighbours each, for 400 rounds of white regressors; only the rounds are timed.
+The standard setting and the NumPy baseline are those of [Speed and scale](#speed-and-scale). The
+rows on coefficients time 400 rounds on a ring of ten nodes with four neighbours each. All run on
+one core.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,12 +1,13 @@
 """`trust` on real logs, moving truths, aimed attacks and a budget.
 
-Trials are those of [the search](search.md), on 7 fully linked nodes of which 3 lie, for 3,000
-rounds in 1, 3 and 10 dimensions with 3 seeds each. The figure is the worst error in noise
-deviations, beside the yardstick's in that trial; it is met within 3 yardsticks or 0.5 deviations.
-The real logs run untouched, in order of time, where they are at hand. Their distance from the
-pooled Tukey fit is the root mean square over all the log's inputs, in scales, after round 2,000.
-The rows on traffic are means in dB over 20 seeds of 8 runs in the standard setting; the worst
-attack is picked on 2 other seeds.
+In the first ten rows, 3 of 7 fully linked nodes lie for 3,000 rounds, with 1, 3 and 10 coefficients
+and 3 seeds each. The figure is the worst error, in standard deviations of the noise. The yardstick
+is the error of the worst sound sensor on its own, as in [the search](search.md). The target is
+three times the yardstick, or 0.5 if that is more.
+
+The real logs are replayed unchanged, in order of time. The figure is the distance between the
+predictions of `trust` and those of a robust fit of the whole log, after round 2,000. Its unit is
+the scale of that fit's residuals. The rows on traffic are means in dB over 20 seeds of 8 runs.
 """
 
 from pathlib import Path

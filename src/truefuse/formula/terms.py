@@ -1,6 +1,10 @@
 """From a formula's text to its terms, in the notation of Wilkinson and Rogers (1973).
 
 Loosest first: `~`; `+` and `-`; `*`, `/` and `%in%`; `:`; `**` and `^`.
+
+formulaic's own parser cannot serve. It multiplies `(a + b + c)**99` out in full before any limit
+could refuse it, and a formula may come from a stranger's model. It also loads pandas, which a live
+node does without. The tests hold this parser to formulaic's results.
 """
 
 import re
