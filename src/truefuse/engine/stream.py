@@ -1,13 +1,14 @@
 """A whole network on recorded readings."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import copy
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from truefuse.common.arrays import Floats, as_floats
 from truefuse.common.errors import TruefuseError
-from truefuse.engine.economy import kept_by_senders
+from truefuse.engine.economy import kept_by_senders, without_unread
 from truefuse.engine.machine import Machine, Program
 from truefuse.engine.round import Channel, Round, reading_tables, starting_estimates
 from truefuse.engine.tables import Stage, Table, Write
@@ -33,9 +34,10 @@ class Rounds(NamedTuple):
 class Stream:
     """Runs a method on readings that come in pieces. A number for `graph` links that many nodes.
 
-    With `lanes=LANES`, that many separate networks run side by side on the vector unit. They take
+    With several `lanes`, that many separate networks run side by side on the vector unit. They take
     the rounds in turn, so each piece must hold a multiple of `lanes` rounds. One that is
-    `watched` keeps every memory where the method puts it.
+    `watched` keeps every memory where the method puts it. Without `reports_trust` it is faster,
+    and the trust that it gives is NaN.
     """
 
     def __init__(
@@ -47,10 +49,11 @@ class Stream:
         lanes: int = 1,
         seed: int = 0,
         watched: bool = False,
+        reports_trust: bool = True,
     ) -> None:
         self._u, self._y = reading_tables(dim, per_round=True)
         self._estimates = Table("node", (dim,), per_round=True)
-        self._trust = Table("link", per_round=True)
+        self._trust = Table("link", per_round=True) if reports_trust else None
 
         def build(topology: Topology) -> Round:
             channel = _Mirror() if topology.receivers < topology.nodes else None
@@ -64,15 +67,29 @@ class Stream:
             built = build(topology := Topology.from_graph(graph))
         stages = [*built.stages, [Write(self._estimates, built.x.here())]]
         stages += built.reporting
+        if not watched:
+            stages = without_unread(stages, built.memories.values())
         if topology.receivers == topology.nodes and not watched:
             stages = kept_by_senders(stages, built.memories.values())
         self._topology, self._lanes, self._round = topology, lanes, built
-        self._each_round, self._done = slice(len(stages) - len(built.reporting)), 0
+        self._each_round = slice(len(stages) - len(built.reporting))
         self._chunk = max(1, _LINKS_PER_CHUNK // (lanes * len(topology.neighbours)))
-        self._machine = Machine(Program(topology, stages, lanes, self._chunk))
+        self._program = Program(topology, stages, lanes, self._chunk)
         self._by_sender = np.argsort(topology.neighbours, kind="stable")
         self._hearers = np.bincount(topology.neighbours)
-        self._machine[built.x][:] = starting_estimates(start, topology.nodes, dim)[..., None]
+        self._begin(start)
+
+    def _begin(self, start: ArrayLike | None) -> None:
+        self._machine, self._done = Machine(self._program), 0
+        estimates = starting_estimates(start, self._topology.nodes, self._u.shape[0])
+        self._machine[self._round.x][:] = estimates[..., None]
+
+    def fresh_copy(self, start: Floats | None = None) -> Self:
+        """Another stream of the same method, without tracing it again. All its nodes begin at the
+        one estimate `start`."""
+        other = copy.copy(self)
+        other._begin(start)
+        return other
 
     def feed(self, u: ArrayLike, y: ArrayLike) -> Rounds:
         """Run more rounds, given as in `replay`."""
@@ -81,7 +98,7 @@ class Stream:
         if u.shape[1:] != (nodes, dim):
             raise TruefuseError(f"u has shape {u.shape}, not (rounds, {nodes} nodes, {dim})")
         y = as_floats("y", y, u.shape[:2])
-        estimates, trust = np.empty((len(u), receivers, dim)), np.empty(y.shape)
+        estimates, trust = np.empty((len(u), receivers, dim)), np.full(y.shape, np.nan)
         firsts = self._hearers.cumsum() - self._hearers
         machine, lanes = self._machine, self._lanes
         u_in, y_in, estimates_out, trust_out = (
@@ -96,8 +113,10 @@ class Stream:
             machine.run(self._done, count, stages=self._each_round)
             self._done += count
             estimates_out[part] = machine[self._estimates][:count, :receivers]
-            by_sender = machine[self._trust][:count, self._by_sender]
-            trust_out[part] = np.add.reduceat(by_sender, firsts, axis=1) / self._hearers[:, None]
+            if self._trust:
+                by_sender = machine[self._trust][:count, self._by_sender]
+                sums = np.add.reduceat(by_sender, firsts, axis=1)
+                trust_out[part] = sums / self._hearers[:, None]
         return Rounds(
             estimates if receivers == nodes else np.broadcast_to(estimates, u.shape), trust
         )
@@ -135,7 +154,7 @@ def replay(
     """
     u, y = _recorded(u, y)
     built, settings = method_and_settings(method, options, start=None, seed=0)
-    stream = Stream(graph, u.shape[2], built, **settings)
+    stream = Stream(graph, u.shape[2], built, reports_trust=False, **settings)
     return np.ascontiguousarray(stream.feed(u, y).estimates)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import networkx as nx
@@ -10,17 +11,20 @@ import numpy as np
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.order_statistics import upper_median
+from truefuse.common.threads import map_on_threads
 from truefuse.engine.machine import LANES
 from truefuse.engine.stream import Stream
 from truefuse.fleet.estimate.feeding import Feeder
 from truefuse.fleet.estimate.scaling import Scaling, typical_rows
 from truefuse.methods import Method, MethodSpec, make_method, method_options
+from truefuse.methods.catalogue import METHODS
 from truefuse.readings.reading import Log
 
 WIDTH = 6  # `a`, in scales: GC's pull then peaks about where Tukey's does
 STEP = 0.02  # over the number of terms
 PROBE = 2  # scales between the two starts that must come together
 TRUST_BINS = 400
+STREAMS = 2  # that share the lanes, each on a thread; four lanes still fill an AVX2 register
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Estimator:
         self._feeder = Feeder(log, scaling, nodes, self._follows, self._unit_free)
         self._memory = max(2.0, memory * len(self._feeder) / len(log.times))
         self.method = make_method(method, **self._scaled_options(options))
+        self._built_in = isinstance(method, str) and method in METHODS
         self._least_rounds = int(np.clip(50_000 // nodes, 25, 3000))
 
     def run(self) -> Estimate:
@@ -69,7 +74,7 @@ class Estimator:
         (NaN where it is silent). This takes one more pass, in order of time."""
         log, nodes = self._log, len(self._log.names)
         feeder = Feeder(log, self._scaling, self._feeder.rows.shape[1], True, self._unit_free)
-        stream = self._stream()
+        stream = self._stream(reports_trust=True)
         stream.feed(*feeder.rounds(np.arange(min(len(feeder), feeder.chunk, 500))[::-1]))
         span = (log.times[-1] - log.times[0]) or 1.0
         bins = min(TRUST_BINS, len(log.times))
@@ -92,8 +97,18 @@ class Estimator:
             options["a"] = given["a"] / self._scaling.scale
         return options
 
-    def _stream(self, start: Floats | None = None, lanes: int = 1) -> Stream:
-        return Stream(self._graph, self._dim, self.method, start, lanes)
+    def _stream(self, lanes: int = 1, reports_trust: bool = False) -> Stream:
+        graph, method = self._graph, self.method
+        plain = all(
+            isinstance(value, int | float | str | None) for value in method.options.values()
+        )
+        # A user's method, or a graph, may have been edited since the last call.
+        if self._built_in and plain and isinstance(graph, int):
+            options = tuple(method.options.items())
+            return _traced(
+                graph, self._dim, method.name, options, lanes, reports_trust
+            ).fresh_copy()
+        return Stream(graph, self._dim, method, lanes=lanes, reports_trust=reports_trust)
 
     def _feed(self, stream: Stream, slots: Ints) -> Floats:
         """The estimates after each slot: of one node only, if all have the same."""
@@ -113,7 +128,8 @@ class Estimator:
         stalled, and its result would only be the first estimate."""
         away = np.cos(np.arange(self._dim) + 0.5)
         # On both sides, as two camps of nodes can hold a sound method at either of two models.
-        streams = [self._stream(side * PROBE * away / np.linalg.norm(away)) for side in (0, 1, -1)]
+        stream, away = self._stream(), PROBE * away / np.linalg.norm(away)
+        streams = [stream, stream.fresh_copy(away), stream.fresh_copy(-away)]
         slots = self._feeder.shuffled(
             max(2 * len(self._feeder), 5000, 20 * self._least_rounds), seed=0
         )
@@ -140,7 +156,7 @@ class Estimator:
         Several runs share the passes, side by side on the vector unit. Each takes whole passes
         if a share would be too short to settle on, or might lack the few rows of a rare term.
         """
-        feeder, stream = self._feeder, self._stream(lanes=LANES)
+        feeder, stream = self._feeder, self._stream(lanes=LANES // STREAMS)
         passes = -(-LANES * self._least_rounds // len(feeder))
         if passes > LANES or self._scaling.rare_terms:
             passes = LANES * -(-passes // LANES)
@@ -151,11 +167,20 @@ class Estimator:
             warming, counted = order[: each * 3 // 4].ravel(), order[each * 3 // 4 :].ravel()
         else:
             warming, counted = feeder.shuffled(3 * LANES * settling, seed=1), order.ravel()
-        for slots in feeder.in_chunks(warming):
-            self._feed(stream, slots)
-        parts = (self._feed(stream, slots).sum(axis=0) for slots in feeder.in_chunks(counted))
-        mean = sum(parts, np.zeros(self._dim)) / len(counted)
+        streams = [stream, *(stream.fresh_copy() for _ in range(STREAMS - 1))]
+        self._sum_of_estimates(streams, warming)
+        mean = self._sum_of_estimates(streams, counted) / len(counted)
         return np.broadcast_to(mean, (feeder.rows.shape[1], self._dim))
+
+    def _sum_of_estimates(self, streams: list[Stream], slots: Ints) -> Floats:
+        def share(part: Ints, number: int) -> Floats:
+            own = part.reshape(-1, len(streams), LANES // len(streams))[:, number]
+            return np.asarray(self._feed(streams[number], own.ravel()).sum(axis=0))
+
+        total = np.zeros(self._dim)
+        for part in self._feeder.in_chunks(slots):
+            total = total + sum(map_on_threads(partial(share, part), range(len(streams))))
+        return total
 
     def _follow(self) -> tuple[Floats, Floats]:
         """The latest model, and each row's prediction by the model of its time."""
@@ -177,14 +202,28 @@ class Estimator:
     def _check_fit(self, predicted: Floats) -> None:
         """Finite iterates can still be wild. No sane fit is far worse than least squares."""
         rows, scaling = typical_rows(self._log, 5000), self._scaling
-        misses = np.abs(self._log.y[rows] - predicted[rows])
+        residuals = np.abs(self._log.y[rows] - predicted[rows])
         first = self._log.y[rows] - self._log.u[rows] @ scaling.origin
-        if upper_median(misses) > 3 * max(scaling.scale, float(np.sqrt(np.mean(first**2)))):
+        if upper_median(residuals) > 3 * max(scaling.scale, float(np.sqrt(np.mean(first**2)))):
             raise self._diverged()
 
     def _diverged(self) -> TruefuseError:
         hint = f"; a step of about {STEP / self._dim:.2g} would suit this log"
         return TruefuseError(f"{self.method.name} diverged" + hint * ("step" in self._takes))
+
+
+@lru_cache(maxsize=4)
+def _traced(
+    nodes: int,
+    dim: int,
+    name: str,
+    options: tuple[tuple[str, Any], ...],
+    lanes: int,
+    reports_trust: bool,
+) -> Stream:
+    """A stream to copy. Tracing a method takes longer than fitting a small log with it."""
+    method = make_method(name, **dict(options))
+    return Stream(nodes, dim, method, lanes=lanes, reports_trust=reports_trust)
 
 
 def _numbered(links: "nx.Graph[str]", names: list[str]) -> "nx.Graph[int]":

@@ -15,7 +15,7 @@ SPARSE = 4  # cells of rounds × nodes for each reading, above which rounds are 
 SPARSEST = 16
 SMALL = 1 << 20  # cells that cost too little to be worth merging
 LONGEST = 5  # times the usual length of a white regressor
-IMPOSSIBLE = 6  # scales by which a row with a wild input must miss, to be withheld
+IMPOSSIBLE = 6  # scales by which a row with an outlying input must be off, to be withheld
 
 
 class Feeder:
@@ -32,9 +32,9 @@ class Feeder:
         self.slot = _slots(log, nodes, in_order)
         self.rows = np.full((int(self.slot.max()) + 1, nodes), -1, dtype=np.int32)
         self.rows[self.slot, log.node] = np.arange(len(log.y), dtype=np.int32)
-        wild = log.outlying.rows
-        misses = np.abs(log.y[wild] - log.u[wild] @ scaling.origin) / scaling.scale
-        withheld = wild[misses > IMPOSSIBLE]
+        outlying = log.outlying.rows
+        residuals = np.abs(log.y[outlying] - log.u[outlying] @ scaling.origin) / scaling.scale
+        withheld = outlying[residuals > IMPOSSIBLE]
         idle, share = idle_value(log)
         if unit_free and share < 1:
             rows = np.flatnonzero(log.y == idle)

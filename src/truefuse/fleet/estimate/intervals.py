@@ -32,11 +32,11 @@ def half_widths(
         rows = slice(cuts[block], cuts[block + 1])
         u, cluster = scaling.basis.T @ log.u[rows].T, log.node[rows] % clusters
         weight = 1.0 * (believed[log.node[rows]] & ~absurd[rows])
-        sizes = np.clip((log.y[rows] - predicted[rows]) / scale, -TUKEY, TUKEY)
-        inside = 1 - (sizes / TUKEY) ** 2
+        z_scores = np.clip((log.y[rows] - predicted[rows]) / scale, -TUKEY, TUKEY)
+        inside = 1 - (z_scores / TUKEY) ** 2
         curvature += (u * (weight * inside * (5 * inside - 4))) @ u.T
         mass[block] = np.bincount(cluster, weight, clusters)
-        for i, pull in enumerate(u * (weight * sizes * inside**2)):
+        for i, pull in enumerate(u * (weight * z_scores * inside**2)):
             pulls[block, :, i] = np.bincount(cluster, pull, clusters)
     waves = int(min(np.clip(0.4 * np.sqrt(rounds), 3, 16), blocks - 1))
     used = mass.sum(axis=0) > 0

@@ -30,11 +30,11 @@ def disagreement(log: Log, scaling: Scaling, predicted: Floats, nodes: list[Ints
     models, noises = [], []
     for rows in nodes:
         rows = rows[sample_rows(len(rows), ROWS_EACH)]
-        u, misses = log.u[rows] @ scaling.basis, log.y[rows] - predicted[rows]
+        u, residuals = log.u[rows] @ scaling.basis, log.y[rows] - predicted[rows]
         # The ridge keeps a node to the common model in directions that its rows do not explore.
-        model = refine(u, misses, np.zeros(u.shape[1]), rounds=6, ridge=0.01)
+        model = refine(u, residuals, np.zeros(u.shape[1]), rounds=6, ridge=0.01)
         models.append(model)
-        noises.append(MAD_TO_DEVIATION * upper_median(np.abs(misses - u @ model)))
+        noises.append(MAD_TO_DEVIATION * upper_median(np.abs(residuals - u @ model)))
     distances = np.sort(cdist(models, models), axis=1)
     # From a sample of the nodes, only a clear majority counts as one.
     needed = len(nodes) // 2 if count == len(nodes) else int(0.6 * len(nodes))

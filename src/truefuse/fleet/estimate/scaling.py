@@ -63,7 +63,7 @@ def scale_log(log: Log) -> Scaling:
 
 
 def typical_rows(log: Log, size: int) -> Ints:
-    """A sample in which neither a talkative node, wild inputs nor one idle value has the say."""
+    """A sample in which neither a node with many rows, wild inputs nor one idle value dominates."""
     rows = sample_rows(len(log.y), size)
     draws = np.random.default_rng(1).random(len(rows))
     counts = np.bincount(log.node[rows])
@@ -113,9 +113,9 @@ def refine(u: Floats, y: Floats, estimate: Floats, rounds: int, ridge: float = 0
         scale = max(_deviation(residuals, u.shape[1]), floor)
         # The solver's rounding of an absurd residual would swamp the others.
         residuals = np.clip(residuals, -1e6 * max(scale, usual), 1e6 * max(scale, usual))
-        sizes = np.abs(residuals) / scale
+        z_scores = np.abs(residuals) / scale
         # The faint tail settles directions that only rejected rows speak of.
-        roots = np.sqrt(np.maximum(tukey_weights(sizes), 1e-4 / np.maximum(sizes, 1)))
+        roots = np.sqrt(np.maximum(tukey_weights(z_scores), 1e-4 / np.maximum(z_scores, 1)))
         left, right = u * roots[:, None], residuals * roots
         if ridge:
             pull = np.sqrt(ridge * len(y))
@@ -140,8 +140,8 @@ def _first_estimate(u: Floats, y: Floats, node: Ints) -> Floats:
     own = sorted(rows_by_group(node, int(node.max()) + 1), key=len, reverse=True)[:16]
     few = rng.integers(rows, size=(60 if dim < 20 else 0, dim + 2))
     fits = [np.linalg.lstsq(u[part], y[part])[0] for part in [np.arange(rows), *own, *few]]
-    judges = sample_rows(rows, 2000)
-    best = min(fits, key=lambda fit: _deviation(y[judges] - u[judges] @ fit, dim))
+    scored = sample_rows(rows, 2000)
+    best = min(fits, key=lambda fit: _deviation(y[scored] - u[scored] @ fit, dim))
     return refine(u, y, best, rounds=30)
 
 
