@@ -110,7 +110,7 @@ PARTS = [
     (
         "autocorrelation.penalties",
         lambda *given: NO_PENALTIES,
-        "inputs and errors that linger",
+        "autocorrelated inputs and errors",
         partial(streamed, weather),
     ),
     ("fusion.NEAR", 1e12, "`constant` 1; `memory=20`", lie("constant", 1)),

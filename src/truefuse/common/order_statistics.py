@@ -27,7 +27,7 @@ def group_quantiles(values: NDArray[Any], groups: Ints, shares: Sequence[float])
     """An array (shares × groups) of the nearest order statistics; 0 for an empty group."""
     counts = np.bincount(groups)
     ranks = np.round(np.outer(shares, counts - 1)).astype(int) + np.cumsum(counts) - counts
-    ordered = values[np.lexsort((values, groups))]
+    ordered = np.concatenate([np.sort(values[rows]) for rows in rows_by_group(groups, len(counts))])
     return np.where(counts > 0, ordered[np.maximum(ranks, 0)], 0.0)
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import networkx as nx
@@ -12,12 +13,10 @@ from truefuse.common.arrays import Floats
 from truefuse.common.errors import TruefuseError
 from truefuse.common.order_statistics import (
     MAD_TO_DEVIATION,
-    rows_by_group,
     sample_rows,
     upper_median,
 )
 from truefuse.diagnosis.learnt.learning import noise_curve
-from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import diagnose
 from truefuse.fleet.estimate.estimation import Estimator
 from truefuse.fleet.estimate.intervals import half_widths
@@ -141,11 +140,9 @@ def fit_log(
 
 
 def _assess(log: Log, scaling: Scaling, predicted: Floats) -> Assessment:
-    by_node = rows_by_group(log.node, len(log.names))
-    judged = [rows for rows in by_node if len(rows) >= DEFAULTS.least_rows]
-    doubt = disagreement(log, scaling, predicted, judged) if len(judged) > 1 else None
-    del by_node, judged
-    grid = grid_of_log(log, predicted)
+    with ThreadPoolExecutor(1) as pool:
+        gridding = pool.submit(grid_of_log, log, predicted)
+        doubt, grid = disagreement(log, scaling, predicted), gridding.result()
     return Assessment(grid, diagnose(grid.fleet, divided=doubt is not None), doubt, predicted)
 
 

@@ -75,7 +75,7 @@ class FitResult:
         """The most serious first. `start` and `end` are the times of the first and last row."""
         return self.overview.frame("episodes")
 
-    @property
+    @cached_property
     def outages(self) -> pd.DataFrame:
         """When the whole fleet was `silent` or `stuck`: `kind`, `start`, `end` and `ongoing`."""
         return self.overview.frame("outages")

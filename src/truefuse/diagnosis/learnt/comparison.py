@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats
+from truefuse.common.threads import map_on_threads
 from truefuse.diagnosis.fleet import PIECE_CELLS, Consensus, Fleet, consensus
 from truefuse.diagnosis.learnt.baseline import GroupBaseline
 from truefuse.diagnosis.learnt.peers import PEERS
@@ -54,7 +55,8 @@ def compare(
     expected, shared = np.empty((nodes, rounds)), np.empty(rounds)
     scores: Any = np.empty((nodes, rounds), dtype=np.float32)
     step = max(PIECE_CELLS // nodes, 1)
-    for start in range(0, rounds, step):
+
+    def fill(start: int) -> None:
         piece = slice(start, start + step)
         part = calibrate(
             fleet.at(piece), baseline.offset, baseline.gain, voting[:, piece], settings
@@ -66,6 +68,8 @@ def compare(
         )
         expected[:, piece], shared[piece] = part.line + predicted, part.agreed.shared
         scores[:, piece] = _scores(part.deviations, predicted, noise * inflation, settings)
+
+    map_on_threads(fill, range(0, rounds, step))
     if fleet.angle:
         expected %= 360
     for limit, beyond in (baseline.profile.floor, np.fmax), (baseline.profile.ceiling, np.fmin):

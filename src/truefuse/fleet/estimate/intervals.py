@@ -5,6 +5,7 @@ from scipy.fft import dct
 from scipy.special import stdtrit
 
 from truefuse.common.arrays import Bools, Floats
+from truefuse.common.threads import map_on_threads
 from truefuse.fleet.estimate.scaling import TUKEY, Scaling
 from truefuse.readings.reading import Log
 
@@ -25,19 +26,21 @@ def half_widths(
     blocks, clusters = min(BLOCKS, rounds), min(MOST_CLUSTERS, len(log.names))
     cuts = np.searchsorted(log.round, first_round + np.arange(blocks + 1) * rounds // blocks)
     pulls, mass = np.zeros((blocks, clusters, dim)), np.zeros((blocks, clusters))
-    curvature = np.zeros((dim, dim))
     absurd = np.zeros(len(log.y), dtype=bool)
     absurd[log.outlying.rows[log.outlying.widths > 1e3]] = True
-    for block in range(blocks):
+
+    def fill(block: int) -> Floats:
         rows = slice(cuts[block], cuts[block + 1])
         u, cluster = scaling.basis.T @ log.u[rows].T, log.node[rows] % clusters
         weight = 1.0 * (believed[log.node[rows]] & ~absurd[rows])
         z_scores = np.clip((log.y[rows] - predicted[rows]) / scale, -TUKEY, TUKEY)
         inside = 1 - (z_scores / TUKEY) ** 2
-        curvature += (u * (weight * inside * (5 * inside - 4))) @ u.T
         mass[block] = np.bincount(cluster, weight, clusters)
         for i, pull in enumerate(u * (weight * z_scores * inside**2)):
             pulls[block, :, i] = np.bincount(cluster, pull, clusters)
+        return np.asarray((u * (weight * inside * (5 * inside - 4))) @ u.T)
+
+    curvature = sum(map_on_threads(fill, range(blocks)), np.zeros((dim, dim)))
     waves = int(min(np.clip(0.4 * np.sqrt(rounds), 3, 16), blocks - 1))
     used = mass.sum(axis=0) > 0
     if cuts[-1] - cuts[0] < dim + 3 or np.linalg.eigvalsh(curvature)[0] <= 0:

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from truefuse.common.arrays import Floats, Ints
+from truefuse.common.arrays import Floats
 from truefuse.common.order_statistics import (
     MAD_TO_DEVIATION,
     lower_median,
+    rows_by_group,
     sample_rows,
     upper_median,
 )
 from truefuse.common.text import amount
+from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.estimate.scaling import Scaling, refine
 from truefuse.readings.reading import Log
 
@@ -18,13 +20,16 @@ MOST_NODES = 100
 ROWS_EACH = 400
 
 
-def disagreement(log: Log, scaling: Scaling, predicted: Floats, nodes: list[Ints]) -> str | None:
-    """The reason, if no majority of these nodes (each given by its rows) agrees.
+def disagreement(log: Log, scaling: Scaling, predicted: Floats) -> str | None:
+    """The reason, if no majority of the nodes with enough rows agrees.
 
     Each node gets a model of its own. A majority agrees if their models lie within the noise of
     each other, or are an even scatter that is small beside the signal, as calibrations are.
     """
-    count = len(nodes)
+    by_node = rows_by_group(log.node, len(log.names))
+    nodes = [rows for rows in by_node if len(rows) >= DEFAULTS.least_rows]
+    if (count := len(nodes)) < 2:
+        return None
     if count > MOST_NODES:
         nodes = [nodes[i] for i in sample_rows(count, MOST_NODES)]
     models, noises = [], []
