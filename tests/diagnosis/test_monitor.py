@@ -98,6 +98,12 @@ def test_a_minority_that_jumps_in_a_short_record_is_not_learnt_as_noise(nodes, j
     assert [event[2] for event in play(y, Monitor(nodes))] == list(range(jumping))
 
 
+def test_an_outage_closes_with_the_first_reading():
+    y = thermometers(rounds=140)
+    y[:, 100:130] = np.nan
+    assert play(y, Monitor(5))[-1][:3] == (130, "closed", -1)
+
+
 def test_a_fault_does_not_become_the_norm_by_lasting():
     y = thermometers(rounds=1700, offsets=0.4)
     y[1, 80:1600] += 1

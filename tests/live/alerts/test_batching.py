@@ -79,6 +79,13 @@ def test_new_faults_that_keep_coming_are_sent_every_five_minutes():
     assert max(time - 1e6 - 30 * int(names[0]) for time, names in messages) == 300
 
 
+def test_an_outage_after_word_of_mending_is_sent_at_once_and_yet_does_not_flood():
+    flaps = [entry(1e6 + 60 * n, "*", ("opened", "closed")[n % 2]) for n in range(480)]
+    times = [time - 1e6 for time, _ in sent(flaps, step=2)]
+    assert times[:3] == [0, 62, 120]
+    assert len(times) <= 2 * 8 + 4
+
+
 def test_known_faults_and_replaced_alerts_give_no_message():
     assert sent([entry(1e6, "a", known=True), entry(1e6, "b", "closed", REPLACED)]) == []
 

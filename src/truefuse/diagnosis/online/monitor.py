@@ -167,7 +167,9 @@ class Monitor:
             now, self.baseline, repeated, sizes[:-1], owner.tolerance, self.settings
         )
         urgent, rounds = self._schedule.note(newest.signs), self._record.rounds
-        opened = []
+        opened, outage = [], before.get(WHOLE_FLEET)
+        if outage and outage.kind == "silent" and present.any():
+            self._schedule.hasten()
         ready = self.given or rounds >= self.settings.learning_rounds
         if ready and self._schedule.takes_review(rounds, bool(urgent.any())):
             opened = self._review(urgent, np.zeros_like(present) if excused is None else excused)

@@ -6,6 +6,8 @@ There are three sorts of event, and a message holds all that are waiting when an
 - An event of a sensor that the last message named as nearing a limit. It waits for the others that
   were named, so that a power cut gives few messages however slowly the fridges warm.
 - A closing, or an alert that comes back. These wait longer each time, so that none floods.
+
+An outage of the whole fleet never waits, unless the recipient takes the last one to be still open.
 """
 
 import math
@@ -14,6 +16,7 @@ from collections.abc import Set
 from msgspec import Struct
 
 from truefuse.fleet.alerts.event_log import MOST_EVENTS, Entry
+from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.evidence import REPLACED
 from truefuse.fleet.owner.notes import EVERY_NODE
 from truefuse.readings.streams.channels import channel
@@ -62,6 +65,7 @@ class Backlog(Struct):
     changes: Run | None = None
     last_events: dict[str, float] = {}  # by sensor and kind
     has_outage: bool = False
+    told_outages: set[str] = set()  # that were open in the last message about them
     announced: set[str] = set()  # the sensors that the last message named as nearing a limit
     announced_since: float | None = None  # when the first of their waiting events came
     nearing_at: float = 0.0  # when one of them was last seen to be still on its way
@@ -76,8 +80,7 @@ class Backlog(Struct):
             self.unlogged.add(entry.key)
         if is_repeat or event.known:
             return
-        sensor = channel(event.node, event.quantity)
-        fault = f"{sensor}\n{event.kind}"
+        sensor, fault = channel(event.node, event.quantity), _fault(event)
         is_recent = entry.noticed - self.last_events.get(fault, -math.inf) < RUN_ENDS_AFTER
         self.last_events[fault] = entry.noticed
         if entry.detail == REPLACED:
@@ -86,11 +89,11 @@ class Backlog(Struct):
         del self.waiting[:-MOST_EVENTS]
         if sensor in self.announced:
             self.announced_since = self.announced_since or entry.noticed
+        elif (event.node, event.event) == (EVERY_NODE, "opened") and fault not in self.told_outages:
+            self.has_outage = True
         elif is_recent or event.event == "closed":
             self.changes = self.changes or Run()
             self.changes.add(entry.noticed)
-        elif event.node == EVERY_NODE:
-            self.has_outage = True
         else:
             self.new_faults = self.new_faults or Run()
             self.new_faults.add(entry.noticed)
@@ -111,6 +114,9 @@ class Backlog(Struct):
         return bool(self.waiting) and (self.has_outage or clock_went_back or now >= due)
 
     def mark_sent(self, now: float, announced: Set[str] = frozenset()) -> None:
+        for event in (own.event for own in self.waiting if own.event.node == EVERY_NODE):
+            self.told_outages.discard(_fault(event))
+            self.told_outages.update([_fault(event)] * (event.event == "opened"))
         self.waiting, self.has_outage = [], False
         self.announced, self.announced_since = set(announced), None
         recent = self.last_events.items()
@@ -118,3 +124,7 @@ class Backlog(Struct):
         for run in self.new_faults, self.changes:
             if run and run.waiting_since is not None:
                 run.messages, run.waiting_since = run.messages + 1, None
+
+
+def _fault(event: Event) -> str:
+    return f"{channel(event.node, event.quantity)}\n{event.kind}"
