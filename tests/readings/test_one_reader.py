@@ -13,7 +13,7 @@ from watching import watched
 from truefuse import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.readings.streams import sources
-from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.records import RecordReader
 from truefuse.readings.streams.selection import Selection
 
 LONG = {"node": "sensor", "value": "y"}
@@ -204,7 +204,7 @@ def test_a_code_that_begins_late_is_found_at_its_second_time(monkeypatch):
 
 def test_a_header_that_comes_slowly_is_waited_for(monkeypatch):
     monkeypatch.setattr(sources, "_HEAD_SECONDS", -1)
-    source = sources.Input(io.BytesIO(), Picker(Selection()), Notices(lambda _: None))
+    source = sources.Input(io.BytesIO(), RecordReader(Selection()), Notices(lambda _: None))
     lines = [
         "Export",
         "Site;North",

@@ -18,10 +18,10 @@ def status(
 
     from truefuse.cli.shared import print_json
     from truefuse.fleet.alerts.event_log import EventLog
-    from truefuse.fleet.watch.present import is_running, read_present
+    from truefuse.fleet.watch.present import is_running, read_status
     from truefuse.report.watch.screen import status_lines
 
-    present, running = read_present(folder), is_running(folder)
+    present, running = read_status(folder), is_running(folder)
     entries = EventLog(folder).recent(events)[::-1]
     if as_json:
         listed = [msgspec.to_builtins(own.event) | {"detail": own.detail} for own in entries]

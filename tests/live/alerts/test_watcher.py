@@ -23,7 +23,7 @@ from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import Followed, QuantityWatch
 from truefuse.fleet.watch.site import WatchedSite
-from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.records import RecordReader
 from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Arrival, Topics
 from truefuse.readings.streams.topics import device_name
@@ -61,7 +61,7 @@ def listen(messages, pattern="home/+", **selection):
     """Each message is (arrival, topic, payload)."""
     said, selection = [], Selection(**selection)
     notices, broker = Notices(said.append), SimpleNamespace(subscribe=lambda *_: None)
-    source = Topics(broker, [pattern], Picker(selection), notices)
+    source = Topics(broker, [pattern], RecordReader(selection), notices)
     arrivals = (Arrival(START + at, topic, text.encode()) for at, topic, text in sorted(messages))
     source.take, source.ended = lambda: next(arrivals, None), True
     notes = LiveNotes(None, [], notices)

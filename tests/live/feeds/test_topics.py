@@ -5,7 +5,7 @@ from brokers import until
 
 from truefuse.common.notices import Notices
 from truefuse.readings.streams.broker import Broker, Login
-from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.records import RecordReader
 from truefuse.readings.streams.selection import Selection
 from truefuse.readings.streams.sources import Topics
 
@@ -15,7 +15,7 @@ def readings(mosquitto, topic_filter, messages, **selection):
     said, found = [], {}
     notices = Notices(said.append)
     broker = Broker(Login(broker=mosquitto.start().url), "truefuse/test", notices)
-    source = Topics(broker, [topic_filter], Picker(Selection(**selection)), notices)
+    source = Topics(broker, [topic_filter], RecordReader(Selection(**selection)), notices)
 
     def has_last():
         for record, _ in source.batch():
@@ -64,5 +64,5 @@ def test_zigbee_names_may_have_slashes_and_commands_are_no_sensors(mosquitto, to
 def test_tasmotas_own_chip_is_a_sensor_only_by_name(selection, expected):
     barn = {"DS18B20.Temperature": 4, "ESP32.Temperature": 51}
     batch = [(barn, "barn"), ({"ESP32.Temperature": 48}, "plug")]
-    records = Picker(Selection(**selection)).records(batch)
+    records = RecordReader(Selection(**selection)).records(batch)
     assert {k: v for own in records for k, v in getattr(own, "values", {}).items()} == expected

@@ -22,7 +22,7 @@ class Alert(NamedTuple):
     size: float = np.inf  # how wrong its values were when it opened, if that is its fault
 
 
-class Standing(NamedTuple):
+class OpenFindings(NamedTuple):
     """Each is by node."""
 
     alerts: dict[int, Alert]
@@ -38,16 +38,16 @@ def error_sizes(
     return np.asarray(np.abs(residuals) / scale)
 
 
-def next_standing(
-    before: Standing,
+def next_findings(
+    before: OpenFindings,
     fleet: Fleet,
     found: Diagnosis,
     urgent: Bools,
     excused: Bools,
     settings: Thresholds,
-) -> tuple[Standing, list[Alert]]:
+) -> tuple[OpenFindings, list[Alert]]:
     """After a review; and the alerts that it opens. `urgent` nodes are those that called for it."""
-    after, opened = Standing({}, {}, {}), []
+    after, opened = OpenFindings({}, {}, {}), []
     lately = len(fleet.numbers) - settings.episode_gap
     unsettled = {e.node for e in found.episodes if e.sure and e.rounds[-1] >= lately}
     for node, verdict in enumerate(found.verdicts):
@@ -85,7 +85,9 @@ def next_standing(
     return after, opened
 
 
-def with_ranges(before: Standing, since: Floats, excess: Floats) -> tuple[Standing, list[Alert]]:
+def with_ranges(
+    before: OpenFindings, since: Floats, excess: Floats
+) -> tuple[OpenFindings, list[Alert]]:
     """With an alert for each node that is out of range `since` some time; and the new ones."""
     alerts = {
         node: alert._replace(size=excess[node].item())
@@ -106,7 +108,7 @@ def with_ranges(before: Standing, since: Floats, excess: Floats) -> tuple[Standi
     return before._replace(alerts=alerts, suspects=suspects), opened
 
 
-def unexplained(standing: Standing, owner: Owner, paused: Bools) -> Standing:
+def unexplained(findings: OpenFindings, owner: Owner, paused: Bools) -> OpenFindings:
     """Without what the owner's notes explain."""
 
     def stands(alert: Alert) -> bool:
@@ -117,9 +119,9 @@ def unexplained(standing: Standing, owner: Owner, paused: Bools) -> Standing:
             return False
         return not paused[alert.node] and (alert.node, alert.kind) not in owner.harmless
 
-    if all(stands(alert) for listed in standing for alert in listed.values()):
-        return standing
-    return Standing(*({n: a for n, a in listed.items() if stands(a)} for listed in standing))
+    if all(stands(alert) for listed in findings for alert in listed.values()):
+        return findings
+    return OpenFindings(*({n: a for n, a in listed.items() if stands(a)} for listed in findings))
 
 
 def finding_of(

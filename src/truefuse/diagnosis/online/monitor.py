@@ -15,8 +15,8 @@ from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.diagnosis.learnt.stored import from_arrays, to_arrays
 from truefuse.diagnosis.online.alerts import (
     Alert,
-    Standing,
-    next_standing,
+    OpenFindings,
+    next_findings,
     unexplained,
     with_ranges,
 )
@@ -61,7 +61,7 @@ class Monitor:
         settings: Thresholds = DEFAULTS,
     ) -> None:
         self.angle, self.given, self.baseline, self.settings = angle, baseline, baseline, settings
-        self.standing = Standing({}, {}, {})
+        self.findings = OpenFindings({}, {}, {})
         self._record, self._schedule = (
             StreamRecord(nodes, settings),
             ReviewSchedule(nodes, settings),
@@ -71,7 +71,7 @@ class Monitor:
 
     @property
     def alerts(self) -> dict[int, Alert]:
-        return self.standing.alerts
+        return self.findings.alerts
 
     @property
     def nodes(self) -> int:
@@ -104,7 +104,7 @@ class Monitor:
     def take_knowledge(self, owner: Owner) -> None:
         """It counts from the next round. It is not part of the `state`."""
         if owner != self._owner:
-            self._schedule.hasten()
+            self._schedule.force_review()
         self._owner = owner
 
     def keep_nodes(self, nodes: Ints) -> None:
@@ -116,10 +116,10 @@ class Monitor:
         self._last = self._last[nodes]
         self._ranges = RangeState(*(part[nodes] for part in self._ranges))
         places = {old: new for new, old in enumerate(nodes.tolist())} | {WHOLE_FLEET: WHOLE_FLEET}
-        self.standing = Standing(
+        self.findings = OpenFindings(
             *(
                 {places[n]: a._replace(node=places[n]) for n, a in listed.items() if n in places}
-                for listed in self.standing
+                for listed in self.findings
             )
         )
         self._owner = NOTHING_KNOWN
@@ -169,12 +169,12 @@ class Monitor:
         urgent, rounds = self._schedule.note(newest.signs), self._record.rounds
         opened, outage = [], before.get(WHOLE_FLEET)
         if outage and outage.kind == "silent" and present.any():
-            self._schedule.hasten()
+            self._schedule.force_review()
         ready = self.given or rounds >= self.settings.learning_rounds
         if ready and self._schedule.takes_review(rounds, bool(urgent.any())):
             opened = self._review(urgent, np.zeros_like(present) if excused is None else excused)
         opened += self._follow_limits(readings, paused[:, -1])
-        self.standing = unexplained(self.standing, owner, np.asarray(paused.any(axis=1)))
+        self.findings = unexplained(self.findings, owner, np.asarray(paused.any(axis=1)))
         opened = [alert for alert in opened if self.alerts.get(alert.node) is alert]
         lasting = self.alerts.keys() - {alert.node for alert in opened}
         closed = [alert for node, alert in before.items() if node not in lasting]
@@ -192,7 +192,7 @@ class Monitor:
         excess = np.where(paused, -1, (limits or Limits()).excess(readings))
         hold = hold_of(self._owner, times, settings)
         self._ranges = follow_limits(self._ranges, excess[:, None], times[-1:], hold, settings)
-        self.standing, opened = with_ranges(self.standing, self._ranges.since[:, 0], excess)
+        self.findings, opened = with_ranges(self.findings, self._ranges.since[:, 0], excess)
         return opened
 
     def _review(self, urgent: Bools, excused: Bools) -> list[Alert]:
@@ -206,8 +206,8 @@ class Monitor:
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return []
         self.baseline = found.baseline or self.baseline
-        self.standing, opened = next_standing(
-            self.standing, fleet, found, urgent, excused, settings
+        self.findings, opened = next_findings(
+            self.findings, fleet, found, urgent, excused, settings
         )
         for node in set(long_wrong) - self.alerts.keys():
             self._record.forget(node)
@@ -232,7 +232,7 @@ class Monitor:
             self.angle,
             self._record.rounds,
             self._schedule.reviewed,
-            self._schedule.paid_until,
+            self._schedule.budget_used_until,
         ]
         arrays = self._record.state() | {
             "counts": np.array(counts, dtype=np.int64),
@@ -240,7 +240,7 @@ class Monitor:
             "last": self._last,
             "ranges": np.array(self._ranges),
         }
-        for name, listed in self.standing._asdict().items():
+        for name, listed in self.findings._asdict().items():
             rows = [(a.node, KINDS.index(a.kind), a.since, a.size) for a in listed.values()]
             arrays[name] = np.array(rows, dtype=float).reshape(-1, len(Alert._fields))
         for role, baseline in ("given", self.given), ("learnt", self.baseline):
@@ -262,12 +262,12 @@ class Monitor:
             monitor._record, monitor._schedule.reviewed = record, record.rounds
             if version == FORMAT:
                 monitor._schedule.reviewed = min(reviewed, rounds)
-                monitor._schedule.paid_until = min(paid, rounds + settings.recent_rounds)
+                monitor._schedule.budget_used_until = min(paid, rounds + settings.recent_rounds)
                 monitor._schedule.counts[:], monitor._last[:] = state["signs"], state["last"]
             if "ranges" in state:
                 shape = len(RangeState._fields), record.nodes, 1
                 monitor._ranges = RangeState(*state["ranges"].astype(float).reshape(shape))
-            for name, listed in monitor.standing._asdict().items():
+            for name, listed in monitor.findings._asdict().items():
                 for node, kind, *numbers in state.get(name, np.empty(0)).tolist():
                     place = range(WHOLE_FLEET, record.nodes).index(int(node)) + WHOLE_FLEET
                     listed[place] = Alert(place, KINDS[int(kind)], *numbers)

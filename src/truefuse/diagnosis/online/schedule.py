@@ -32,14 +32,14 @@ class ReviewSchedule:
         self._patience = np.where(np.array(SIGNS) == "far", settings.episode_gap, 0)[:, None]
         # By sign and node: its rounds so far, the rounds since, and its rounds at the last review.
         self.counts = np.zeros((3, len(SIGNS), nodes))
-        self.reviewed = self.paid_until = 0  # rounds
+        self.reviewed = self.budget_used_until = 0  # rounds
 
     def add_nodes(self, count: int) -> None:
         self.counts = np.pad(self.counts, ((0, 0), (0, 0), (0, count)))
 
-    def hasten(self) -> None:
+    def force_review(self) -> None:
         """The next round has a review, whatever it costs."""
-        self.reviewed, self.paid_until = LONG_AGO, 0
+        self.reviewed, self.budget_used_until = LONG_AGO, 0
 
     def note(self, signs: Signs) -> Bools:
         """Count a round. Returns the nodes that call for a review."""
@@ -58,8 +58,8 @@ class ReviewSchedule:
         usual = min(self._settings.review_share * round, self._settings.recent_rounds / 2)
         cost = ROUNDS_A_REVIEW + ROUNDS_A_ROOT * math.isqrt(self.counts.shape[-1])
         wanted = urgent or round - self.reviewed >= max(usual, 1.5 * cost)
-        if not wanted or self.paid_until - round > (BURST - 1) * cost:
+        if not wanted or self.budget_used_until - round > (BURST - 1) * cost:
             return False
-        self.reviewed, self.paid_until = round, max(self.paid_until, round) + cost
+        self.reviewed, self.budget_used_until = round, max(self.budget_used_until, round) + cost
         self.counts[2] = self.counts[0]
         return True

@@ -17,7 +17,7 @@ from truefuse.fleet.alerts.events import Event
 FORMAT = 1
 FILE_NAME = "events.sqlite"
 MOST_EVENTS = 50_000  # some 20 MB
-_PATIENCE = 10.0  # seconds to wait for another writer
+_TIMEOUT_SECONDS = 10.0  # seconds to wait for another writer
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS events (
@@ -110,7 +110,7 @@ class EventLog:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, _PATIENCE)) as database, database:
+            with closing(sqlite3.connect(self.path, _TIMEOUT_SECONDS)) as database, database:
                 database.execute("PRAGMA trusted_schema = OFF")
                 version = database.execute("PRAGMA user_version").fetchone()[0]
                 refuse_newer(version, FORMAT, self.path)

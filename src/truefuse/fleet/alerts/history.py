@@ -46,7 +46,7 @@ class History:
         found = filter(None, (_NAME.fullmatch(path.name) for path in folder.iterdir()))
         self._numbers = deque(sorted(int(match[1]) for match in found))
         self._sizes = deque(self._path(number).stat().st_size for number in self._numbers)
-        self._appendable = bool(self._numbers) and self._mend_newest()
+        self._appendable = bool(self._numbers) and self._repair_newest()
         self._last_time, self._last_names = self._last_round()
 
     def has(self, time: float, name: str) -> bool:
@@ -102,7 +102,7 @@ class History:
                 file.write(content)
         except OSError:
             self._appendable = False  # Unless it can be mended.
-            self._appendable = self._mend_newest()
+            self._appendable = self._repair_newest()
             raise
         self._sizes[-1] += len(content)
 
@@ -113,7 +113,7 @@ class History:
         present = self._path(self._numbers[-1]).exists()
         return not self._sizes[-1] or (present and self._sizes[-1] + length <= self._size / _FILES)
 
-    def _mend_newest(self) -> bool:
+    def _repair_newest(self) -> bool:
         """Cut off a row that a crash or a full disk left unfinished. May the file be continued?"""
         path = self._path(self._numbers[-1])
         with path.open("r+b") as file:

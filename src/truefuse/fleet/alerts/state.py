@@ -99,11 +99,11 @@ class AlertStore:
         roster.format = FORMAT
         return monitor, roster
 
-    def hasten(self) -> None:
+    def save_soon(self) -> None:
         self._due = 0.0
 
     def record(self, entry: Entry, roster: Roster) -> None:
-        self.hasten()
+        self.save_soon()
         if self._log:
             roster.unlogged.append(entry)
 

@@ -13,7 +13,7 @@ import numpy as np
 from truefuse.common.arrays import Floats
 from truefuse.common.notices import Notices
 from truefuse.diagnosis.findings import KINDS
-from truefuse.diagnosis.online.alerts import Alert, Standing, unexplained
+from truefuse.diagnosis.online.alerts import Alert, OpenFindings, unexplained
 from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
 from truefuse.fleet.alerts.event_log import Entry
@@ -65,7 +65,7 @@ class AlertTracker:
         self.opened = Counter(dict.fromkeys(KINDS, 0))
         self._owner, self._resumed_at = NOTHING_KNOWN, self.roster.time
         self._flagged: set[str] = set()
-        self._reviewed: Standing | None = None
+        self._reviewed: OpenFindings | None = None
         self._places = {name: place for place, name in enumerate(self.roster.names)}
         for alert in self._open_alerts():
             if alert.node != EVERY_NODE and not follows(alert.node):
@@ -114,8 +114,8 @@ class AlertTracker:
 
     def faults(self, quantity: str) -> list[OpenFault]:
         """Those of its alerts and its suspects."""
-        standing, names = self.monitor.standing, [*self.roster.names, EVERY_NODE]
-        found = standing.suspects | standing.alerts
+        findings, names = self.monitor.findings, [*self.roster.names, EVERY_NODE]
+        found = findings.suspects | findings.alerts
         if (since := self.roster.silent.get(EVERY_NODE)) is not None:
             found[WHOLE_FLEET] = Alert(WHOLE_FLEET, "silent", since)
         return [
@@ -158,7 +158,7 @@ class AlertTracker:
         self._flagged = {names[place] for place in np.flatnonzero(step.flagged)}
         nearing = self.monitor.nearing() if self.monitor.alerts else []
         self.nearing = [names[place] for place in nearing]
-        is_new = self._reviewed is not self.monitor.standing
+        is_new = self._reviewed is not self.monitor.findings
         events = self._report(step.opened, step.closed, time) if is_new else []
         if self._history:
             self._history.append(self._rows(time, inputs))
@@ -186,7 +186,7 @@ class AlertTracker:
         if alert.node in self.monitor.alerts:
             return REPLACED
         paused = self._owner.paused(self.monitor.nodes, np.array([time]))[:, 0]
-        left = unexplained(Standing({alert.node: alert}, {}, {}), self._owner, paused)
+        left = unexplained(OpenFindings({alert.node: alert}, {}, {}), self._owner, paused)
         return "" if left.alerts else NOTED
 
     def open_outage(self, since: float, time: float) -> list[Event]:
@@ -212,7 +212,7 @@ class AlertTracker:
         outage = self.monitor.alerts.get(WHOLE_FLEET)
         return outage is not None and outage.kind == "silent"
 
-    def take_word_of_silence(self, time: float, silent: Set[str]) -> None:
+    def set_silent(self, time: float, silent: Set[str]) -> None:
         """Of the sensors whose readings are not seen, these are silent now."""
         since = self.roster.silent
         if silent == since.keys():
@@ -240,7 +240,7 @@ class AlertTracker:
     def keep(self, at_once: bool = False) -> None:
         if self._store:
             if at_once:
-                self._store.hasten()
+                self._store.save_soon()
             self._store.save_if_due(self.monitor, self.roster)
 
     def close(self) -> None:
@@ -273,8 +273,8 @@ class AlertTracker:
             self.broker.retain("alerts", msgspec.json.encode(every))
 
     def _list_suspects(self) -> None:
-        self._reviewed = self.monitor.standing
-        self.suspects = self._followed(self.monitor.standing.suspects.values())
+        self._reviewed = self.monitor.findings
+        self.suspects = self._followed(self.monitor.findings.suspects.values())
 
     def _about(self, alert: OpenAlert) -> str:
         return f"{channel(alert.node, self.label)}: {alert.kind}" + " (known)" * alert.known

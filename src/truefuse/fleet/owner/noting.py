@@ -14,7 +14,7 @@ from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.fleet.owner.inventory import Inventory, read_inventory
 from truefuse.fleet.owner.note_file import add_notes, read_notes, remove_note, update_notes
 from truefuse.fleet.owner.notes import EVERY_NODE, KINDS, LONGEST_TEXT, Kind, Note, OpenFault
-from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.numbers import AmbiguityError
 from truefuse.readings.streams.times import TimeColumn
 from truefuse.readings.tables.large import ParseOptions
 from truefuse.readings.tables.layout import matching
@@ -118,7 +118,9 @@ def _time(given: Moment | None, option: str, inventory: Inventory) -> float | No
     counts_from_zero = (inventory.last or math.inf) < _LEAST_UNIX_TIME
     if isinstance(found, float) and (found > _LEAST_UNIX_TIME or counts_from_zero):
         return found
-    why = "could be read in two ways" if isinstance(found, DoubtError) else "is not a valid time"
+    why = (
+        "could be read in two ways" if isinstance(found, AmbiguityError) else "is not a valid time"
+    )
     raise TruefuseError(f"{option} {text!r} {why}; write it as 2026-03-14 or '2026-03-14 09:30'")
 
 

@@ -17,12 +17,12 @@ from truefuse.fleet.alerts.state import ALERTS_FILE, AlertStore
 from truefuse.fleet.alerts.tracker import Outputs
 from truefuse.fleet.owner.notes import Note
 from truefuse.fleet.watch.notes import LiveNotes
-from truefuse.fleet.watch.present import PresentFile, hold_folder
+from truefuse.fleet.watch.present import StatusFile, hold_folder
 from truefuse.fleet.watch.process import Watcher
 from truefuse.fleet.watch.quantities import Followed, QuantityWatch, digest
 from truefuse.fleet.watch.site import WatchedSite
-from truefuse.readings.streams.quantities import QuantitiesPicker
-from truefuse.readings.streams.records import Picker
+from truefuse.readings.streams.quantities import QuantitiesReader
+from truefuse.readings.streams.records import RecordReader
 from truefuse.readings.streams.sources import Input, Topics
 
 if TYPE_CHECKING:
@@ -53,14 +53,14 @@ def assemble(
     """Connected to its broker, if it has one, until `cleanup` unwinds."""
     first, *others = followed = request.followed
     selections = {own.name: own.selection for own in followed}
-    picker = QuantitiesPicker(selections) if others else Picker(first.selection)
+    reader = QuantitiesReader(selections) if others else RecordReader(first.selection)
     broker = _broker(request, notices)
     if request.topics and not broker:
         raise TruefuseError("--topic needs --broker, such as mqtt://localhost")
     source = (
-        Topics(broker, list(request.topics), picker, notices)
+        Topics(broker, list(request.topics), reader, notices)
         if broker and request.topics
-        else Input(lines, picker, notices)
+        else Input(lines, reader, notices)
     )
     folder = request.state
     if broker and request.topics and not folder:
@@ -92,7 +92,7 @@ def assemble(
     told += [f"publishing to {broker.prefix}"] if broker else []
     notices.tell("; ".join(told + ([f"state in {lasting}"] if lasting else [])))
     if lasting:
-        cleanup.enter_context(PresentFile(lasting, watcher, notices))
+        cleanup.enter_context(StatusFile(lasting, watcher, notices))
     if broker:
         cleanup.enter_context(broker)
     return watcher

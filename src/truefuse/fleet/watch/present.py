@@ -19,11 +19,11 @@ from truefuse.fleet.watch.process import Watcher
 FORMAT = 1
 FILE_NAME, _LOCK = "present.json", "watch.lock"
 # It is written when a finding changes, and otherwise this seldom, to spare a memory card.
-_GLANCE, _SAVE_SECONDS = 0.25, 30.0
-_LOCK_PATIENCE = 0.5  # `status` holds the lock for a moment.
+_POLL_SECONDS, _SAVE_SECONDS = 0.25, 30.0
+_LOCK_SECONDS = 0.5  # `status` holds the lock for a moment.
 
 
-class Present(Struct):
+class WatchStatus(Struct):
     saved: str
     zone: str
     round: int
@@ -41,7 +41,7 @@ def hold_folder(folder: Path, cleanup: ExitStack) -> None:
         raise TruefuseError(f"{folder} is a file; --state needs a folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        cleanup.enter_context(FileLock(folder / _LOCK, _LOCK_PATIENCE))
+        cleanup.enter_context(FileLock(folder / _LOCK, _LOCK_SECONDS))
     except Timeout:
         raise TruefuseError(f"another watch uses {folder}; give this one --state") from None
 
@@ -54,19 +54,19 @@ def is_running(folder: Path) -> bool:
         return True
 
 
-def read_present(folder: Path) -> Present:
+def read_status(folder: Path) -> WatchStatus:
     path = folder / FILE_NAME
     if not path.is_file():
         raise TruefuseError(f"{folder} is not the --state of a watch: it has no {FILE_NAME}")
     try:
         text = path.read_bytes()
         refuse_newer(msgspec.json.decode(text, type=Versioned).number, FORMAT, path)
-        return msgspec.json.decode(text, type=Present)
+        return msgspec.json.decode(text, type=WatchStatus)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise TruefuseError(f"{path} is damaged: {error}") from None
 
 
-class PresentFile:
+class StatusFile:
     """Written on its own thread, so that a slow disk costs no round."""
 
     def __init__(self, folder: Path, watcher: Watcher, notices: Notices) -> None:
@@ -80,7 +80,7 @@ class PresentFile:
         heard = None
         if self._path.exists():
             try:
-                heard = read_present(self._path.parent).last_reading
+                heard = read_status(self._path.parent).last_reading
             except TruefuseError as error:
                 self._notices.warn("present", f"{error}; it is written anew")
         self._heard_before = heard
@@ -94,7 +94,7 @@ class PresentFile:
         self._write()
 
     def _follow(self) -> None:
-        while not self._closed.wait(_GLANCE):
+        while not self._closed.wait(_POLL_SECONDS):
             self._write()
 
     def _write(self) -> None:
@@ -105,7 +105,7 @@ class PresentFile:
         if shown == self._shown and time.monotonic() < self._due:
             return
         self._shown, self._due = shown, time.monotonic() + _SAVE_SECONDS
-        present = Present(
+        present = WatchStatus(
             saved=iso_time(time.time()),
             zone=site.zone,
             round=site.roster.round,

@@ -16,7 +16,7 @@ from truefuse.fleet.watch.silence import Silence
 from truefuse.fleet.watch.site import ROUNDS_TO_NAME, WatchedSite
 from truefuse.readings.streams.clocks import LONGEST_OUTAGE, FleetClock, Placed, describe_error
 from truefuse.readings.streams.records import Record
-from truefuse.readings.streams.rounds import Gathered, Gatherer
+from truefuse.readings.streams.rounds import RoundBuilder, StreamRound
 from truefuse.readings.streams.sources import Input, Source
 from truefuse.readings.tables.database import one_database
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
 
 KEPT_EVENTS = 10_000
-_GLANCE = 0.05
+_POLL_SECONDS = 0.05
 # A start with no reading gets a warning long before it is an outage, as a topic may be mistyped.
 _QUIET_SECONDS = 10.0
 # A recording has rounds for at least one part in so many of the time that it covers.
@@ -59,7 +59,7 @@ class Watcher:
         self.events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self.line: dict[str, Any] = {}
         self._own_clock = self._has_devices = False
-        self._gatherer = Gatherer(period)
+        self._builder = RoundBuilder(period)
         # Lines with no time may be a recording, so their arrival says nothing: they go by turns.
         self._by_turns = isinstance(source, Input) and period is None
         self._judged_until = min(site.judged_until.values(), default=None)
@@ -108,13 +108,13 @@ class Watcher:
                 self._receive(record, arrived)
             if self.source.drained and ended:
                 self._gather_placed(self._clock.flush())
-                self._judge(self._gatherer.flush())
+                self._judge(self._builder.flush())
                 self._follow_silence(now)
                 return
             if self.source.drained:
                 self._idle(now)
             if self._rounds > rounds:
-                self._silence.note_rounds(self._rounds - rounds, self._gatherer.period)
+                self._silence.note_rounds(self._rounds - rounds, self._builder.period)
                 self._roster.gap = self._silence.gap
 
     def _follow_silence(self, batch_time: float) -> None:
@@ -142,8 +142,8 @@ class Watcher:
         if record.time is not None:
             self._gather_placed(self._clock.add(record, record.device, record.time))
             return
-        if not self._by_turns and self._gatherer.is_late(arrived):  # Our own clock was set back.
-            self._judge(self._gatherer.restart())
+        if not self._by_turns and self._builder.is_late(arrived):  # Our own clock was set back.
+            self._judge(self._builder.restart())
         self._gather(record, arrived)
 
     def _gather_placed(self, records: Iterable[Placed[Record]]) -> None:
@@ -156,10 +156,10 @@ class Watcher:
                 )
             if when is not None and placed.stepped_back:
                 self._notices.warn("step", f"time went back to {iso_time(when)}", per_minute=1)
-                self._judge(self._gatherer.restart())
+                self._judge(self._builder.restart())
             if when is not None and self._was_judged_before(when):
                 self.source.counts["late"] += 1
-            elif when is None or self._gatherer.is_late(when):
+            elif when is None or self._builder.is_late(when):
                 self.source.counts["late"] += 1
                 whose = f" from {placed.device!r}" if placed.device else ""
                 text = f"a record of {iso_time(placed.stamp)}{whose} came out of order"
@@ -188,11 +188,11 @@ class Watcher:
     def _gather(self, record: Record, when: float) -> None:
         self.source.counts["bad" if record.misfits else "used"] += 1
         by_turns = self._by_turns and record.time is None
-        gather = self._gatherer.take_turn if by_turns else self._gatherer.add
+        gather = self._builder.take_turn if by_turns else self._builder.add
         self._judge(gather(when, record))
         whole_fleet = 1 < len(record.values) == self.site.size
         if not record.device and whole_fleet and self._by_turns:  # Nothing is left to wait for.
-            self._judge(self._gatherer.flush())
+            self._judge(self._builder.flush())
 
     def _was_judged_before(self, when: float) -> bool:
         """So that a growing file can be played again from its start."""
@@ -213,7 +213,7 @@ class Watcher:
     def _idle(self, now: float) -> None:
         self._gather_placed(self._clock.pause())
         if not self._own_clock and not self._by_turns:
-            self._judge(self._gatherer.expire(now))
+            self._judge(self._builder.expire(now))
         if not (self.has_had_value or self._is_quiet) and self._silence.seconds > _QUIET_SECONDS:
             self._is_quiet = True
             text = f"no sensor has sent a reading in the first {_QUIET_SECONDS:.0f} s"
@@ -222,9 +222,9 @@ class Watcher:
         self._follow_silence(now)
         if self.line or self.events:
             self.site.keep()
-        time.sleep(_GLANCE)
+        time.sleep(_POLL_SECONDS)
 
-    def _judge(self, gathered: Gathered | None) -> None:
+    def _judge(self, gathered: StreamRound | None) -> None:
         if gathered is None:
             return
         events, retired = self.site.judge(gathered, self._own_clock)
@@ -232,7 +232,7 @@ class Watcher:
         self._rounds += 1
         self._active_at = time.monotonic()
         for name in retired:
-            self._gatherer.forget(name)
+            self._builder.forget(name)
         self._name_what_is_missing(wide=self.source.has_header and not self._has_devices)
         self.line, encoded = self.site.publish(gathered.time)
         for listener in self.listeners:

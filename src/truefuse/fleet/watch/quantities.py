@@ -16,7 +16,7 @@ from truefuse.fleet.owner.knowledge import Knowledge, for_diagnosis
 from truefuse.fleet.owner.notes import Note, OpenFault
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.notes import LiveNotes
-from truefuse.readings.streams.rounds import Gathered
+from truefuse.readings.streams.rounds import StreamRound
 from truefuse.readings.streams.selection import Selection
 
 _ROUNDS_TO_RETURN = 10  # that a new name keeps its place for, when there is no room
@@ -75,7 +75,7 @@ class QuantityWatch:
         return self.tracker.faults(self.asked.name)
 
     def judge(
-        self, gathered: Gathered, readings: dict[str, float], make_room: bool = False
+        self, gathered: StreamRound, readings: dict[str, float], make_room: bool = False
     ) -> tuple[set[str], list[Event]]:
         """Returns the sensors that are retired from now, and the events. `readings` are its own."""
         tracker, now, predicted = self.tracker, gathered.time, None
@@ -84,7 +84,7 @@ class QuantityWatch:
             del roster.seen_once[name]
         roster.seen_once |= {name: roster.round for name in readings if not tracker.follows(name)}
         tracker.enrol(readings)
-        gone, events = self._take_up_notes(now, self._dispensable() if make_room else set())
+        gone, events = self._take_up_notes(now, self._replaceable() if make_room else set())
         for name in gone:
             roster.seen_once.pop(name, None)
         if self.asked.on_change:
@@ -108,7 +108,7 @@ class QuantityWatch:
         names, renamed = self.tracker.roster.names, self.tracker.monitor.renamed()
         return {names[old]: " or ".join(names[n] for n in new[:3]) for old, new in renamed.items()}
 
-    def _dispensable(self) -> set[str]:
+    def _replaceable(self) -> set[str]:
         """Those that --ignore leaves out, and names that came once and not again."""
         roster = self.tracker.roster
         oldest = roster.round - _ROUNDS_TO_RETURN

@@ -18,7 +18,7 @@ from truefuse.fleet.watch.notes import LiveNotes
 from truefuse.fleet.watch.quantities import QuantityWatch
 from truefuse.readings.streams.channels import channel
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
-from truefuse.readings.streams.rounds import Gathered
+from truefuse.readings.streams.rounds import StreamRound
 
 LONGEST_NAME = 256
 ROUNDS_TO_NAME = 10  # that a sensor may go without its first value
@@ -95,7 +95,7 @@ class WatchedSite:
         self._lacks_room |= is_full
         return f"one watch follows at most {MOST_TOPICS} sensors" * is_full
 
-    def judge(self, gathered: Gathered, own_clock: bool) -> tuple[list[Event], list[str]]:
+    def judge(self, gathered: StreamRound, own_clock: bool) -> tuple[list[Event], list[str]]:
         """The round's events, and the sensors that it has retired."""
         self.notes.refresh(self._time)
         readings: dict[QuantityWatch, dict[str, float]] = {own: {} for own in self.quantities}

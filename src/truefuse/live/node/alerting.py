@@ -58,7 +58,7 @@ class NodeAlerts:
         # With no neighbour's readings, no round shows the monitor that its own are missing.
         unseen = quiet | ({own} if len(quiet) == len(states) else set())
         if not cut_off:
-            tracker.take_word_of_silence(time, absent & unseen)
+            tracker.set_silent(time, absent & unseen)
         predicted = {
             name: math.nan if estimate is None else float(u @ estimate)
             for name, (u, _) in readings.items()

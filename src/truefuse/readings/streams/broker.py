@@ -29,7 +29,7 @@ _KEEPALIVE_SECONDS = 10
 _RETRY_SECONDS = 1
 # Where the broker retains nothing, a late subscriber waits this long for the states.
 _REPEAT_SECONDS = 30
-_FAREWELL_SECONDS = 0.3
+_DISCONNECT_SECONDS = 0.3
 # How many messages wait for a broker that is down or slow, before further ones are dropped.
 _MOST_WAITING = 10_000
 
@@ -156,26 +156,26 @@ class Broker:
             self._states[self.status_topic] = b"offline"
             if not (client := self._client):
                 return
-            farewell = client.publish(self.status_topic, b"offline", *self._features)
+            offline = client.publish(self.status_topic, b"offline", *self._features)
         with suppress(RuntimeError, ValueError):
-            farewell.wait_for_publish(_FAREWELL_SECONDS)
-            if farewell.is_published():  # Otherwise the broker is left to send the will.
+            offline.wait_for_publish(_DISCONNECT_SECONDS)
+            if offline.is_published():  # Otherwise the broker is left to send the will.
                 client.disconnect()
 
     def _stay_connected(self) -> None:
         while not self._closing.is_set():
             try:
-                answered = self._converse(_Features())
+                answered = self._run_connection(_Features())
                 if not answered and (features := self._ask_features()) != _Features():
-                    answered = self._converse(features)
+                    answered = self._run_connection(features)
                 if not answered:
-                    self._complain(
+                    self._warn_once(
                         "hangs up at once; it may want TLS (mqtts://) or a client certificate"
                     )
             except ssl.SSLCertVerificationError as error:
-                self._complain(f"has a certificate that we cannot trust ({error.verify_message})")
+                self._warn_once(f"has a certificate that we cannot trust ({error.verify_message})")
             except OSError as error:
-                self._complain(f"cannot be reached ({error.strerror or error})")
+                self._warn_once(f"cannot be reached ({error.strerror or error})")
             self._closing.wait(_RETRY_SECONDS)
 
     def _new_client(self, protocol: MQTTProtocolVersion) -> Client:
@@ -188,14 +188,14 @@ class Broker:
             client.username_pw_set(self._username, self._password)
         return client
 
-    def _converse(self, features: _Features) -> bool:
+    def _run_connection(self, features: _Features) -> bool:
         """One connection, until it ends. Returns whether the broker answered at all."""
         answered, ended = threading.Event(), threading.Event()
 
         def on_connect(client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
             answered.set()
             if reason.is_failure:
-                self._complain(f"refuses us ({str(reason).lower()})")
+                self._warn_once(f"refuses us ({str(reason).lower()})")
             else:
                 self._begin(client, features)
 
@@ -250,7 +250,7 @@ class Broker:
             self._unsent += [(leaf, payload) for _, leaf, payload in self._unconfirmed]
             self._unconfirmed.clear()
         if was_connected:
-            self._complain("has gone away")
+            self._warn_once("has gone away")
 
     def _drop_confirmed(self) -> None:
         with suppress(RuntimeError, ValueError):  # paho raises for one that it could not send.
@@ -278,7 +278,7 @@ class Broker:
             if self._receiver and not message.topic.startswith(f"{self.prefix}/"):
                 _pass_on(self._receiver, _, __, message)
 
-    def _complain(self, trouble: str) -> None:
+    def _warn_once(self, trouble: str) -> None:
         if trouble != self._trouble and not self._closing.is_set():
             self._trouble = trouble
             text = f"the broker at {self.address} {trouble}; trying again until it works"

@@ -27,7 +27,7 @@ LEAST_ERROR = 0.5
 # The share of the devices that must witness a time; over two thirds, a median needs no tie broken.
 QUORUM = 2 / 3
 # A device that has kept quiet for so many periods is not waited for.
-PATIENCE = 3
+PERIODS_TO_WAIT = 3
 # So many records on end show that a clock is off or was set, where fewer may be wild.
 CONFIRMATIONS = 3
 # Seconds. Only most of the fleet can show that more than this has passed.
@@ -108,7 +108,7 @@ class FleetClock(Generic[Item]):
             return True
         if count >= CONFIRMATIONS:
             period = self.period or self._typical_gap()
-            if count * (_gap(self._devices[latest].stamps) or period) >= PATIENCE * period:
+            if count * (_gap(self._devices[latest].stamps) or period) >= PERIODS_TO_WAIT * period:
                 return True
         return len(self._waiting) > MOST_WAITING
 
@@ -145,7 +145,7 @@ class FleetClock(Generic[Item]):
         self._active = {
             name
             for name in self._active
-            if name in self._counts or self._periods - self._devices[name].heard <= PATIENCE
+            if name in self._counts or self._periods - self._devices[name].heard <= PERIODS_TO_WAIT
         }
         self._follow_majority()
         off = {name for name in self._active if self._devices[name].run}
@@ -259,7 +259,7 @@ class FleetClock(Generic[Item]):
             return
         errors = self.errors.values()
         shift = median_low(errors)
-        agreeing = sum(abs(error - shift) <= PATIENCE * self.period for error in errors)
+        agreeing = sum(abs(error - shift) <= PERIODS_TO_WAIT * self.period for error in errors)
         if 2 * agreeing > len(self._devices):
             self._now += shift
             for device in self._devices.values():

@@ -24,7 +24,7 @@ from truefuse.readings.tables.numbers import (
 MOST_UNITS = 100
 
 
-class DoubtError(TruefuseError):
+class AmbiguityError(TruefuseError):
     """A cell that could be read in two ways, until an option settles it."""
 
 
@@ -59,12 +59,12 @@ class NumberColumn:
         number, form, unit = parsed
         if form in self._thousands:
             if not self._thousands[form]:
-                raise DoubtError(mark_in_doubt(number, form, self._name))
+                raise AmbiguityError(mark_in_doubt(number, form, self._name))
             number = float(round(number * 1000))
         if number in self._codes:
             return math.nan
         if unit and self._unit and unit != self._unit:
-            raise DoubtError(
+            raise AmbiguityError(
                 f"column {self._name!r} mixes units: {self._unit!r} and {unit!r}; "
                 "convert them to one"
             )

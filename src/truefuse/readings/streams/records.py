@@ -15,7 +15,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.readings.codes import format_code
 from truefuse.readings.lookalikes import merge_lookalikes
 from truefuse.readings.streams.codes import CodeFinder
-from truefuse.readings.streams.numbers import DoubtError, NumberColumn
+from truefuse.readings.streams.numbers import AmbiguityError, NumberColumn
 from truefuse.readings.streams.payloads import (
     BARE,
     MOST_TOPICS,
@@ -59,7 +59,7 @@ class _Draft(NamedTuple):
     inputs: list[tuple[str, Any, tuple[float, Form, str]]]
 
 
-class Picker:
+class RecordReader:
     """Reads records in batches, since a cell's neighbours show how it is meant.
 
     Attributes:
@@ -120,7 +120,7 @@ class Picker:
             device = self._name(found, shape.node)
         paths = shape.readings
         if not how.patterns or (how.columns == ("*",) and not device):
-            paths = self._unaided(found, paths, device)
+            paths = self._numeric_paths(found, paths, device)
         elif how.value and not device:
             raise TruefuseError("nothing says which sensor it is from; give --node")
         elif how.value and len(paths) > 1:
@@ -147,10 +147,10 @@ class Picker:
         if not name:
             raise TruefuseError(f"its {path!r} is empty")
         if "\ufffd" in name:  # Two names that differ only there would be one sensor.
-            raise DoubtError(f"the name {excerpt(name, 60)!r} is not UTF-8; give --encoding")
+            raise AmbiguityError(f"the name {excerpt(name, 60)!r} is not UTF-8; give --encoding")
         return name
 
-    def _unaided(self, found: Leaves, paths: list[str], device: str) -> list[str]:
+    def _numeric_paths(self, found: Leaves, paths: list[str], device: str) -> list[str]:
         if paths == [BARE] and device:
             return paths
         parsed = {path: parse_cell(found[path]) for path in paths if path}

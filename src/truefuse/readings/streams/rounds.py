@@ -17,7 +17,7 @@ _ABANDONED = 1.5
 
 
 @dataclass
-class Gathered:
+class StreamRound:
     time: float
     # The time of its latest report.
     last: float
@@ -25,14 +25,14 @@ class Gathered:
     inputs: dict[str, dict[str, Any]]
 
 
-class Gatherer:
+class RoundBuilder:
     """Without a `period`, rounds follow the typical sensor."""
 
     def __init__(self, period: float | None) -> None:
         self._learns = period is None
         self.period = period or 0.0
         self._paces: dict[str, Pace] = {}
-        self._open: Gathered | None = None
+        self._open: StreamRound | None = None
         self._judged = -math.inf
 
     def is_late(self, time: float) -> bool:
@@ -40,7 +40,7 @@ class Gatherer:
             return self.period > 0 and time < self._open.time - self.period / 2
         return time <= self._judged
 
-    def add(self, time: float, record: Record) -> Gathered | None:
+    def add(self, time: float, record: Record) -> StreamRound | None:
         """The round that this report has ended, if any."""
         ended = None
         if self._open:
@@ -56,7 +56,7 @@ class Gatherer:
                 (self._paces.get(name) or self._paces.setdefault(name, Pace(time))).note(time)
         return ended
 
-    def take_turn(self, time: float, record: Record) -> Gathered | None:
+    def take_turn(self, time: float, record: Record) -> StreamRound | None:
         """As `add`, whatever the time: any sensor's second report ends the round."""
         again = self._open and not self._open.values.keys().isdisjoint(record.values)
         ended = self.flush() if again else None
@@ -66,11 +66,11 @@ class Gatherer:
     def forget(self, name: str) -> None:
         self._paces.pop(name, None)
 
-    def expire(self, now: float) -> Gathered | None:
+    def expire(self, now: float) -> StreamRound | None:
         abandoned = self._open and 0 < _ABANDONED * self.period <= now - self._open.time
         return self.flush() if abandoned else None
 
-    def flush(self) -> Gathered | None:
+    def flush(self) -> StreamRound | None:
         ended, self._open = self._open, None
         self._judged = ended.time if ended else self._judged
         if ended and self._learns:
@@ -80,13 +80,13 @@ class Gatherer:
                 self.period = median_low(gaps)
         return ended
 
-    def restart(self) -> Gathered | None:
+    def restart(self) -> StreamRound | None:
         """As `flush`, when time has gone back."""
         ended, self._judged = self.flush(), -math.inf
         return ended
 
     def _include(self, time: float, record: Record) -> None:
-        self._open = self._open or Gathered(time, time, {}, {})
+        self._open = self._open or StreamRound(time, time, {}, {})
         self._open.last = max(self._open.last, time)
         self._open.values.update(record.values)
         if record.inputs:

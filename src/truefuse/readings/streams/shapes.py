@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from truefuse.common.errors import TruefuseError
-from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.numbers import AmbiguityError
 from truefuse.readings.streams.payloads import (
     Leaves,
     missing_path,
@@ -102,7 +102,7 @@ class Shapes:
         # A day that stays the same, as that of a calibration, would make one round of all.
         keys = [key for key in keys if len(key) > 1 or _may_move(key[0], paths, sample)]
         if len(keys) > 1 and not any(set(key) <= set(named) for key in keys):
-            raise DoubtError(several_times(keys))
+            raise AmbiguityError(several_times(keys))
         keys.sort(key=lambda key: not set(key) <= set(named))
         return keys[0] if keys else tuple(named[:1])
 

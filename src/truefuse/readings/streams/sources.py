@@ -14,7 +14,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.readings.streams.clocks import CONFIRMATIONS
 from truefuse.readings.streams.lines import split_lines
-from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.numbers import AmbiguityError
 from truefuse.readings.streams.payloads import (
     LONGEST_PAYLOAD,
     MOST_TOPICS,
@@ -22,7 +22,7 @@ from truefuse.readings.streams.payloads import (
     Misfits,
     leaves,
 )
-from truefuse.readings.streams.records import LONGEST_RECORD, Picker, Record
+from truefuse.readings.streams.records import LONGEST_RECORD, Record, RecordReader
 from truefuse.readings.streams.table import SOURCE, LineTable
 from truefuse.readings.streams.topics import (
     as_delivered,
@@ -65,13 +65,13 @@ class Source:
         drained: Whether the last batch took all that was waiting.
     """
 
-    def __init__(self, picker: Picker, notices: Notices) -> None:
+    def __init__(self, reader: RecordReader, notices: Notices) -> None:
         self.ended = self.drained = self.has_header = False
         # Whether its records keep their times, and are not lost, if they are taken late.
         self.can_wait = False
         self.counts = dict.fromkeys(["used", "bad", "late", "refused", "retained", "dropped"], 0)
         self.misfits = Misfits(notices)
-        self._picker, self._notices = picker, notices
+        self._reader, self._notices = reader, notices
         self._told: set[str] = set()
         self._waiting: deque[Arrival] = deque()
         self._queued = self._taken = 0  # Bytes; each is written by one thread alone.
@@ -104,7 +104,7 @@ class Source:
                     batch.append(found)
             except TruefuseError as error:
                 self._skip(arrival, error)
-        results = self._picker.records(batch, isinstance(self, Input), separator)
+        results = self._reader.records(batch, isinstance(self, Input), separator)
         self._screen(results)
         records = []
         for arrival, result in zip(opened, results, strict=True):
@@ -115,7 +115,7 @@ class Source:
             for path, why in result.misfits.items():
                 where = f"{path!r} in {_where(arrival)}" if path else _where(arrival)
                 self.misfits.report(where, why, arrival.payload)
-        for note in self._picker.notes:
+        for note in self._reader.notes:
             if note not in self._told and len(self._told) < _MOST_NOTES:
                 self._told.add(note)
                 self._notices.tell(f"note: {note}")
@@ -146,9 +146,9 @@ class Source:
 class Input(Source):
     """Lines of JSON objects, or of a table under its header."""
 
-    def __init__(self, stream: IO[bytes], picker: Picker, notices: Notices) -> None:
-        super().__init__(picker, notices)
-        self._text = io.TextIOWrapper(stream, picker.selection.encoding, errors="replace")
+    def __init__(self, stream: IO[bytes], reader: RecordReader, notices: Notices) -> None:
+        super().__init__(reader, notices)
+        self._text = io.TextIOWrapper(stream, reader.selection.encoding, errors="replace")
         self._failure = ""
         self._table: LineTable | None = None
         self._head: list[Arrival] | None = []
@@ -190,7 +190,7 @@ class Input(Source):
         if 2 * objects >= sum(bool(line.strip()) for line in head) > 0:
             return 0
         try:
-            self._table = LineTable(head, self._picker.selection.wanted)
+            self._table = LineTable(head, self._reader.selection.wanted)
         except TruefuseError as error:
             if objects:
                 return 0
@@ -232,7 +232,7 @@ class Input(Source):
         at_top = self._doubts == _MOST_DOUBTS
         for result in results:
             errors = result.misfits.values() if isinstance(result, Record) else [result]
-            doubt = next((error for error in errors if isinstance(error, DoubtError)), None)
+            doubt = next((error for error in errors if isinstance(error, AmbiguityError)), None)
             self._doubts = self._doubts + 1 if doubt else 0
             if doubt and (at_top or self._doubts >= _MOST_DOUBTS):
                 raise TruefuseError(f"{SOURCE}: {doubt}")
@@ -240,19 +240,19 @@ class Input(Source):
 
 class Topics(Source):
     def __init__(
-        self, broker: "Broker", filters: list[str], picker: Picker, notices: Notices
+        self, broker: "Broker", filters: list[str], reader: RecordReader, notices: Notices
     ) -> None:
-        super().__init__(picker, notices)
+        super().__init__(reader, notices)
         if len(filters) > MOST_TOPICS:
             raise TruefuseError(f"watch follows at most {MOST_TOPICS} topics")
         self._filters = [with_whole_names(topic) for topic in filters]
         self._is_wide = any(topic.endswith("#") for topic in self._filters)
         # A wide pattern such as `#` must not take other nodes' and watchers' output for sensors.
-        self._shuns_own = not any(as_delivered(topic).startswith(_OWN_TOPICS) for topic in filters)
+        self._skips_own = not any(as_delivered(topic).startswith(_OWN_TOPICS) for topic in filters)
         broker.subscribe(self._filters, self._receive)
 
     def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
-        if self._shuns_own and topic.startswith(_OWN_TOPICS):
+        if self._skips_own and topic.startswith(_OWN_TOPICS):
             return
         if self._is_wide and is_housekeeping(topic):
             return

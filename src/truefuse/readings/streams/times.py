@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from truefuse.common.errors import TruefuseError
-from truefuse.readings.streams.numbers import DoubtError
+from truefuse.readings.streams.numbers import AmbiguityError
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
 from truefuse.readings.tables import dates, times, zones
 from truefuse.readings.tables.cells import Cells, Form
@@ -61,7 +61,7 @@ class TimeColumn:
             if self._zone and (local := valid & (cells.forms == Form.LOCAL_DATE)).any():
                 first[local], second[local] = zones.both_moments(values[local], self._zone)
         except TruefuseError as error:
-            doubt = DoubtError(str(error).removeprefix(": "))
+            doubt = AmbiguityError(str(error).removeprefix(": "))
             if len(texts) == 1 or isinstance(error, times.DayOrderError):
                 return [doubt] * len(texts)
             # One odd time costs only its own record.

@@ -12,7 +12,7 @@ from truefuse.common.text import counted
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.owner.notes import EVERY_NODE
-from truefuse.fleet.watch.present import Present
+from truefuse.fleet.watch.present import WatchStatus
 from truefuse.fleet.watch.process import Watcher
 from truefuse.readings.streams.channels import channel
 from truefuse.report.common.terminal import plain
@@ -98,7 +98,7 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
     return Group(plain(""), plain(head, "bold"), table, *more, state)
 
 
-def status_lines(present: Present, running: bool, entries: list[Entry]) -> list[str]:
+def status_lines(present: WatchStatus, running: bool, entries: list[Entry]) -> list[str]:
     zone, heard = present.zone, present.last_reading
     state = "running" if running else "NOT running"
     lines = [
