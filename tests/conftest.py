@@ -45,7 +45,8 @@ def cli():
 
     def run(*arguments, **keywords):
         command = [sys.executable, "-m", "truefuse", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
+        keywords.setdefault("encoding", "utf-8")
+        return subprocess.run(command, capture_output=True, timeout=300, **keywords)
 
     return run
 
