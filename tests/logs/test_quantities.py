@@ -239,6 +239,15 @@ def test_a_quantity_that_has_fallen_empty_since_the_baseline_is_an_outage(rows):
     assert result.needs_attention
 
 
+@pytest.mark.parametrize("names", [["x"], ["t1", "t2"]])
+def test_a_log_without_any_reading_shows_silent_sensors(names, tmp_path):
+    times = pd.date_range("2025-03-15", periods=300, freq="10min", name="time")
+    pd.DataFrame(np.nan, times, names).to_csv(tmp_path / "log.csv")
+    result = truefuse.check(tmp_path / "log.csv")
+    assert result.faulty == names and set(result.nodes.kind) == {"silent"}
+    assert "index.html" in check_files(result)
+
+
 def test_a_quantity_that_has_left_the_export_is_missed_until_it_is_retired(tmp_path):
     first, second = weeks(wide_table(weather()))
     write_folder(tmp_path, check_files(truefuse.check(first)))
