@@ -2,6 +2,7 @@ import copy
 import io
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -174,3 +175,9 @@ def test_the_packaged_mast():
     node = truefuse.check(mast_excerpt()).nodes.query("verdict != 'ok'")
     assert node[["node", "kind"]].values.tolist() == [["Spd80mS", "dead"]]
     assert str(node.since[0]).startswith("2017-09-04 00:30")
+
+
+def test_the_last_sound_vane_is_not_said_to_be_exact():
+    mast = Path(__file__).parents[2] / "examples" / "mast.csv.gz"
+    nodes = truefuse.check(mast, columns="Dir*").nodes.set_index("node")
+    assert nodes.evidence["Dir38mS"] == "no fault was found"

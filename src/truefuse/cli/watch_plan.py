@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from truefuse.common.errors import TruefuseError, unknown_name
 from truefuse.common.notices import Notices
-from truefuse.fleet.findings.grid import name_of_columns
 from truefuse.fleet.owner.knowledge import for_diagnosis
 from truefuse.fleet.owner.site import Site
 from truefuse.fleet.owner.site_file import load_site
@@ -17,7 +16,7 @@ from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch.model import Predictor
 from truefuse.fleet.watch.quantities import CheckedPast, Followed
 from truefuse.formula import Formula
-from truefuse.readings.quantity import Quantity
+from truefuse.readings.quantity import Quantity, name_of_columns
 from truefuse.readings.streams.selection import Selection
 from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.layout import fold

@@ -14,13 +14,12 @@ from truefuse.common.text import printable
 from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.diagnosis.learnt.stored import from_arrays, to_arrays
 from truefuse.fleet.findings.assessment import Assessment
-from truefuse.fleet.findings.grid import name_of_columns
 from truefuse.fleet.owner import site_file
 from truefuse.fleet.owner.site import Site
 from truefuse.formula import Formula
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.logs.model import Model, checked_model
-from truefuse.readings.quantity import Quantity
+from truefuse.readings.quantity import Quantity, name_of_columns
 from truefuse.readings.tables.times import unix_scale
 
 FORMAT = 2

@@ -30,6 +30,7 @@ from truefuse.readings.reading import read_log
 from truefuse.readings.rounds import Readings
 from truefuse.readings.tables.layout import positions
 from truefuse.readings.tables.sources import Tables
+from truefuse.readings.tables.table import all_columns
 
 Place = str | os.PathLike[str]
 
@@ -198,7 +199,7 @@ def _read(
     sole = _renamed(plan, site) if against and plan.chosen else None
     for planned, log in read_quantities(plan.tables, plan.how, plan.quantities):
         quantity = planned
-        columns = chosen_by(planned.columns, _header(plan)) if plan.chosen else []
+        columns = chosen_by(planned.columns, all_columns(plan.tables.tables)) if plan.chosen else []
         if plan.chosen and (own := site.like(planned, columns) or sole):
             quantity = replace(planned, name=own.name, kind=own.kind, on_change=own.on_change)
             if (own.kind, own.on_change) != (planned.kind, planned.on_change):
@@ -213,11 +214,9 @@ def _renamed(plan: CheckPlan, site: Site) -> Quantity | None:
     if len(site.quantities) != 1 or len(plan.quantities) != 1:
         return None
     value = site.quantities[0].value
-    return None if value and positions(value, _header(plan)) else site.quantities[0]
-
-
-def _header(plan: CheckPlan) -> list[str]:
-    return list(dict.fromkeys(name for table in plan.tables.tables for name in table.columns))
+    return (
+        None if value and positions(value, all_columns(plan.tables.tables)) else site.quantities[0]
+    )
 
 
 def _with_formula(

@@ -7,6 +7,7 @@ from truefuse.fleet.owner.knowledge import Knowledge
 from truefuse.fleet.owner.site import Site, chosen_by
 from truefuse.logs.judging import Checked, QuantityChecker
 from truefuse.readings.quantity import Quantity
+from truefuse.readings.tables.table import all_columns
 
 MOST_UNMATCHED = 20  # names that are looked into; each is compared with all the others
 
@@ -52,7 +53,7 @@ def require_nodes(
 def _require_columns(checked: list[Checked], site: Site, named_before: set[str]) -> None:
     """A column that the log lacks is mistyped if it is like one that nothing else names."""
     tables = (t for own in checked for t in own.findings.grid.log.ledger.origin.tables)
-    header = list(dict.fromkeys(name for table in tables for name in table.columns))
+    header = all_columns(tables)
     taken = {name for own in checked for name in chosen_by(own.quantity.columns, header)}
     unused = [name for name in header if name not in taken and name not in site.left_out]
     real = named_before.union(header)

@@ -20,6 +20,7 @@ from truefuse.readings.tables.database import one_database
 from truefuse.readings.tables.large import VALUE, NoRowsChosenError
 from truefuse.readings.tables.layout import matching, no_match
 from truefuse.readings.tables.sources import Opened, Tables, share_names
+from truefuse.readings.tables.table import all_columns
 from truefuse.readings.totals import increments
 
 
@@ -39,7 +40,7 @@ def read_quantities(
         how = replace(how, time=timed.time)
         if how.node_from_file:
             share_names(log.tables)
-        header = list(dict.fromkeys(name for table in log.tables for name in table.columns))
+        header = all_columns(log.tables)
         columns = [_columns_of(quantity, header) for quantity in quantities]
         numbers = [name for names in columns for name in names]
         fetch(log, how.time, numbers, how.naming_columns(header))

@@ -1,8 +1,12 @@
 """One thing that a log's sensors measure, and where in the log it stands."""
 
+from collections.abc import Sequence
+from os.path import commonprefix
 from typing import Literal
 
 import msgspec
+
+from truefuse.readings.tables.large import VALUE
 
 Kind = Literal["measurement", "angle", "total", "status", "index"]
 CHECKED_KINDS = ("measurement", "angle", "total")
@@ -29,3 +33,11 @@ class Quantity(
     value: str | None = None
     field: str | None = None
     nodes: tuple[str, ...] = ()
+
+
+def name_of_columns(columns: Sequence[str]) -> str:
+    """The name of the quantity that `--columns` selects."""
+    if len(columns) == 1:
+        return "every column" if columns[0] == "*" else columns[0]
+    shared = commonprefix(columns)  # noqa: RUF071 (these are names, not paths)
+    return f"{shared}*" if shared else VALUE[0]

@@ -42,9 +42,6 @@ class Log:
     ledger: Ledger
     notes: list[str]
 
-    def time_of(self, row: int) -> float:
-        return float(self.times[self.round[row]])
-
 
 class LogRounds(NamedTuple):
     u: Floats  # (rounds, nodes, terms), in the data's units

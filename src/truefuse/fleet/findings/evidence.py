@@ -10,6 +10,8 @@ from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.fleet.findings.grid import Grid
 from truefuse.readings.reading import Log
 
+# The last sound node of a group sets its own expected readings, so its residuals say nothing.
+_ROUNDING_ERROR = 1e-10
 _UNKNOWN = {
     "alone": "no other node reads like it, so there is nothing to compare it with",
     "maintenance": "a note says that it is under maintenance",
@@ -35,6 +37,8 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
     if verdict.verdict == "unknown":
         return _UNKNOWN.get(verdict.reason, doubt)
     usual = f"typically within {amount(verdict.usual_residual)} of what is expected"
+    if verdict.usual_residual < _ROUNDING_ERROR:
+        usual = "no fault was found"
     return f"{episodes}; otherwise {usual}" if verdict.episodes else usual
 
 

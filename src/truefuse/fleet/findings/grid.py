@@ -1,10 +1,9 @@
 """From a log to the arrays of nodes × rounds that the diagnosis takes."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.fleet import Fleet
 from truefuse.readings.inputs import IMPOSSIBLE_WIDTHS
 from truefuse.readings.ledger import Cause
-from truefuse.readings.quantity import Quantity
+from truefuse.readings.quantity import Quantity, name_of_columns
 from truefuse.readings.reading import LARGEST, Log
 from truefuse.readings.rounds import Readings, rounds_to_pool
 from truefuse.readings.tables.large import VALUE
@@ -69,13 +68,6 @@ class Grid:
             for name, array in self.fleet.tables().items()
         }
         return replace(self, fleet=replace(self.fleet, **padded), names=[*self.names, *names])
-
-
-def name_of_columns(columns: Sequence[str]) -> str:
-    if len(columns) == 1:
-        return "every column" if columns[0] == "*" else columns[0]
-    shared = commonprefix(columns)  # noqa: RUF071 (these are names, not paths)
-    return f"{shared}*" if shared else VALUE[0]
 
 
 def grid_of_readings(log: Readings, quantity: Quantity, devices: Mapping[str, str]) -> Grid:

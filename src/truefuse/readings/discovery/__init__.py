@@ -23,10 +23,11 @@ from truefuse.readings.discovery.kinds import UNCHANGING, kind_of, never_repeats
 from truefuse.readings.discovery.names import parse_name, split_names
 from truefuse.readings.discovery.shape import find_shape, is_plain_value
 from truefuse.readings.opening import open_cached
-from truefuse.readings.quantity import CHECKED_KINDS, Quantity
+from truefuse.readings.quantity import CHECKED_KINDS, Quantity, name_of_columns
 from truefuse.readings.tables.database import one_database
 from truefuse.readings.tables.layout import match_column, matching, no_match, positions
 from truefuse.readings.tables.sources import Opened, Tables, share_names
+from truefuse.readings.tables.table import all_columns
 from truefuse.readings.tables.times import DayOrderError
 
 __all__ = ["Discovery", "discover"]
@@ -93,22 +94,15 @@ def discover(tables: Tables, how: ReadOptions, values: Sequence[str] = ()) -> Di
     return found
 
 
-def _header(log: Opened) -> list[str]:
-    return list(dict.fromkeys(name for table in log.tables for name in table.columns))
-
-
 def _named_columns(found: Discovery, how: ReadOptions) -> None:
-    header, chosen = _header(found.tables), set[str]()
+    header, chosen = all_columns(found.tables.tables), set[str]()
     for pattern in how.columns:
         if not (places := matching(pattern, header)):
             raise no_match(pattern, header, found.tables.tables[0])
         chosen.update(header[at] for at in places)
     contents = Contents(found.tables, how, chosen)
     group = [contents.series(column, name) for name, column in contents.columns.items()]
-    shared = commonprefix(how.columns)  # noqa: RUF071 (these are names, not paths)
-    name = shared if len(how.columns) == 1 else f"{shared}*" if shared else "value"
-    name = "every column" if name == "*" else name
-    _add(found, group, name, True, columns=how.columns)
+    _add(found, group, name_of_columns(how.columns), True, columns=how.columns)
 
 
 def _find_all(found: Discovery, named: list[str]) -> None:
@@ -116,7 +110,7 @@ def _find_all(found: Discovery, named: list[str]) -> None:
     if how.node_from_file:
         share_names(log.tables)
     settled = bool(named and (how.node or how.node_from_file))
-    header = _header(log)
+    header = all_columns(log.tables)
     only = (
         [header[match_column(name, header, log.tables[0])] for name in named] if settled else None
     )
@@ -124,7 +118,7 @@ def _find_all(found: Discovery, named: list[str]) -> None:
     found.how = how = find_shape(contents, how, named)
     if how.node_from_file and not contents.how.node_from_file:
         share_names(log.tables)
-        contents, header = Contents(log, how, None), _header(log)
+        contents, header = Contents(log, how, None), all_columns(log.tables)
     named = [header[match_column(name, header, log.tables[0])] for name in named]
     for name in contents.repeated:
         table = next(table for table in log.tables if table.columns.count(name) > 1)

@@ -1,7 +1,7 @@
 """What every kind of table offers: its header, a sample, and its rows in pieces."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -84,3 +84,8 @@ class InputTable(ABC):
         self, alike: Sequence[Self], columns: Sequence[Place], labels: Sequence[Place]
     ) -> Iterator[Piece]:
         """The rows of the `alike` tables, of which this is the first. Empty rows are left out."""
+
+
+def all_columns(tables: Iterable[InputTable]) -> list[str]:
+    """The name of each column that any of the tables has, in order of first appearance."""
+    return list(dict.fromkeys(name for table in tables for name in table.columns))
