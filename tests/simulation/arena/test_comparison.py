@@ -101,7 +101,7 @@ def test_a_users_function_meets_a_users_attack():
     assert cell.msd_db == pytest.approx(10 * math.log10(100**2 * 5 / 30), abs=0.1)
 
 
-def test_a_guest_is_read_from_text():
+def test_a_users_method_is_read_from_text():
     entry = users_row("my folder/own.py:blend  label=mine a = [1, 2.5] gain=[gc,huber] memory=inf")
     assert (entry.method, entry.label) == ("my folder/own.py:blend", "mine")
     assert len(entry.settings) == 4

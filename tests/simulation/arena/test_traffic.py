@@ -29,13 +29,13 @@ def test_a_rivals_curve_is_its_best_within_each_budget(found):
     assert found.within("fixed", "partial-diffusion", 0.1) is None  # one entry of 7 numbers
 
 
-def test_trust_withstands_liars_on_a_tenth_where_no_frugal_rival_does(found):
+def test_trust_withstands_liars_on_a_tenth_where_no_low_traffic_rival_does(found):
     ours = found.within("inject", "trust", 0.1)
     for rival in ("probabilistic", "event", "quantised"):
         assert ours.msd_db < found.within("inject", f"{rival}-diffusion", 1).msd_db - 10
 
 
-def test_the_files_hold_a_guest_that_sends_nothing(found):
+def test_the_files_hold_a_users_method_that_sends_nothing(found):
     files = traffic_files(found)
     points = json.loads(files["traffic.json"])["points"]
     assert {point["traffic"] for point in points if point["method"] == "nc-lms"} == {0}

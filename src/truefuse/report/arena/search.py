@@ -32,7 +32,7 @@ def print_findings(found: SearchResult) -> None:
             f"{name}={value:g}" for name, value in plainest.trial.settings().items()
         )
         row = f"{finding.kind}, dim {plainest.trial.ring.dim}"
-        print(f"  {row}: {settings or 'nothing'} ({_figure(plainest.score)})")
+        print(f"  {row}: {settings or 'none is needed'} ({_figure(plainest.score)})")
 
 
 def _table(found: SearchResult) -> ArenaTable:
