@@ -152,12 +152,14 @@ def load(folder: Path, seconds: int = 60, sensors: int = 1000) -> Iterator[Row]:
                 probe = {"Temperature": value, "Humidity": 51.3, "DewPoint": 9.7}
                 payload = {"Time": "2026-03-01T10:20:00", "AM2301": probe, "TempUnit": "C"}
                 client.publish(f"tele/s{device}/SENSOR", json.dumps(payload))
-        cores = (sum(watch.cpu_times()[:2]) - idle) / (time.monotonic() - began)
-        time.sleep(2)
+        while watch.cpu_percent(1) > 3:  # It may have readings left to judge.
+            pass
+        cores = (sum(watch.cpu_times()[:2]) - idle) / seconds
         watch.terminate()
         report = json.loads(watch.communicate()[0])
     assert report["round"] > PAST_ROUNDS
-    used, alerts = report["records"]["used"] / readings.size, len(report["events"])
+    used = report["records"]["used"] / readings.size
+    alerts = sum(event["node"] != "*" for event in report["events"])
     measured = f"{cores:.2f} cores; {used:.1%} of the readings used; {alerts} alerts"
     case = f"{sensors:,} sensors at 1 Hz, with the page open"
     yield Row(case, measured, "under half a core", cores < 0.5 and used > 0.99)

@@ -7,9 +7,11 @@ from typer import Argument, Exit, Option
 
 
 def status(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The --state of a watch.")],
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="The --state folder, if watch was given one.")
+    ] = None,
     events: Annotated[
-        int, Option(metavar="COUNT", min=0, max=10**6, help="Of the latest, to list.")
+        int, Option(metavar="COUNT", min=0, max=10**6, help="How many recent events to list.")
     ] = 20,
     as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
 ) -> None:
@@ -18,9 +20,10 @@ def status(
 
     from truefuse.cli.shared import print_json
     from truefuse.fleet.alerts.event_log import EventLog
-    from truefuse.fleet.watch.present import is_running, read_status
+    from truefuse.fleet.watch.present import default_folder, is_running, read_status
     from truefuse.report.watch.screen import status_lines
 
+    folder = folder or default_folder()
     present, running = read_status(folder), is_running(folder)
     entries = EventLog(folder).recent(events)[::-1]
     if as_json:
@@ -29,5 +32,5 @@ def status(
         print_json(document)
     else:
         print("\n".join(status_lines(present, running, entries)))
-    if any(not alert.known for alert in present.alerts):
+    if not (running or present.stopped) or any(not alert.known for alert in present.alerts):
         raise Exit(3)

@@ -24,97 +24,116 @@ def _option(metavar: str, text: str) -> Any:
 def watch(
     context: typer.Context,
     broker: Annotated[
-        str | None, _option("URL", "mqtt://[USER@]HOST[:PORT], or mqtts://... for TLS.")
+        str | None,
+        _option("URL", "The MQTT broker: mqtt://[USER@]HOST[:PORT], or mqtts://... for TLS."),
     ] = None,
     topic: Annotated[
         list[str] | None,
-        _option("PATTERN", "Topics to follow, with + or #; repeatable. Else standard input."),
+        _option("PATTERN", "Follow these topics instead of standard input. Repeatable."),
     ] = None,
     value: Annotated[
         list[str] | None,
-        _option("PATH", "A quantity's field, such as AM2301.Temperature; repeatable."),
+        _option("PATH", "The field with the reading, such as temperature. Repeatable."),
     ] = None,
     columns: Annotated[
-        list[str] | None, _option("PATTERN", "Each matching field is a sensor; repeatable.")
+        list[str] | None, _option("PATTERN", "Take each matching field as a sensor. Repeatable.")
     ] = None,
     node: Annotated[str | None, _option("PATH", "The field that names the sensor.")] = None,
     time: Annotated[str | None, _option("PATH", "The field that holds the time.")] = None,
     time_format: Annotated[
         str | None,
         _option(
-            "FORMAT", "Such as '%d/%m/%Y %H:%M'; or days, as a spreadsheet counts them; or unix."
+            "FORMAT", "How times are written: such as '%d/%m/%Y %H:%M', days (Excel's) or unix."
         ),
     ] = None,
-    timezone: Annotated[str | None, _option("NAME", "The zone of times with no offset.")] = None,
+    timezone: Annotated[
+        str | None, _option("NAME", "The zone of messages, and of times with no offset.")
+    ] = None,
     decimal: Annotated[
         str | None, _option(".|,", "The decimal mark, if the first lines do not show it.")
     ] = None,
     date_order: Annotated[
-        str | None, _option("dmy|mdy|ymd", "The order in dates, if the first lines do not show it.")
+        str | None, _option("dmy|mdy|ymd", "The order of day, month and year, if it is ambiguous.")
     ] = None,
     encoding: Annotated[
-        str | None, _option("NAME", "Of standard input, such as cp1252; UTF-8 by default.")
+        str | None, _option("NAME", "The encoding of standard input, if it is not UTF-8.")
     ] = None,
     missing: Annotated[
-        list[str] | None, _option("VALUE", "A code that means no reading; repeatable.")
+        list[str] | None, _option("VALUE", "A code that means no reading. Repeatable.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, _option("PATTERN", "Sensors to leave out; repeatable.")
+        list[str] | None, _option("PATTERN", "Leave out these sensors. Repeatable.")
     ] = None,
-    angle: Annotated[bool, typer.Option("--angle", help="Degrees that wrap at 360.")] = False,
+    angle: Annotated[
+        bool, typer.Option("--angle", help="The readings are degrees, so 359 is close to 0.")
+    ] = False,
     tolerance: owner.Tolerance = None,
     limits: owner.Limits = None,
     hold: owner.Hold = None,
     group: owner.Group = None,
     site: owner.Site = None,
     period: Annotated[
-        float | None, _option("SECONDS", "A round's length; by default the sensors' usual pace.")
+        float | None,
+        _option("SECONDS", "The time between a sensor's readings. It is learnt by default."),
     ] = None,
     baseline: Annotated[
-        Path | None, _option("DIR", "An earlier `check --out` to judge by, with no learning.")
+        Path | None,
+        _option("DIR", "Judge from the start by this folder, which `check --out` wrote."),
     ] = None,
-    state: Annotated[Path | None, _option("DIR", "Keep what is learnt here, and resume.")] = None,
+    state: Annotated[
+        Path | None, _option("DIR", "Keep what is learnt, events and notes here.")
+    ] = None,
     history: Annotated[
         str | None, _option("SIZE", "Keep up to this much of the readings, such as 50MB.")
     ] = None,
-    publish: Annotated[str | None, _option("TOPIC", "Publish the findings below this.")] = None,
+    publish: Annotated[
+        str | None, _option("TOPIC", "Publish the findings below this MQTT topic.")
+    ] = None,
     password_file: Annotated[
-        str | None, _option("FILE", "The broker's password; or set TRUEFUSE_MQTT_PASSWORD.")
+        str | None,
+        _option("FILE", "A file with the broker's password. Or set TRUEFUSE_MQTT_PASSWORD."),
     ] = None,
     ca_file: Annotated[str | None, _option("FILE", "The broker's certificate authority.")] = None,
     cert_file: Annotated[str | None, _option("FILE", "A client certificate.")] = None,
-    key_file: Annotated[str | None, _option("FILE", "That certificate's key.")] = None,
+    key_file: Annotated[str | None, _option("FILE", "The client certificate's key.")] = None,
     metrics: Annotated[
-        str | None, _option("[HOST:]PORT", "Serve Prometheus metrics; loopback by default.")
+        str | None, _option("[HOST:]PORT", "Serve Prometheus metrics, on 127.0.0.1 by default.")
     ] = None,
     notify: Annotated[
-        list[str] | None, _option("URL", "Send alerts here, such as ntfy://TOPIC; repeatable.")
+        list[str] | None,
+        _option("URL", "Send alerts to this URL, such as ntfy://TOPIC. Repeatable."),
     ] = None,
     notify_file: Annotated[
-        list[Path] | None, _option("FILE", "Such URLs, one a line; repeatable.")
+        list[Path] | None,
+        _option("FILE", "Send alerts to the URLs in this file, one on each line."),
     ] = None,
     test_message: Annotated[
-        bool, typer.Option("--test-message", help="Send each URL a message, and stop.")
+        bool, typer.Option("--test-message", help="Send a test message to each URL, and stop.")
     ] = False,
     heartbeat: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar="TRUEFUSE_HEARTBEAT", help="Fetch this every minute."),
+        typer.Option(
+            metavar="URL",
+            envvar="TRUEFUSE_HEARTBEAT",
+            help="Fetch this URL every minute, to show that watch runs.",
+        ),
     ] = None,
     page: Annotated[
-        str | None, _option("[HOST:]PORT", "Serve the status page; on 127.0.0.1 by default.")
+        str | None, _option("[HOST:]PORT", "Serve the status page, on 127.0.0.1 by default.")
     ] = None,
     page_secret_file: Annotated[
-        Path | None, _option("FILE", "The page's password; or set TRUEFUSE_PAGE_SECRET.")
+        Path | None,
+        _option("FILE", "A file with the page's password. Or set TRUEFUSE_PAGE_SECRET."),
     ] = None,
     home_assistant: Annotated[
         bool,
         typer.Option("--home-assistant", help="Announce a problem sensor for each node, by MQTT."),
     ] = False,
     systemd: Annotated[
-        bool, typer.Option("--systemd", help="Print a unit that runs this command, and stop.")
+        bool, typer.Option("--systemd", help="Print a systemd unit for this command, and stop.")
     ] = False,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON document at the end, and no lines.")
+        bool, typer.Option("--json", help="Print only one JSON document, at the end.")
     ] = False,
 ) -> None:
     """Follow a fleet's readings on MQTT or standard input, and raise an alert when one fails."""

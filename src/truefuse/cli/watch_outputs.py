@@ -35,7 +35,7 @@ def send_test_message(recipients: Sequence["Recipient"], notices: "Notices") -> 
             failed.append(recipient.name)
     if failed:
         raise TruefuseError(
-            f"cannot send to {', '.join(failed)}; `apprise -vv -b test URL` says why"
+            f"cannot send to {', '.join(failed)}. To see why, run `apprise -vv -b test URL`"
         )
 
 

@@ -33,7 +33,7 @@ from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.recipients import Notification, read_recipients
 from truefuse.fleet.owner.site_options import OwnerOptions
-from truefuse.fleet.watch import heartbeat, notifier, silence, site
+from truefuse.fleet.watch import heartbeat, notifier, present, silence, site
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.readings.streams.selection import Selection
 from truefuse.report.watch.messages import message
@@ -339,6 +339,17 @@ def test_status_shows_a_running_and_a_stopped_watch(tmp_path):
     assert "above the limit of 8" in status().output
     found = json.loads(status("--json").output)
     assert (found["running"], found["alerts"][0]["node"], len(found["events"])) == (False, "b", 1)
+
+
+def test_status_finds_the_default_folder_and_fails_after_a_crash(tmp_path, monkeypatch):
+    monkeypatch.setattr(present, "user_state_path", lambda _: tmp_path)
+    assert "give the --state" in str(CliRunner().invoke(app, ["status"]).exception)
+    with live(tmp_path / "only"):
+        while_running = (tmp_path / "only" / present.FILE_NAME).read_bytes()
+    assert CliRunner().invoke(app, ["status"]).exit_code == 0
+    (tmp_path / "only" / present.FILE_NAME).write_bytes(while_running)
+    result = CliRunner().invoke(app, ["status"])
+    assert (result.exit_code, "it has crashed" in result.output) == (3, True)
 
 
 def test_the_log_is_bounded_and_keeps_an_entry_once(tmp_path, monkeypatch):

@@ -48,7 +48,8 @@ def read_recipients(urls: Sequence[str], files: Sequence[Path]) -> list[Recipien
     recipients, counts = [], Counter[str]()
     for where, url in given:
         if (service := Apprise.instantiate(url.strip())) is None:
-            raise TruefuseError(f"{where} is no URL that Apprise can send to, such as ntfy://TOPIC")
+            text = "is not a URL that Apprise knows; write one such as ntfy://TOPIC"
+            raise TruefuseError(f"{where} {text}")
         if "overflow=" not in url:  # Else a service may refuse a long message for good.
             service.overflow_mode = OverflowMode.SPLIT
         counts[name := str(service.service_name)] += 1

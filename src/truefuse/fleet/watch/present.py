@@ -8,11 +8,13 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
+from platformdirs import user_state_path
 
 from truefuse.common.errors import TruefuseError
 from truefuse.common.formats import Versioned, refuse_newer
 from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
+from truefuse.common.text import some
 from truefuse.fleet.alerts.events import OpenAlert, iso_time
 from truefuse.fleet.watch.process import Watcher
 
@@ -32,6 +34,7 @@ class WatchStatus(Struct):
     last_reading: str | None
     alerts: list[OpenAlert]
     suspects: list[OpenAlert]
+    stopped: bool = False  # in an orderly way
     format: int = FORMAT
 
 
@@ -43,7 +46,16 @@ def hold_folder(folder: Path, cleanup: ExitStack) -> None:
     try:
         cleanup.enter_context(FileLock(folder / _LOCK, _LOCK_SECONDS))
     except Timeout:
-        raise TruefuseError(f"another watch uses {folder}; give this one --state") from None
+        raise TruefuseError(f"another watch uses {folder}; give this one another --state") from None
+
+
+def default_folder() -> Path:
+    """That of the one watch which this user has run with no `--state`."""
+    found = sorted(path.parent for path in user_state_path("truefuse").glob(f"*/{FILE_NAME}"))
+    if len(found) != 1:
+        known = f", such as {some(map(str, found))}" * bool(found)
+        raise TruefuseError(f"give the --state folder of a watch{known}")
+    return found[0]
 
 
 def is_running(folder: Path) -> bool:
@@ -87,17 +99,17 @@ class StatusFile:
         self._write()
         self._thread.start()
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._closed.set()
         self._thread.join()
         self._due = 0.0
-        self._write()
+        self._write(stopped=failure is None)
 
     def _follow(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):
             self._write()
 
-    def _write(self) -> None:
+    def _write(self, stopped: bool = False) -> None:
         site, heard = self._watcher.site, self._watcher.last_reading_at
         suspects = [suspect for own in site.trackers for suspect in own.suspects]
         learning = any(own.monitor.learning for own in site.trackers)
@@ -114,6 +126,7 @@ class StatusFile:
             last_reading=iso_time(heard) if heard else self._heard_before,
             alerts=site.alerts,
             suspects=suspects,
+            stopped=stopped,
         )
         try:
             write_atomically(self._path, msgspec.json.encode(present))
