@@ -383,6 +383,15 @@ def test_a_replay_from_an_older_state_repeats_no_history(tmp_path):
     assert len(table) == len(table.drop_duplicates(["time", "node"])) == 60
 
 
+def test_a_sensor_that_sends_nulls_is_not_taken_for_renamed(tmp_path):
+    rows = [
+        row(n, a=v, b=v + 0.01, c=v if n < 70 else None, d=v if n >= 70 else None)
+        for n, v in enumerate(4 + random.Random(n).random() / 5 for n in range(90))
+    ]
+    play(tmp_path, "".join(rows))
+    assert [what for what, node in logged(tmp_path) if node == "c"] == ["opened"]
+
+
 @pytest.mark.parametrize("times", [1, 2])
 def test_names_seen_once_or_ignored_give_way_to_new_sensors(tmp_path, monkeypatch, times):
     monkeypatch.setattr(site, "MOST_TOPICS", 6)

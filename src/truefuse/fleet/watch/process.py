@@ -37,11 +37,7 @@ Listener = Callable[[float | None, list[Event]], None]
 
 
 class Watcher:
-    """Other threads may read its attributes.
-
-    Attributes:
-        turns: Of the loop, which turns also while nothing comes.
-    """
+    """Other threads may read its attributes."""
 
     def __init__(
         self, source: Source, site: WatchedSite, notices: Notices, period: float | None = None
@@ -51,7 +47,6 @@ class Watcher:
         self.log: EventLog | None = None
         self.broker: Broker | None = None
         self.listeners: list[Listener] = []
-        self.turns = 0
         self._roster = roster = site.roster
         if roster.round:
             self._notices.tell(f"resumed from round {roster.round}")
@@ -100,7 +95,6 @@ class Watcher:
     def _follow(self, stopping: Callable[[], bool]) -> None:
         while not stopping():
             ended, now, rounds = self.source.ended, time.time(), self._rounds
-            self.turns += 1
             self._active_at = time.monotonic()
             for record, arrived in self.source.batch():
                 if stopping():

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import msgspec
@@ -98,15 +99,19 @@ class QuantityWatch:
 
         events += tracker.observe(now, readings, (), predicted, inputs)
         if any((event.event, event.kind) == ("opened", "silent") for event in events):
-            for old, new in self._renamed().items():
+            for old, new in self._renamed(readings).items():
                 events += tracker.remove({old}, now, RENAMED.format(new))
                 gone, self._told = gone | {old}, (None, 0, math.inf)
         return gone, events
 
-    def _renamed(self) -> dict[str, str]:
-        """An old name is forgotten, and its closing says so. It is a new sensor if it returns."""
+    def _renamed(self, heard: Container[str]) -> dict[str, str]:
+        """The new name of each old one. A name that is still `heard`, with nulls, has failed."""
         names, renamed = self.tracker.roster.names, self.tracker.monitor.renamed()
-        return {names[old]: " or ".join(names[n] for n in new[:3]) for old, new in renamed.items()}
+        return {
+            names[old]: " or ".join(names[n] for n in new[:3])
+            for old, new in renamed.items()
+            if names[old] not in heard
+        }
 
     def _replaceable(self) -> set[str]:
         """Those that --ignore leaves out, and names that came once and not again."""
