@@ -19,8 +19,10 @@ from truefuse import TruefuseError
 from truefuse.cli.main import main
 from truefuse.common import platforms
 from truefuse.common.arrays import read_arrays
+from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically, write_folder
-from truefuse.readings.tables.database import blaming
+from truefuse.live.feeds.command import FeedCommand
+from truefuse.readings.tables.database import errors_about
 
 ROOT = Path(__file__).parents[1]
 NAMES = ["inv-Zoë", "inv-温度", "inv-😀", "inv-4", "inv-5"]
@@ -158,6 +160,19 @@ def test_windows_moves_standard_input_away_from_descriptor_0():
     assert done.stdout.split() == [b"b''", rb"b'a\r\n'"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="stands in for taskkill with a shell script")
+def test_windows_ends_a_feed_with_its_children(windows, monkeypatch, tmp_path):
+    (tmp_path / "taskkill").write_text(
+        '#!/bin/bash\n[ "$1 $2 $3" = "/T /F /PID" ] && kill -- "-$4"'
+    )
+    (tmp_path / "taskkill").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    feed = FeedCommand("(echo first; sleep 9; echo late) | cat", tmp_path, "a", Notices())
+    assert feed.readline(99) == b"first\n"
+    feed.close()
+    assert feed.readline(99) == b""
+
+
 @pytest.mark.parametrize("name", ["aa:bb", "what?", "NUL", "com1.roof"])
 def test_windows_refuses_a_node_that_cannot_have_a_folder(windows, run_main, tmp_path, name):
     (tmp_path / "links.csv").write_text(f"from,to\nconsole,{name}\n")
@@ -209,7 +224,7 @@ def test_lack_of_memory_is_not_damage_to_stored_arrays(monkeypatch, tmp_path):
 
 
 def test_lack_of_memory_is_not_damage_to_a_log():
-    with pytest.raises(MemoryError), blaming(Path("log.csv")), duckdb.connect() as db:
+    with pytest.raises(MemoryError), errors_about(Path("log.csv")), duckdb.connect() as db:
         db.execute(
             "SET memory_limit = '1MB'; SELECT list(x) FROM range(9000000) AS t(x)"
         ).fetchall()
@@ -218,7 +233,7 @@ def test_lack_of_memory_is_not_damage_to_a_log():
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_under_duckdb_is_not_damage_to_a_log():
     refusal = pytest.raises(TruefuseError, match=r"^log\.csv: .*/dev/full.*No space")
-    with refusal, blaming(Path("log.csv")), duckdb.connect() as db:
+    with refusal, errors_about(Path("log.csv")), duckdb.connect() as db:
         db.execute("COPY (SELECT 1) TO '/dev/full' (USE_TMP_FILE false)")
 
 
