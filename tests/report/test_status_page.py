@@ -239,6 +239,34 @@ def test_stalled_connections_hold_up_neither_a_round_nor_the_page(start):
         assert running.ask().status == 200
 
 
+def test_no_page_is_made_for_a_browser_that_gave_up_waiting():
+    asked, released = [], threading.Event()
+
+    def application(environ, respond):
+        asked.append(environ["PATH_INFO"])
+        released.wait()
+        respond("200 OK", [])
+        return [b""]
+
+    def waiting(path):
+        client = cleanup.enter_context(socket.create_connection(listener.getsockname()))
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        return client
+
+    with ExitStack() as cleanup:
+        listener = socket.create_server(("127.0.0.1", 0))
+        cleanup.callback(serving.ThrottledServer(application, listener).close)
+        cleanup.callback(released.set)
+        waiting("/first")
+        until(lambda: asked)
+        (impatient := waiting("/abandoned")).shutdown(socket.SHUT_WR)
+        impatient.settimeout(60)
+        assert impatient.recv(1) == b""
+        released.set()
+        assert waiting("/last").recv(1)
+    assert asked == ["/first", "/last"]
+
+
 def test_a_silent_fleet_and_a_hung_loop_do_not_look_healthy(start, monkeypatch):
     (running := start()).feed(60)
     outage = OpenAlert("*", "silent", "2023-11-14T23:13:20Z")

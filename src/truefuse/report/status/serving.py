@@ -54,6 +54,8 @@ class ThrottledServer:
             connection_limit=MOST_CONNECTIONS,
             channel_timeout=_IDLE_SECONDS,
             cleanup_interval=1,
+            # It then sees that a waiting browser has given up, and spends no time on its answer.
+            channel_request_lookahead=1,
             max_request_header_size=_LONGEST_REQUEST,
             max_request_body_size=_LONGEST_REQUEST,
         )
