@@ -162,9 +162,8 @@ def test_windows_moves_standard_input_away_from_descriptor_0():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="stands in for taskkill with a shell script")
 def test_windows_ends_a_feed_with_its_children(windows, monkeypatch, tmp_path):
-    (tmp_path / "taskkill").write_text(
-        '#!/bin/bash\n[ "$1 $2 $3" = "/T /F /PID" ] && kill -- "-$4"'
-    )
+    script = '#!/bin/bash\n[ "$1 $2 $3" = "/T /F /PID" ] && kill -- "-$4"'
+    (tmp_path / "taskkill").write_text(script)
     (tmp_path / "taskkill").chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     feed = FeedCommand("(echo first; sleep 9; echo late) | cat", tmp_path, "a", Notices())
