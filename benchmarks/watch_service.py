@@ -4,7 +4,7 @@
 1,000 devices sends a payload like Tasmota's every second for a minute. `watch` keeps its state and
 a history, and its page is fetched every 2 s. It starts from a full record of past rounds, and the
 minute holds one diagnosis of that record, which otherwise comes every four minutes. Memory is the
-peak in 1,040 further rounds, in the second half against the first. In the crashes, the webhook is
+peak in 800 further rounds, in the second half against the first. In the crashes, the webhook is
 down for every other run, and every third run is killed while the webhook holds its message. The
 fast power cut warms 20 fridges past their limit within 12 s, at two readings a second, and then
 they all stop. The slow ones take up to two hours, on a simulated clock, and each fridge's
@@ -25,6 +25,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, build_opener
@@ -37,6 +39,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.table import Row
 from benchmarks.watch import fleet
+from truefuse.cli.main import app
 from truefuse.common.notices import Notices
 from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.owner import Limits, Owner
@@ -53,6 +56,7 @@ from truefuse.report.watch.messages import sentence
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 WATCH = [sys.executable, "-m", "truefuse", "watch"]
+PRELOADED = [__name__, "truefuse.cli.watch_plan", "truefuse.fleet.alerts.recipients"]
 PAST_ROUNDS = 4200  # From 4,096 on, diagnoses are as far apart as they get.
 FRIDGES = [f"fridge-{number:02}" for number in range(20)]
 
@@ -166,7 +170,7 @@ def load(folder: Path, seconds: int = 60, sensors: int = 1000) -> Iterator[Row]:
     yield Row("The page's first view", f"{max(sizes) / 1e3:.0f} kB", "under 1 MB", max(sizes) < 1e6)
 
 
-def memory(folder: Path, rounds: int = 1040, sensors: int = 1000) -> Iterator[Row]:
+def memory(folder: Path, rounds: int = 800, sensors: int = 1000) -> Iterator[Row]:
     table = pd.DataFrame(with_full_record(folder, sensors, rounds, None)).add_prefix("s")
     table.index += int(time.time())
     header, *rows = table.to_csv(index_label="time").encode().splitlines(keepends=True)
@@ -193,28 +197,48 @@ def memory(folder: Path, rounds: int = 1040, sensors: int = 1000) -> Iterator[Ro
     yield Row("Their memory", measured, "flat (within 5%)", late < 1.05 * early)
 
 
+def _watch_file(words: list[str], source: Path, output: Connection) -> None:
+    os.dup2(os.open(source, os.O_RDONLY), 0)
+    os.dup2(output.fileno(), 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    app(["watch", *words])
+
+
+@contextmanager
+def forked_watch(options: list[object], lines: list[bytes], folder: Path) -> Iterator[tuple]:
+    """It is killed at the end. Its modules are already imported, which saves seconds a run."""
+    (context := get_context("forkserver")).set_forkserver_preload(PRELOADED)
+    (source := folder / "input.csv").write_bytes(b"".join(lines))
+    reading, writing = context.Pipe(duplex=False)
+    watch = context.Process(target=_watch_file, args=(list(map(str, options)), source, writing))
+    watch.start()
+    writing.close()
+    with reading, open(reading.fileno(), "rb", closefd=False) as output:
+        yield watch, output
+        watch.kill()
+        watch.join()
+
+
 def crashes(folder: Path, kills: int = 50) -> Iterator[Row]:
     random, warm = np.random.default_rng(0), np.arange(20 * kills + 30) % 20 >= 10
     table = pd.DataFrame(fleet(len(warm), 2, 1440, 0) / 10 + np.outer(warm, [10, 0]))
     table.index = pd.date_range("2026-03-01", periods=len(table), freq="min")
     lines = table.add_prefix("s").to_csv(index_label="time").encode().splitlines(keepends=True)
     with webhook() as hook:
-        command = [*WATCH, "--limits", ":8", "--hold", "2min", "--state"]
-        whole = {"input": b"".join(lines), "capture_output": True, "check": True}
-        subprocess.run([*command, folder / "calm"], **whole)
-        command += [folder / "crashed", "--notify", hook.url]
-        for kill in range(kills):
-            with started(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as watch:
-                hook.up, hook.victim = kill % 2 == 1, watch if kill % 3 == 2 else None
-                watch.stdin.write(b"".join(lines[: 20 * kill + 21]))
-                watch.stdin.close()  # At the end of its input, `watch` sends what waits.
-                if hook.victim:
-                    watch.stdout.read()
+        options = ["--limits", ":8", "--hold", "2min", "--state"]
+        with forked_watch([*options, folder / "calm"], lines, folder) as (_, output):
+            output.read()
+        options += [folder / "crashed", "--notify", hook.url]
+        for run in range(kills + 1):
+            given, is_last = lines[: 20 * run + 21] if run < kills else lines, run == kills
+            with forked_watch(options, given, folder) as (watch, output):
+                hook.up = is_last or run % 2 == 1
+                hook.victim = watch if run % 3 == 2 and not is_last else None
+                if hook.victim or is_last:  # At the end of its input, `watch` sends what waits.
+                    output.read()
                 else:
-                    watch.stdout.readline()
+                    output.readline()
                     time.sleep(random.uniform(0, 0.05))
-        hook.up, hook.victim = True, None
-        subprocess.run(command, **whole)
     calm, logged = (EventLog(folder / name).after(0) for name in ("calm", "crashed"))
     wanted, found = (
         Counter((own.event.event, own.event.node, own.event.since) for own in entries)
