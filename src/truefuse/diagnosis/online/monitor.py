@@ -170,6 +170,8 @@ class Monitor:
         opened, outage = [], before.get(WHOLE_FLEET)
         if outage and outage.kind == "silent" and present.any():
             self._schedule.force_review()
+        if rounds == self.settings.learning_rounds and not self.baseline:
+            self._schedule.force_review()
         ready = self.given or rounds >= self.settings.learning_rounds
         if ready and self._schedule.takes_review(rounds, bool(urgent.any())):
             opened = self._review(urgent, np.zeros_like(present) if excused is None else excused)
