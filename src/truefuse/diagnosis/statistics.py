@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truefuse.common.arrays import Bools, Floats, Ints
+from truefuse.common.order_statistics import MAD_TO_DEVIATION as MAD_TO_DEVIATION
 
-# The median, the upper quartile and the 99th percentile of |z| for Gaussian noise.
-MAD_TO_DEVIATION = 1.4826
+# The upper quartile and the 99th percentile of |z| for Gaussian noise.
 UPPER_QUARTILE, PERCENTILE_99 = 1.15, 2.58
 
 
