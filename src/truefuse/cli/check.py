@@ -21,7 +21,7 @@ FAULTY = 3  # an exit status
 def check(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
+        Argument(metavar="FILE", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
     ],
     reading: dict[str, Any],
     value: Annotated[
@@ -113,5 +113,6 @@ def _write(result: "CheckResult", out: Path, inputs: list[Path]) -> list[str]:
         write_folder(out, files, inputs=inputs)
         pass_notes(result.owner_notes, out)
     if result.can_be_cleaned:
-        told.append(f"{out / 'cleaned.csv'} replaces {counted(result.cleaned_cells, 'reading')}")
+        replaced = counted(result.cleaned_cells, "wrong reading")
+        told.append(f"The cleaned log is {out / 'cleaned.csv'}, with {replaced} replaced")
     return told

@@ -13,7 +13,7 @@ from truefuse.cli.shared import AsJson, print_json, progress, require_folder
 def fit(
     files: Annotated[
         list[Path],
-        Argument(metavar="FILE...", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
+        Argument(metavar="FILE", help="The log: CSV, JSON, Parquet or Excel. It may be zipped."),
     ],
     model: Annotated[
         str, Option(metavar="FORMULA", help='The formula to fit, such as "power ~ flow + head".')
@@ -22,7 +22,7 @@ def fit(
     links: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="A table of the nodes that exchange estimates; by default all."
+            metavar="FILE", help="The pairs of nodes that exchange estimates. By default, all do."
         ),
     ] = None,
     method: Annotated[
@@ -30,11 +30,16 @@ def fit(
     ] = "trust",
     memory: Annotated[
         str,
-        Option(metavar="N", help="Let the coefficients change, remembering about N time steps."),
+        Option(
+            metavar="N", help="Let the coefficients change, and fit about the last N time steps."
+        ),
     ] = "auto",
-    step: Annotated[float | None, Option(help="The step size, for a method that has one.")] = None,
+    step: Annotated[
+        float | None, Option(metavar="SIZE", help="The step size, for a method that has one.")
+    ] = None,
     a: Annotated[
-        float | None, Option("--a", help="The parameter a of au-dlms, in the readings' units.")
+        float | None,
+        Option("--a", metavar="SIZE", help="The parameter a of au-dlms, in the readings' units."),
     ] = None,
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Any other option of the method.")

@@ -152,6 +152,8 @@ def open_baseline(path: str | os.PathLike[str]) -> SavedBaseline:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise TruefuseError(
             f"{file} is damaged: {printable(str(error))}. Run `check` again without --baseline"
+            if file.suffix == ".json"
+            else f"{file} is not a baseline; --baseline takes the --out folder of an earlier check"
         ) from None
     if file.name == FILE_NAME and file.with_name(site_file.FILE_NAME).exists():
         return replace(saved, site=site_file.load_site(file.parent).over(saved.site))

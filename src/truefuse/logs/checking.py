@@ -206,7 +206,20 @@ def _read(
                 _, log = next(read_quantities(plan.tables, plan.how, [quantity]), (None, log))
             if columns and chosen_by(own.columns, columns) == columns:
                 quantity = own  # These are some of its columns, and the others stay in it.
+        if plan.chosen and not against and isinstance(log, Readings):
+            log = _only_text(log) or log
         yield planned.name, quantity, log
+
+
+def _only_text(log: Readings) -> TruefuseError | None:
+    """Unless a baseline shows that it once held numbers, a column of text was chosen by mistake."""
+    advice = log.ledger.advice.get(f"text in {log.response}")
+    if not advice or log.ledger.counts()["used"]:
+        return None
+    chosen = "--columns" if log.how.columns else f"--value {log.response!r}"
+    return TruefuseError(
+        f"{chosen} selects text and no numbers; choose another column, or {advice}"
+    )
 
 
 def _renamed(plan: CheckPlan, site: Site) -> Quantity | None:

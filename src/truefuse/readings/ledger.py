@@ -9,7 +9,7 @@ import pandas as pd
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.readings.clock import TimeGrid
-from truefuse.readings.tables.large import Origin
+from truefuse.readings.tables.large import VALUE, Origin
 
 
 class Cause(Enum):
@@ -19,6 +19,12 @@ class Cause(Enum):
     CODE = "code"
     NO_VALUE = "no value"
     LOST = "lost"  # there may well be a reading, and it could not be used
+
+
+def shown_reason(reason: str) -> str:
+    """A reason as people see it. The files of results call a wide table's readings `value`, but
+    the table has no such column."""
+    return reason.removesuffix(f" in {VALUE[0]}")
 
 
 @dataclass
@@ -71,7 +77,9 @@ class Ledger:
         return {"read": read, "used": read - sum(self.skipped.values()), "skipped": self.skipped}
 
     def summary(self) -> str:
-        return "; ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+        return "; ".join(
+            f"{count:,} {shown_reason(reason)}" for reason, count in self.skipped.items()
+        )
 
     def places(self, names: list[str], times: Floats) -> Ints:
         """Where each row falls in a flattened (rounds × nodes) array, used or not, or −1."""

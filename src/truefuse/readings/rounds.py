@@ -11,7 +11,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.order_statistics import compact
 from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings.clock import Clock, Every, TimeGrid, number_rounds, own_steps, parse_every
-from truefuse.readings.ledger import Cause, Ledger
+from truefuse.readings.ledger import Cause, Ledger, shown_reason
 from truefuse.readings.screening import Screened, screen
 from truefuse.readings.tables.large import VALUE
 from truefuse.readings.tables.sources import Tables
@@ -169,7 +169,7 @@ def _refuse_heavy_loss(log: Screened) -> None:
         first = ledger.origin.place(int(np.argmax((ledger.reason == worst) & log.has_reading)))
         raise TruefuseError(
             f"{lost.sum():,} of the {lost.sum() + counts[0]:,} rows with a reading would be lost, "
-            f"most for this reason: {reason} (the first: {first})"
+            f"most for this reason: {shown_reason(reason)} (the first: {first})"
             + (f"; {ledger.advice[reason]}" if reason in ledger.advice else "")
         )
 

@@ -1,7 +1,7 @@
 """Skipping the rows that cannot be used, each with its reason."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ from truefuse.logs.ingest.options import ReadOptions
 from truefuse.readings import codes, columns
 from truefuse.readings.assembly import Assembled, Needs, assemble
 from truefuse.readings.clock import Clock
-from truefuse.readings.ledger import Cause, Ledger
+from truefuse.readings.ledger import Cause, Ledger, shown_reason
 from truefuse.readings.tables.cells import Cells, Form
 from truefuse.readings.tables.large import VALUE, Selection
-from truefuse.readings.tables.layout import fold
+from truefuse.readings.tables.layout import fold, is_value, looks_like_date
 from truefuse.readings.tables.queries import check_condition, condition_columns
 from truefuse.readings.tables.sources import Tables
 from truefuse.readings.tables.table import CUT_OFF, TOO_LONG
@@ -74,6 +74,7 @@ def screen(
     ledger, origin = screener.ledger, log.read.origin
     origin.response, origin.unit = outputs[0], "".join(log.cells[outputs[0]].units[:1])
     has_reading = log.cells[outputs[0]].forms != Form.MISSING
+    _require_header(log, ledger.nodes.categories if how.columns else outputs)
     screener.skip_damaged()
     clock = screener.skip_untimed()
     ledger.skip(f"no value in {how.node_name}", ledger.nodes.codes < 0, Cause.LOST)
@@ -107,6 +108,16 @@ def screen(
     present = np.zeros(len(ledger.nodes.categories), dtype=bool)
     present[in_selection] = True
     return Screened(values, ledger, np.flatnonzero(present), has_reading, clock, log.how, log.notes)
+
+
+def _require_header(log: Assembled, names_of_readings: Iterable[str]) -> None:
+    """A date over the times and a number over the readings are a row of data."""
+    dates = [name for name in log.how.time if looks_like_date(name)]
+    if dates and any(map(is_value, names_of_readings)):
+        raise TruefuseError(
+            f"{log.read.origin.names[0]} has no header: {dates[0]!r} stands where the time "
+            "column's name should be; add a first row that names the columns"
+        )
 
 
 def _node_values(nodes: "pd.Categorical[Any]") -> Any:
@@ -187,8 +198,9 @@ class _Screener:
                 nodes = self.ledger.nodes.categories[np.unique(self.ledger.nodes.codes[rows])]
                 whose = ", ".join(nodes) if len(nodes) <= 3 else f"{len(nodes):,} nodes"
                 times = self.ledger.times[rows]
+                what = shown_reason(f"{code} in {name}")
                 self.notes.append(
-                    f"{code} in {name} is taken as a code for no reading: it lies far outside the "
+                    f"{what} is taken as a code for no reading: it lies far outside the "
                     f"rest, in {len(rows):,} rows of {whose} from {clock.short(times.min())} to "
                     f"{clock.short(times.max())}."
                 )
@@ -249,7 +261,7 @@ class _Screener:
         if cells.texts and len(rows := self.ledger.skip(reason, cells.is_text & among, cause)):
             example = cells.text_at(rows[0])
             self.notes.append(
-                f"{_rows(rows)} text in {name} that is {what}, such as {example!r} "
+                f"{_rows(rows)} {shown_reason(reason)} that is {what}, such as {example!r} "
                 f"({self.place(rows[0])})."
             )
             self.ledger.advice[reason] = f"if {example!r} means no reading, give it as --missing"

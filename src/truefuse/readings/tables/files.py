@@ -107,8 +107,8 @@ class File:
                 yield io.TextIOWrapper(stream, encoding)
             except UnicodeError:
                 raise TruefuseError(
-                    f"{self} is not {encoding.upper()} text; save it in that encoding "
-                    "(for a log, you can instead give --encoding, such as cp1252 or utf-16)"
+                    f"{self} is not {encoding.upper()} text; save it as {encoding.upper()}. "
+                    "For a log, --encoding also works: try cp1252 if it comes from Excel, or utf-16"
                 ) from None
 
     def read(self) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -73,7 +74,15 @@ def check_condition(condition: str, table: pd.DataFrame, zone: str) -> tuple[Boo
     """The rows where it is true, and those where a missing value leaves it undecided."""
     with connect(f"--where {condition!r}", sealed=True) as db:
         db.execute(f"SET TimeZone = {literal(zone)}").register("log", table)
-        outcome = db.execute(_query(condition)).fetchnumpy()["outcome"]
+        try:
+            outcome = db.execute(_query(condition)).fetchnumpy()["outcome"]
+        except duckdb.BinderException as error:
+            if "Cannot compare values of type TIMESTAMP" not in str(error):
+                raise
+            raise TruefuseError(
+                f"--where {condition!r} compares a date with something else; "
+                "put a date in single quotes, as in time >= '2025-03-14'"
+            ) from None
     if len(outcome) != len(table):
         raise TruefuseError(f"--where {condition!r} must be one condition on a row")
     return np.asarray(outcome == 1), np.asarray(outcome == -1)

@@ -16,6 +16,7 @@ from truefuse.fleet.owner import inventory, site_file
 from truefuse.fleet.owner.site_writing import site_toml
 from truefuse.logs.baseline import FILE_NAME
 from truefuse.logs.check_result import CheckResult
+from truefuse.readings.ledger import shown_reason
 from truefuse.readings.reading import PIECE_ROWS
 from truefuse.readings.tables.queries import long_csv
 from truefuse.report.check import scope
@@ -30,6 +31,7 @@ def check_files(result: CheckResult) -> dict[str, bytes]:
     page = render_page(
         "check.html",
         result=result,
+        shown_reason=shown_reason,
         view=findings_view(overview),
         quantities=scope.quantity_rows(result),
         left_out=scope.left_out(result),

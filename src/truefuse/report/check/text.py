@@ -8,6 +8,7 @@ from rich.table import Table
 
 from truefuse.fleet.findings.overview import Overview
 from truefuse.logs.check_result import CheckResult
+from truefuse.readings.ledger import shown_reason
 from truefuse.report.check import scope, words
 from truefuse.report.common.terminal import plain
 
@@ -72,15 +73,11 @@ def print_findings(screen: Screen, overview: Overview) -> None:
 
 
 def print_rows(
-    screen: Screen,
-    rows: Mapping[str, Any],
-    notes: Iterable[str],
-    lead: str = "",
-    unit: str = "rows",
+    screen: Screen, rows: Mapping[str, Any], notes: Iterable[str], lead: str = ""
 ) -> None:
     screen.say()
-    screen.say(f"{lead}Used {rows['used']:,} of {rows['read']:,} {unit}.")
-    screen.lines([f"  skipped {count:,}: {reason}" for reason, count in rows["skipped"].items()])
+    screen.say(f"{lead}Used {rows['used']:,} of {rows['read']:,} readings.")
+    screen.lines([f"  skipped {n:,}: {shown_reason(why)}" for why, n in rows["skipped"].items()])
     screen.lines([f"Note: {note}" for note in notes])
 
 
@@ -90,9 +87,9 @@ def print_check(result: CheckResult) -> None:
     if quantities[1:]:
         header = ["quantity", "checked as", "sensors"]
         screen.table(header, quantities[:MOST_NODES], len(quantities) - MOST_NODES)
-        print_rows(screen, result.rows, result.notes, unit="readings")
+        print_rows(screen, result.rows, result.notes)
     else:
         lead = f"Checked {quantities[0].quantity} as {quantities[0].checked_as}. "
         print_rows(screen, result.rows, result.notes, lead)
     screen.lines([f"Left out: {names} ({reason})" for names, reason in scope.left_out(result)])
-    screen.lines([f"Owner's note {note}" for note in scope.owner_notes(result)])
+    screen.lines([f"Your note {note}" for note in scope.owner_notes(result)])

@@ -5,6 +5,7 @@ import pandas as pd
 from truefuse.common.output import csv_bytes
 from truefuse.logs.model import FILE_NAME
 from truefuse.logs.result import FitResult
+from truefuse.readings.ledger import shown_reason
 from truefuse.readings.tables.dates import seconds
 from truefuse.report.check.files import findings_files
 from truefuse.report.check.page import findings_view
@@ -51,6 +52,7 @@ def _page(result: FitResult, figures: dict[str, bytes]) -> bytes:
     return render_page(
         "fit.html",
         result=result,
+        shown_reason=shown_reason,
         view=findings_view(result.overview),
         nodes_drawn=MOST_NODES,
         coefficients=fit_text.coefficient_rows(result),

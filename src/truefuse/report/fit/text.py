@@ -26,4 +26,9 @@ def print_fit(result: FitResult) -> None:
     screen = Screen()
     print_findings(screen, result.overview)
     screen.table(["term", result.method, "95% interval", "least squares"], coefficient_rows(result))
-    print_rows(screen, result.rows, result.notes, f"Residual scale {result.scale:.4g}. ")
+    print_rows(
+        screen,
+        result.rows,
+        result.notes,
+        f"The residuals' robust standard deviation is {result.scale:.4g}. ",
+    )
