@@ -61,7 +61,7 @@ def fit(
     """
     rounds_kept, graph = memory_in_rounds(memory) or math.inf, _graph(links)
     how, options = ReadOptions.split(options)
-    make_method(method, **options)  # a slip here should not wait for a long log to be read
+    make_method(method, **options)  # a typo here should not wait for a long log to be read
     return fit_log(read_log(table, formula, how), graph, method, rounds_kept, options)
 
 

@@ -20,7 +20,7 @@ from truefuse.methods import Method, MethodSpec, make_method, method_options
 from truefuse.methods.catalogue import METHODS
 from truefuse.readings.reading import Log
 
-WIDTH = 6  # `a`, in scales: GC's pull then peaks about where Tukey's does
+WIDTH = 6  # `a`, in scales: its influence function then peaks about where Tukey's does
 STEP = 0.02  # over the number of terms
 PROBE = 2  # scales between the two starts that must come together
 TRUST_BINS = 400
@@ -127,7 +127,7 @@ class Estimator:
         """How long the method takes to forget where it started. If it never does, it has
         stalled, and its result would only be the first estimate."""
         away = np.cos(np.arange(self._dim) + 0.5)
-        # On both sides, as two camps of nodes can hold a sound method at either of two models.
+        # On both sides, as two clusters of nodes can hold a sound method at either of two models.
         stream, away = self._stream(), PROBE * away / np.linalg.norm(away)
         streams = [stream, stream.fresh_copy(away), stream.fresh_copy(-away)]
         slots = self._feeder.shuffled(
@@ -200,7 +200,7 @@ class Estimator:
         return np.broadcast_to(estimates[-1], (feeder.rows.shape[1], self._dim)), predicted
 
     def _check_fit(self, predicted: Floats) -> None:
-        """Finite iterates can still be wild. No sane fit is far worse than least squares."""
+        """Finite iterates can still have diverged. No sane fit is far worse than least squares."""
         rows, scaling = typical_rows(self._log, 5000), self._scaling
         residuals = np.abs(self._log.y[rows] - predicted[rows])
         first = self._log.y[rows] - self._log.u[rows] @ scaling.origin

@@ -25,7 +25,7 @@ def half_widths(
     rounds, dim = len(log.times) - first_round, scaling.basis.shape[1]
     blocks, clusters = min(BLOCKS, rounds), min(MOST_CLUSTERS, len(log.names))
     cuts = np.searchsorted(log.round, first_round + np.arange(blocks + 1) * rounds // blocks)
-    pulls, mass = np.zeros((blocks, clusters, dim)), np.zeros((blocks, clusters))
+    scores, mass = np.zeros((blocks, clusters, dim)), np.zeros((blocks, clusters))
     absurd = np.zeros(len(log.y), dtype=bool)
     absurd[log.outlying.rows[log.outlying.widths > 1e3]] = True
 
@@ -36,8 +36,8 @@ def half_widths(
         z_scores = np.clip((log.y[rows] - predicted[rows]) / scale, -TUKEY, TUKEY)
         inside = 1 - (z_scores / TUKEY) ** 2
         mass[block] = np.bincount(cluster, weight, clusters)
-        for i, pull in enumerate(u * (weight * z_scores * inside**2)):
-            pulls[block, :, i] = np.bincount(cluster, pull, clusters)
+        for i, score in enumerate(u * (weight * z_scores * inside**2)):
+            scores[block, :, i] = np.bincount(cluster, score, clusters)
         return np.asarray((u * (weight * inside * (5 * inside - 4))) @ u.T)
 
     curvature = sum(map_on_threads(fill, range(blocks)), np.zeros((dim, dim)))
@@ -45,7 +45,7 @@ def half_widths(
     used = mass.sum(axis=0) > 0
     if cuts[-1] - cuts[0] < dim + 3 or np.linalg.eigvalsh(curvature)[0] <= 0:
         return np.full(log.u.shape[1], np.nan)
-    influence = scale * pulls[:, used] @ np.linalg.solve(curvature, scaling.basis.T)
+    influence = scale * scores[:, used] @ np.linalg.solve(curvature, scaling.basis.T)
     mass, nodes = mass[:, used], int(used.sum())
     # How far the method's own estimate lies from the one that these influences describe.
     apart = influence.sum(axis=(0, 1))

@@ -44,16 +44,16 @@ def disagreement(log: Log, scaling: Scaling, predicted: Floats) -> str | None:
     # From a sample of the nodes, only a clear majority counts as one.
     needed = len(nodes) // 2 if count == len(nodes) else int(0.6 * len(nodes))
     reach = float(distances[:, needed].min())
-    # How tight the camps are, if there are two and if there are three.
+    # How tight the clusters of nodes are, if there are two and if there are three.
     halves, thirds = (
         upper_median(distances[:, max(int(share * len(nodes)) - 1, 0)])
         for share in ((0.5, 0.34) if count < 20 else (0.4, 0.25))
     )
     noise = max(lower_median(np.array(noises)), scaling.resolution)
     signal = float(np.std(predicted[sample_rows(len(predicted), 2000)]))
-    in_camps = reach > 1.5 * noise and (reach > 3 * halves or reach > 10 * thirds > 0)
+    clustered = reach > 1.5 * noise and (reach > 3 * halves or reach > 10 * thirds > 0)
     scattered = reach > 3 * noise and reach > 0.5 * signal > 0
-    if not (in_camps or scattered):
+    if not (clustered or scattered):
         return None
     return (
         f"no majority agrees: the nodes follow different models, about {amount(reach)} apart "

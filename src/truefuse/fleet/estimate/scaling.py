@@ -63,7 +63,7 @@ def scale_log(log: Log) -> Scaling:
 
 
 def typical_rows(log: Log, size: int) -> Ints:
-    """A sample in which neither a node with many rows, wild inputs nor one idle value dominates."""
+    """A sample in which no node with many rows, outlying input or idle value dominates."""
     rows = sample_rows(len(log.y), size)
     draws = np.random.default_rng(1).random(len(rows))
     counts = np.bincount(log.node[rows])
@@ -118,9 +118,9 @@ def refine(u: Floats, y: Floats, estimate: Floats, rounds: int, ridge: float = 0
         roots = np.sqrt(np.maximum(tukey_weights(z_scores), 1e-4 / np.maximum(z_scores, 1)))
         left, right = u * roots[:, None], residuals * roots
         if ridge:
-            pull = np.sqrt(ridge * len(y))
-            left = np.vstack([left, pull * np.eye(u.shape[1])])
-            right = np.append(right, -pull * estimate)
+            penalty = np.sqrt(ridge * len(y))
+            left = np.vstack([left, penalty * np.eye(u.shape[1])])
+            right = np.append(right, -penalty * estimate)
         step = np.linalg.lstsq(left, right, rcond=1e-14)[0]
         estimate = estimate + step
         if np.linalg.norm(step) < 0.01 * scale:
