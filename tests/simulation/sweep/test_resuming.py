@@ -190,3 +190,15 @@ def test_version_1_opens_and_a_newer_one_is_refused(tmp_path):
     path.write_text(json.dumps({"version": 2}))
     with pytest.raises(TruefuseError, match="newer than this release"):
         Store(tmp_path).finished("finished")
+
+
+def test_a_point_of_another_release_is_set_aside_whole_before_it_runs_again(tmp_path):
+    sweep(SMALL, {"seed": [1]}, work=tmp_path)
+    (path,) = tmp_path.iterdir()
+    shutil.copy(SAMPLE / "finished.json", path)
+    for reused in (0, 1):
+        assert sweep(SMALL, {"seed": [1]}, work=tmp_path).reused == reused
+    sweep(SMALL, {"seed": [1]}, work=tmp_path, fresh=True)
+    (folder,) = (tmp_path / "earlier").iterdir()
+    assert (folder / path.name).read_bytes() == (SAMPLE / "finished.json").read_bytes()
+    assert Store(folder).finished(path.stem) == Store(SAMPLE).finished("finished")

@@ -1,7 +1,8 @@
 """Finished work on disk, as JSON and plain arrays: nothing in it can run.
 
-    KEY.json            a finished point
-    KEY/FIRST-STOP.npz  some packs of a point that is not yet finished
+    KEY.json                a finished point
+    KEY/FIRST-STOP.npz      some packs of a point that is not yet finished
+    earlier/BUILD/KEY.json  a point that another release had finished, and this one ran again
 
 Each file is written atomically, so any number of commands can share a folder. A damaged file
 counts as missing.
@@ -85,7 +86,13 @@ class Store:
             return None
 
     def save_finished(self, key: str, finished: Finished) -> None:
-        self._write(self.folder / f"{key}.json", msgspec.json.encode(finished))
+        path = self.folder / f"{key}.json"
+        saved = self.finished(key)
+        if saved and saved.stamp.build != finished.stamp.build:
+            # This release cannot compute those numbers again, and they may have been published.
+            build = re.sub(r"\W", "", saved.stamp.build)[:12]
+            self._write(self.folder / "earlier" / build / path.name, path.read_bytes())
+        self._write(path, msgspec.json.encode(finished))
         self.drop_batches(key)
 
     def batches(self, key: str) -> Iterator[Batch]:
