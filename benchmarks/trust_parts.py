@@ -68,7 +68,7 @@ def unbounded(state, *rest):
     return as_value(1)
 
 
-def weather(u, truth, noise, rng):
+def autocorrelated(u, truth, noise, rng):
     slow = rng.normal(size=(ROUNDS, NODES + 3))
     for t in range(1, ROUNDS):
         slow[t] = 0.95 * slow[t - 1] + 0.31 * slow[t]
@@ -111,7 +111,7 @@ PARTS = [
         "autocorrelation.penalties",
         lambda *given: NO_PENALTIES,
         "autocorrelated inputs and errors",
-        partial(streamed, weather),
+        partial(streamed, autocorrelated),
     ),
     ("fusion.NEAR", 1e12, "`constant` 1; `memory=20`", lie("constant", 1)),
     ("fusion.PASSED_ON", 0, "no attack; `memory=20`", simulated),

@@ -116,7 +116,7 @@ def broken():
         (lambda: truefuse.replay(U, Y, COMPLETE, "dlms", step=-1), "step must be"),
         (lambda: truefuse.replay(U, Y, COMPLETE, "dlms", weights="metro"), "metropolis"),
         (lambda: truefuse.replay(U, Y, COMPLETE, "none.py:f"), "no such file"),
-        (lambda: truefuse.replay(U, Y, COMPLETE, lopsided), "per link"),
+        (lambda: truefuse.replay(U, Y, COMPLETE, lopsided), "for each link"),
         (lambda: truefuse.replay(U, Y, COMPLETE, broken), r"stream.py, line \d+: AttributeError"),
         (lambda: truefuse.Node(0, [1], 0), "dimension"),
         (lambda: truefuse.Node(0, [1], 2, "dlms", weights="metropolis"), "degrees"),

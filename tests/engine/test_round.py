@@ -219,7 +219,8 @@ def with_steps(adapt=LMS, share=None):
     [
         (lambda: with_steps(share=lambda n: n.readings[:2]), "cannot see the neighbours'"),
         (lambda: with_steps(share=lambda n: n.own.y), "must return Shared"),
-        (lambda: with_steps(lambda n: Message(n.x, when=n.readings.heard)), "per link> as when"),
+        (lambda: with_steps(adapt=lambda n: n.readings.u), "for each link as φ; reduce it"),
+        (lambda: with_steps(lambda n: Message(n.x, when=n.readings.heard)), "each link as when"),
         (lambda: with_steps(lambda n: Message(n.x, bits=0)), "bits must be"),
         (lambda: with_steps(lambda n: None), "returned None"),
         (lambda: truefuse.Node(0, [1], 3, choosy).adapt({0: (U[0, 0], 1)}), "call share before"),

@@ -168,6 +168,7 @@ def test_ones_own_attack_may_lie_in_both_ways_and_remember_each_victim():
     ("recipe", "message"),
     [
         (lambda: 3, "must return an Attack"),
+        (lambda: Attack(reading=lambda liar: liar.y + 1), r"must return the pair \(u, y\)"),
         (lambda: Attack(lambda liar: (liar.u, liar.u)), "shape"),
         (lambda: Attack(lambda liar: (liar.u, liar.nothing)), r"test_attacks.py, line \d+"),
         (lambda: Attack(estimate=lambda v: v.phi if v.round > 3 else v.x), "cannot branch"),

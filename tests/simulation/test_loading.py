@@ -17,6 +17,8 @@ MISTAKES = {
     "[truth]\nstart = 'soon'": "it goes above the first table or under [[attack]]",
     "[regressors]\nkind = 'student'": "with that value, kind goes under [noise]",
     "[faults]\nnoise = { variance = 1 }": "with that value, noise goes above the first table",
+    "noise = 0.1": "the sensors' noise is `variance` under [noise]",
+    "method = 'mine.py'": "name your own as file.py:function",
     "[network]\nnoise = 0.1": "key 'noise'; it goes under [faults]",
     "[regressors]\nnoise = 0.1": "no noise in its regressors, but a world of your own can",
     "[noise]\npersistence = 0.9": "no persistence in its noise, but a world of your own can",

@@ -119,3 +119,9 @@ def test_a_curve_that_only_oscillates_is_not_called_unsteady(flip_every):
             runs=8, rounds=rounds, attack=attack, method={"name": "dlms", "step": 0.005}
         )
         assert result[0].advice == ""
+
+
+def test_a_printed_result_says_what_to_do_about_a_stall():
+    result = simulate(runs=2, rounds=150, method="au-dlms")
+    assert result[0].status == "stalled" and result[0].advice
+    assert f"au-dlms: {result[0].advice}" in str(result)

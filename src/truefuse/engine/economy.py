@@ -1,6 +1,6 @@
-"""Rewrites a round's stages to do less, with the same digits.
+"""Rewrites a round's stages to do less work, with exactly the same results.
 
-It holds only where every node runs, and nothing else touches the tables within a round.
+That is valid only if every node runs, and nothing else touches the tables within a round.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ WORTH_STORING = 5  # operations; fewer cost less than a store and a load
 
 
 def without_unread(stages: list[Stage], memories: Iterable[Table]) -> list[Stage]:
-    """Leave out the upkeep of the memories on which no other table depends."""
+    """Leave out the updates of memories on which no other table depends."""
     unread, writes = set(memories), [write for stage in stages for write in stage]
     wanted = [value for table, value in writes if table not in unread]
     while wanted:
@@ -29,9 +29,9 @@ def without_unread(stages: list[Stage], memories: Iterable[Table]) -> list[Stage
 
 
 def kept_by_senders(stages: list[Stage], memories: Iterable[Table]) -> list[Stage]:
-    """Keep once for each node the links' memories that depend on nothing but what it sends.
+    """Store a link's memory at the sender, if it depends only on what the sender sends.
 
-    A short stage ahead does their upkeep, and all else that is the same for each who hears it.
+    An earlier stage updates it, and computes whatever else is the same for all the receivers.
     """
     writes = Counter(table for stage in stages for table, _ in stage)
     possible = {table for table in memories if table.scope == "link" and writes[table] == 1}
@@ -57,7 +57,7 @@ def kept_by_senders(stages: list[Stage], memories: Iterable[Table]) -> list[Stag
 
 
 def economise(stages: list[Stage]) -> list[Stage]:
-    """Work out two kinds of number ahead, in short stages that keep the processor busier.
+    """Precompute two kinds of value, in short stages, which pipeline better.
 
     One is a link's number that several stages need, such as its error. The other depends on the
     sender alone, such as whether its φ is finite.
@@ -103,7 +103,7 @@ def _names(stages: list[Stage], values: list[list[Value]]) -> list[dict[int, int
 def _senders_memories(
     stage: Stage, values: list[Value], possible: set[Table]
 ) -> tuple[list[Table], set[int]]:
-    """The memories that a stage makes of what was sent and of each other; and all such values."""
+    """The memories that depend only on what was sent or on each other, and all such values."""
     found = [table for table, _ in stage if table in possible]
     while True:
         senders = set(map(id, _made_of(values, partial(_is_the_sender_s, also=found))))
@@ -120,7 +120,7 @@ def _is_the_sender_s(value: Value, also: Container[Table] = ()) -> bool:
 
 
 def _made_of(values: list[Value], allowed: Callable[[Value], bool]) -> list[Value]:
-    """The values that are allowed, as is all that they are computed from."""
+    """The values that are allowed, and are computed only from allowed values."""
     found: dict[int, Value] = {}
     for value in values if any(value.per_link for value in values) else ():
         if allowed(value) and all(id(arg) in found for arg in value.args):
@@ -157,7 +157,7 @@ def _operations(value: Value) -> int:
 
 
 def _at_the_sender(values: list[Value], homes: Mapping[Table, Table]) -> dict[int, Value]:
-    """These values by `id`, as the sender works them out."""
+    """These values by `id`, as the sender computes them."""
     new: dict[int, Value] = {}
     for value in values:
         if value.op is Op.READ:

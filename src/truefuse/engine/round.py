@@ -220,13 +220,19 @@ class Round:
         self, what: str, given: Operand, shape: Shape | None = None, per_link: bool = False
     ) -> Value:
         if not isinstance(given, Value) and np.asarray(given).dtype.kind not in "biuf":
-            raise TruefuseError(f"{self.method.name}: a step returned {given!r:.60} as {what}")
+            raise TruefuseError(
+                f"{self.method.name}: a step returned {given!r:.60} as {what}, which needs numbers"
+            )
         value = as_value(given)
         shape = value.shape if shape is None else shape
-        if value.shape != shape or (value.per_link and not per_link):
+        if value.per_link and not per_link:
             raise TruefuseError(
-                f"{self.method.name}: a step returned {value} as {what}, not one value of shape "
-                f"{shape} for the {'link' if per_link else 'node'}"
+                f"{self.method.name}: a step returned a value for each link as {what}; reduce it "
+                "to one with mean, total or median from truefuse.maths, not with NumPy's"
+            )
+        if value.shape != shape:
+            raise TruefuseError(
+                f"{self.method.name}: a step returned {what} of shape {value.shape}, not {shape}"
             )
         return value
 

@@ -52,7 +52,7 @@ def lower_median(values: Value, among: Value) -> Value:
 
 
 def upper_median(values: Value, among: Value) -> Value:
-    """The higher of the two middle values: the least that a strict majority does not pass."""
+    """The higher of the two middle values: the least that a strict majority does not exceed."""
     count = total(among)
     return total(ascending(values, among), (position() == floor(count * 0.5)) & (count > 0))
 

@@ -142,7 +142,7 @@ def dummy(size: float = 1.0) -> Attack:
 
 
 def _fitted(liar: LyingSensor, u: Value, coefficients: Value) -> tuple[Value, Value]:
-    """A reading at u that fits the coefficients `coefficients`, up to the sensor's own noise."""
+    """A reading at u that fits these coefficients, up to the sensor's own noise."""
     return u, u @ coefficients + (liar.y - liar.u @ liar.truth)
 
 

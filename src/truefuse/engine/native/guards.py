@@ -1,6 +1,6 @@
 """Which work can be skipped: that which only serves a side of a `where` that no lane takes.
 
-Skipping changes no digit, since the skipped values would not have been chosen.
+Skipping changes no result, since the skipped values would not have been chosen.
 """
 
 from collections import Counter

@@ -1,6 +1,6 @@
 """LLVM instructions on packs: one double for each run, side by side in a vector register.
 
-No instruction is fused or reordered, so the digits depend neither on the lanes nor the processor.
+No instruction is fused or reordered, so results depend neither on the lanes nor the processor.
 """
 
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ from truefuse.report.common.style import new_figure, styled
 from truefuse.simulation.arena.cells import RIGHT_DB, Cell
 from truefuse.simulation.arena.comparison import Arena
 
-_SCALE = (0.0, 60.0)  # dB above the bound; at the top, a method is no better than standing still
+_SCALE = (0.0, 60.0)  # dB above the bound; at the top, a method ends no better than it began
 _LOSS = "#0072B2"
 _LONGEST = 30  # characters of a label
 

@@ -66,7 +66,7 @@ def assumptions(study: Study) -> list[tuple[str, str]]:
             "share the network, the variances, x° and d; all methods get the same draws.",
         ),
         (
-            "Steady figures",
+            "Steady-state errors",
             f"Means over the last {scenario.steady_rounds:,} rounds, the nodes and the runs, then "
             "10 log₁₀. EMSE uses the estimate from before the round's reading.",
         ),

@@ -23,7 +23,7 @@ def describe(result: Result) -> str:
     return (
         f"Nodes: {setting.nodes:,}, of which {len(setting.liars):,} lie.{links} "
         f"Runs: {scenario.runs:,}, "
-        f"of {scenario.rounds:,} rounds. Steady figures are means over the last "
+        f"of {scenario.rounds:,} rounds. The errors are means over the last "
         f"{scenario.steady_rounds:,} rounds and {scored}, {over_runs}."
     )
 

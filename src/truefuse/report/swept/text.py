@@ -99,6 +99,7 @@ def _remarks(result: SweepResult) -> list[str]:
     for kind, (point, text) in first.items():
         values = zip(result.axes, _values(result, point), strict=True)
         where = ", ".join(f"{axis.name} = {value}" for axis, value in values)
-        others = f" (and likewise at {counts[kind] - 1:,} more)" if counts[kind] > 1 else ""
-        remarks.append(f"At {where}{others}: {text}")
+        count = counts[kind]
+        points = f"{count:,} points, such as " if count > 1 else ""
+        remarks.append(f"At {points}{where}: {text}")
     return remarks

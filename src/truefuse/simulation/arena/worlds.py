@@ -68,7 +68,7 @@ def seldom(world: ArenaWorld) -> ArenaWorld:
 
 
 def napping(world: ArenaWorld) -> ArenaWorld:
-    """An honest node has no reading for 30% of the time, in spells of 100 rounds."""
+    """An honest node has no reading for 30% of the time, in gaps of 100 rounds."""
     return world.changed(faults=Faults(missing=0.3, missing_rounds=100))
 
 

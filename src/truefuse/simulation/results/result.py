@@ -59,10 +59,10 @@ class Figures:
     """By round: the mean over runs and scored nodes."""
     curve_error: Floats
     nodes: Floats
-    """By node: the steady figure."""
+    """By node: the steady-state error."""
     nodes_error: Floats
     runs: Floats
-    """By run: the steady figure over the scored nodes."""
+    """By run: the steady-state error, averaged over the scored nodes."""
     honest_runs: Floats
     """The same over the nodes that no attack captures."""
     captured_runs: Floats
@@ -74,7 +74,7 @@ class Figures:
 
     @property
     def db(self) -> float:
-        """The steady figure."""
+        """The steady-state error, in dB."""
         return float(decibels(self.runs.mean()))
 
     @property
@@ -220,7 +220,8 @@ class Result:
         return by_label[which]
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self), *self.notes])
+        advice = [f"{method.label}: {method.advice}" for method in self if method.advice]
+        return "\n".join([*map(repr, self), *advice, *self.notes])
 
     @property
     def leads_with_median(self) -> bool:
@@ -257,7 +258,7 @@ class Result:
         return self._tidy("curve", {"round": np.arange(1, self.scenario.rounds + 1)})
 
     def nodes(self) -> "pd.DataFrame":
-        """A row for each method and node, with its steady figures."""
+        """A row for each method and node, with its steady-state errors."""
         columns = {"node": list(self.setting.names), "liar": self.setting.is_liar}
         group = {} if self.setting.group is None else {"group": self.setting.group}
         return self._tidy("nodes", columns | group)

@@ -30,7 +30,7 @@ def is_too_large(round: Round, scenario: Scenario, setting: Setting, failed: boo
     """Whether the step is the cause, even though the error has not overflowed.
 
     Just above the mean-square bound, rare runs carry the growth, and a sample may miss them.
-    A method with a bounded gain never overflows, but has `failed` to beat standing still.
+    A method with a bounded gain never overflows, but has `failed` if it ends worse than it began.
     """
     step = _step(method := round.method)
     if scenario.world or step is None:  # the bounds are those of Gaussian regressors

@@ -21,7 +21,7 @@ from truefuse.simulation.scenario.setting import Setting
 SHORTFALL = 0.2  # of the way from the start to x°, left at the end: stalled
 USUAL_ROUNDS = 1500  # rounds, the standard setting's
 UNSETTLED_DB = 3  # the fall within the steady window that gives a warning
-FAR_WORSE = 10  # times the error of standing still: 10 dB, which no mere misadjustment explains
+FAR_WORSE = 10  # times the error of the starting estimate; misadjustment never costs 10 dB
 _OVERFLOW = 1e150  # beyond it, the squares behind the confidence intervals overflow
 
 

@@ -148,10 +148,10 @@ class Adversary:
         return stage
 
     def _withhold(self, faults: Faults) -> Stage:
-        """Gaps in the honest nodes' readings. Liars have none, so they are heard the more."""
-        # Shifted by the node's number, so that spells do not all begin together.
-        spell = floor((index("round") + index("node")) / datum(faults.missing_rounds))
-        chance = self._world.draws(index("node"), spell).uniform("missing")
+        """Gaps in the honest nodes' readings. Liars have none, so they report more often."""
+        # Shifted by the node's number, so that the gaps do not all begin together.
+        gap = floor((index("round") + index("node")) / datum(faults.missing_rounds))
+        chance = self._world.draws(index("node"), gap).uniform("missing")
         missing = Table.fixed("node", ~self._setting.is_liar * faults.missing).here() > chance
         before = self.y.here(), self.untampered.here()
         self.y, self.untampered = after = Table("node"), Table("node")
@@ -187,6 +187,8 @@ def _told(lie: Callable[[Any], Any], liar: AttackerKnowledge, name: str) -> Any:
         return lie(replace(liar, remember=lambda key, shape=(): memory(key, tuple(shape))))
 
     told = lie(liar)
+    if isinstance(liar, LyingSensor) and not (isinstance(told, tuple | list) and len(told) == 2):
+        raise TruefuseError("reading must return the pair (u, y), even if it changes only one")
     if has_users_code(lie):
         require_pure(record(), record, name)
     return told

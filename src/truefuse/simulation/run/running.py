@@ -28,8 +28,8 @@ class Tally:
     """Sums over some runs. The first two axes are the method, and MSD or EMSE."""
 
     curves: Floats  # (methods, 2, sum or sum of squares, rounds)
-    nodes: Floats  # (methods, 2, sum or sum of squares, nodes): steady figures
-    runs: Floats  # (methods, 2, scored or honest or captured nodes, runs): steady figures
+    nodes: Floats  # (methods, 2, sum or sum of squares, nodes): steady errors
+    runs: Floats  # (methods, 2, scored or honest or captured nodes, runs): steady errors
     arrival: Floats  # (methods, 3): see Experiment
     # By "method's number/name": see Measure.
     measures: dict[str, Floats] = field(default_factory=dict)

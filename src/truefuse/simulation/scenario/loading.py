@@ -173,6 +173,8 @@ def _tidy(given: Any, schema: inspect.Type, where: str) -> Any:
 def _elsewhere(place: str, value: Any) -> str:
     """For a value that does not fit its key: the tables in which a key of that name takes it."""
     *section, key = [word for word in place.split() if not word.isdigit()] or [""]
+    if key == "noise" and not section:  # [faults] has a `noise` too, but that is the links'
+        return " (the sensors' noise is `variance` under [noise])"
     places = proper_places(key, " ".join(section), value)
     return f" (with that value, {key} goes {places})" if places else ""
 

@@ -58,6 +58,8 @@ def build_methods(scenario: Scenario, setting: Setting) -> list[LabelledMethod]:
 def _build(entry: MethodEntry, setting: Setting) -> Method:
     name, options = entry.name, dict(entry.options)
     if isinstance(name, str) and not names_a_file(name) and name not in (*METHODS, ORACLE):
+        if name.endswith(".py") or ":" in name:
+            raise TruefuseError(f"unknown method {name!r}; name your own as file.py:function")
         raise unknown_name("method", name, [*METHODS, ORACLE])
     name = oracle if name == ORACLE else name
     taken = method_options(name) if options else {}

@@ -154,7 +154,7 @@ class Scenario(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0)] = 1
     runs: Annotated[int, Meta(ge=1, le=MOST_RUNS)] = 150
     rounds: Rounds = 1500
-    steady: Rounds | None = None  # the last rounds, over which steady figures are means
+    steady: Rounds | None = None  # the last rounds, over which the errors are averaged
     average: Literal["mean", "median"] | None = None  # over runs: the mean, if it exists
     quantiles: Annotated[list[Probability], Meta(max_length=20)] | None = None  # of the curves
     start: Annotated[list[Number | Vector], Meta(min_length=1)] | None = None  # x, or each node's

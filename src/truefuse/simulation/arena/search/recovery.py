@@ -20,7 +20,7 @@ _LAST = 50  # rounds that are scored; every spell has ended at least 250 rounds 
 
 
 def wild_stream(seed: int) -> Streams:
-    """Up to three spells, in each of which nodes 0 and 1 replace some columns of (u, y).
+    """Up to three periods, in each of which nodes 0 and 1 replace some columns of (u, y).
 
     Half of the streams have an intercept, and half lose 30% of all readings.
     """
