@@ -19,7 +19,7 @@ WITHOUT = {
     "comparing with several nodes, not the median one": {"several": 1e9},
     "heavy tails": {"tail_decades": 0},
     "the averaging of long windows": {"least_averaged": 1},
-    "leaving out what is neither sure nor large": {"matters": 0, "slight": 0},
+    "the rule that drops small, uncertain findings": {"matters": 0, "slight": 0},
 }
 
 

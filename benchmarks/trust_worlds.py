@@ -1,4 +1,4 @@
-"""`trust` on real logs, moving truths, aimed attacks and a budget.
+"""`trust` on real logs, moving truths, aimed attacks and less traffic.
 
 In the first ten rows, 3 of 7 fully linked nodes lie for 3,000 rounds, with 1, 3 and 10 coefficients
 and 3 seeds each. The figure is the worst error, in standard deviations of the noise. The yardstick
@@ -30,7 +30,7 @@ BEIJING = np.array([-8.20, 0.730, 0.0179, -0.150, 0.275]), 18
 TRIALS = {
     "A daily cycle of 50 deviations": (Conditions(cycle=50, cycle_rounds=288), None),
     "A ramp of a deviation a round": (Conditions(ramp=1), None),
-    "A random walk, in red noise": (Conditions(walk=1, noise_persistence=0.8), None),
+    "A random walk, in autocorrelated noise": (Conditions(walk=1, noise_persistence=0.8), None),
     "Large regressors, aimed along one direction": (
         Conditions(),
         Lie(size=10, leverage=30, focus=1),
@@ -135,7 +135,7 @@ def measure() -> list[Row]:
     wrong = int((wild_errors(range(10_000, 15_000)) > RECOVERED).sum())
     return [
         *(trial_row(case, *trial) for case, trial in TRIALS.items()),
-        Row("5,000 streams with spells of wild numbers", f"{wrong} stay wrong", "none", not wrong),
+        Row("5,000 streams with periods of extreme numbers", f"{wrong} stay wrong", "none", not wrong),
         *real_rows(),
         *traffic_rows(),
     ]
