@@ -23,6 +23,8 @@ def held_to(group: Inspection, node: int) -> Floats:
     if fleet.predicted is None and len(fleet.readings) == 2:  # Their median lies halfway.
         return np.where(group.usable[1 - node], fleet.readings[1 - node], np.nan)
     typical = group.comparison.shared + (0 if fleet.predicted is None else fleet.predicted[node])
+    if fleet.predicted is not None and not group.given:  # The formula has broken any tie.
+        return np.asarray(typical % 360 if fleet.angle else typical)
     # A baseline's typical node need not be that of the nodes that are left of it.
     offset, gain = (
         quantile(own[baseline.known], 0.5, usual)
