@@ -28,7 +28,7 @@ def quantiles(values: Floats, shares: list[float]) -> Floats:
     if not values.shape[-1]:
         return np.full((len(shares), *values.shape[:-1]), np.nan)
     ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
-    last = np.maximum((ordered == ordered).sum(axis=-1) - 1, 0)
+    last = (ordered == ordered).sum(axis=-1) - 1
     ranks = (np.array(shares)[:, None] * last + 0.5).astype(np.intp)
     return np.asarray(
         ordered[np.arange(len(ordered)), ranks].reshape(len(shares), *values.shape[:-1])

@@ -15,5 +15,5 @@ def clock_errors(present: Bools, times: Floats, settings: Thresholds) -> Floats:
     starts, ends = (times[at] - quantile(times[at]) for at in (first, last))
     interval = quantile(np.diff(times), default=np.inf)
     shifted = np.abs(starts - ends) <= settings.episode_rows * interval
-    shifted &= (np.abs(ends) >= settings.silent_rounds * interval) & present.any(axis=1)
+    shifted &= np.abs(ends) >= settings.silent_rounds * interval
     return np.where(shifted, ends, 0)

@@ -46,7 +46,7 @@ def find_departures(group: Inspection) -> Iterator[Span]:
 
 def _shared_scatter(group: Inspection, scores: Floats) -> Floats:
     """By round: in a storm, sound nodes differ by more than their noise says."""
-    enough = (scores == scores).sum(axis=0) >= max(group.fleet.quorum, 3)
+    enough = (scores == scores).sum(axis=0) >= 3
     scatter = np.where(enough, MAD_TO_DEVIATION * -medians(-np.abs(scores.T)), 1)
     scatter = scatter.clip(max=group.settings.largest**2)
     return np.maximum(
@@ -110,5 +110,4 @@ def _far_worse(group: Inspection, span: Span) -> Iterator[Span]:
     magnitudes = np.abs(own[own == own])
     bar = group.settings.worse * quantile(magnitudes) + group.baseline.extreme
     for start, stop in long_runs(magnitudes > bar, group.settings.episode_gap).tolist():
-        if span.kind != "noisy":
-            yield Span(span.node, int(rounds[start]), int(rounds[stop - 1]) + 1)
+        yield Span(span.node, int(rounds[start]), int(rounds[stop - 1]) + 1)

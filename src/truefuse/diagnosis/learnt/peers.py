@@ -29,7 +29,6 @@ class Peers:
 
     def solve(self, nodes: Ints, usable: Bools) -> tuple[Floats, Floats]:
         """For each of `nodes`: its `usable` peers' weights, and the variance that they leave."""
-        usable = usable & (self.index[nodes] >= 0)
         # The median of a few contains the node itself, so it serves only as a last resort.
         median = ~usable.any(axis=1) | (len(self.index) > PEERS + 1)
         usable = np.column_stack([usable, median])
@@ -86,7 +85,7 @@ class Peers:
     def leading(self) -> list[list[int]]:
         """Each node's peers that weigh at least half of an equal share, the heaviest first."""
         weights = np.abs(self.with_all[0])
-        counted = (self.index >= 0) & (2 * weights * (self.index >= 0).sum(axis=1)[:, None] >= 1)
+        counted = 2 * weights * (self.index >= 0).sum(axis=1)[:, None] >= 1
         order = np.argsort(-weights, axis=1, kind="stable")
         return [
             own[at][kept[at]].tolist()

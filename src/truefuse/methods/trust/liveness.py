@@ -68,12 +68,12 @@ def update(readings: Reading, state: TrustState, budget: float) -> RoundStatus:
     side = where(trusted, 1, -1)
     majority_absent = (total(side, present) <= 0) & (total(side, known) > 0)
     voters = present & (trusted | ~majority_absent)
-    # Squared, so that a frequent sender's many rounds count for less than the one in which the
-    # others all speak together.
     review = anyone & due
     median_gap = maximum(
         state.median_gap.set(lower_median(link.usual_gap.value, voters), review), 1
     )
+    # Squared, so that a frequent sender's many rounds count for less than the one in which the
+    # others all speak together.
     rate_weight = heard * minimum(link.usual_gap.value * (1 / median_gap), 1) ** 2
     tick = minimum(total((1 - link.disagreement.value) * heard), 1)
     return RoundStatus(

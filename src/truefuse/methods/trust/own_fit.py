@@ -86,7 +86,7 @@ def learn(own: OwnState, reading: Reading, last_y: Value) -> OwnSummary:
     surplus = stable.log_sample - own.stable.log_noise.value - own.excess.value
     own.excess.set(own.excess.value + SCALE_RATE * _held(surplus), when=sampled & (u != 0))
 
-    keep = where(heard & (u != 0), 1 - 1 / (REACTIVE_MEMORY * dim), 1)
+    keep = where(u != 0, 1 - 1 / (REACTIVE_MEMORY * dim), 1)
     surprised = heard & (reactive.square > SURPRISE * reactive.noise)
     left = where(surprised, reactive.noise / reactive.square, 1)
     _absorb(own.reactive, u, y, heard, keep * left, keep.min() * left)

@@ -54,10 +54,9 @@ def settle_days(
         own = np.unique(picks[start:end])
         in_file = {order: found[own] for order, found in starts.items()}
         possible = dates.possible_orders(in_file)
-        if given and given not in possible and np.isnan(in_file[given]).any():
+        if given and np.isfinite(in_file[possible[0]]).sum() > np.isfinite(in_file[given]).sum():
             day = shown[own[np.isnan(in_file[given])][0]]
-            if np.isfinite(in_file[possible[0]]).sum() > np.isfinite(in_file[given]).sum():
-                raise TruefuseError(f"--date-order {given} cannot be right: there is {day}")
+            raise TruefuseError(f"--date-order {given} cannot be right: there is {day}")
         if len(possible) > 1:
             possible = in_log if len(in_log) == 1 else [likely] if likely in possible else possible
         if len(possible) > 1 and not given:
