@@ -10,6 +10,7 @@ from small_fleets import (
     APART,
     AT,
     NAN,
+    OTHERS,
     PANELS,
     ROOMS,
     STILL,
@@ -386,3 +387,70 @@ def test_what_is_kept_under_a_tolerance(error, spans, kept):
     readings = put(ROOMS[1:].mean(axis=0) + error + ROOMS[0] - ROOMS.mean(axis=0), 0)
     found = beyond_tolerance(inspected(readings, owner=WITHIN_ONE), spans)
     assert [(s.kind, s.out_of_tolerance) for s in found] == kept
+
+
+def test_a_suspect_that_always_differed_is_left_out_of_the_baseline():
+    found = concluded(add(-4, into=APART), WHOLE._replace(sure=False), Span(1, 100, 110, "stuck"))
+    assert found.baseline.parts[0].known.tolist() == [False] + [True] * 4
+
+
+def test_a_spike_is_not_surely_wrong_in_a_node_that_is_in_doubt():
+    assert concluded(add(5, 100, 101)).wrong[0, 100]
+    assert not concluded(add(5, 100, 101), divided=True).wrong.any()
+
+
+def test_under_a_tolerance_only_what_lies_beyond_it_is_found_and_measured_from_the_group():
+    found = concluded(add(0.7, 300, into=add(0.3, nodes=1)), LATE, owner=WITHIN_ONE)
+    assert not found.episodes
+    assert np.median(found.expected[1] - found.expected[2]) == 0
+
+
+def test_a_renewed_node_is_learnt_afresh_and_keeps_its_own_level_under_a_tolerance():
+    owner = Owner(Tolerance(1), renewals={0: Renewal(0, made=7)})
+    first = diagnose(Fleet(add(3)), BASELINE, owner=owner)
+    assert not first.episodes
+    assert diagnose(Fleet(add(6)), first.baseline, owner=owner).verdicts[0].verdict == "faulty"
+
+
+def test_a_renewal_does_not_hide_a_later_change():
+    assert concluded(add(5, 300), LATE, owner=Owner(renewals={0: Renewal(0, 7)})).episodes
+
+
+def test_failures_are_found_in_a_log_too_short_to_compare():
+    assert concluded(put(0, 0)[:, :9]).verdicts[0].cause.fault.kind == "dead"
+
+
+def test_a_node_in_maintenance_throughout_says_so():
+    assert (
+        concluded(ROOMS, owner=Owner(pauses=(Pause(0, 0, 480),))).verdicts[0].reason
+        == "maintenance"
+    )
+
+
+def test_a_group_that_shows_too_little_has_no_baseline():
+    found = concluded(put(NAN, 5, None, 4), owner=Owner(groups={4: 0}))
+    assert (found.baseline.groups.tolist(), len(found.baseline.parts)) == ([0, 0, 0, 0, -1], 1)
+
+
+def test_a_stream_has_no_wrong_clocks():
+    readings = put(NAN, 450, None, OTHERS, put(NAN, 0, 30))
+    assert concluded(readings).clock_errors[0] == 30
+    assert not concluded(readings, kept=AT).clock_errors.any()
+
+
+def test_a_large_machine_is_described_in_its_own_units():
+    sizes = np.c_[[2, 2, 1, 1, 1]]
+    found = diagnose(Fleet(sizes * put(0.7 * PANELS[0, 288:], 288, into=PANELS)))
+    assert found.verdicts[0].cause.fault[:2] == ("gain", pytest.approx(-0.3, abs=0.02))
+    assert found.expected[0, 300] == pytest.approx(2 * PANELS[0, 300], rel=0.05)
+
+
+def test_the_rounds_of_a_stuck_machine_are_those_of_the_day_and_of_its_own_readings():
+    readings = put(NAN, 100, 102, into=put(50, 70, 110, into=PANELS))
+    (found,) = episodes(readings, [Span(0, 70, 110, "stuck")])
+    assert found.rounds.tolist() == [70, 71, *range(96, 100), *range(102, 110)]
+
+
+def test_a_shortfall_is_of_the_rounds_that_count():
+    expected = np.where(AT < 100, 9 * ROOMS[0], ROOMS[0])
+    assert shortfall(inspected(ROOMS), 0, expected, AT >= 100) == 0

@@ -125,3 +125,7 @@ def test_which_runs_stand_out_from_a_groups_routine(runs, failures):
     nodes, lengths = np.repeat(np.arange(len(runs)), list(map(len, runs))), np.hstack(runs)
     found = stand_out(nodes, lengths.astype(int), np.ones(len(runs), dtype=bool), DEFAULTS)
     assert lengths[found].tolist() == failures
+
+
+def test_one_fault_may_go_by_several_kinds_of_wrong_values():
+    assert judged([episode(800, 900, "gain"), episode(900)]).since == 800
