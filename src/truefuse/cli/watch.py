@@ -127,7 +127,7 @@ def watch(
     ] = None,
     home_assistant: Annotated[
         bool,
-        typer.Option("--home-assistant", help="Announce a problem sensor for each node, by MQTT."),
+        typer.Option("--home-assistant", help="Show each sensor's state in Home Assistant."),
     ] = False,
     systemd: Annotated[
         bool, typer.Option("--systemd", help="Print a systemd unit for this command, and stop.")

@@ -70,6 +70,10 @@ def open_outputs(
         from truefuse.fleet.watch.heartbeat import Heartbeat
 
         cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.stalled_seconds, notices))
+    if watcher.broker:
+        from truefuse.fleet.watch.availability import Availability
+
+        cleanup.enter_context(Availability(watcher.broker, lambda: watcher.stalled_seconds))
 
     if asked.page:
         from truefuse.report.status.opening import open_page

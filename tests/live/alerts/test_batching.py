@@ -68,6 +68,16 @@ def test_a_sensor_that_flaps_all_night_neither_floods_nor_delays_another():
     assert next(time for time, names in messages if "freezer" in names) == 1e6 + 20_002
 
 
+def test_sensors_that_flap_in_turn_do_not_flood_by_nearing_their_limits():
+    flaps = [
+        entry(1e6 + 300 * turn + after, "ab"[turn % 2], what)
+        for turn in range(96)
+        for after, what in [(0, "opened"), (200, "closed")]
+    ]
+    messages = sent(flaps, step=10, nearing=lambda now: {"ba"[int(now - 1e6) // 300 % 2]})
+    assert len(messages) <= 14
+
+
 def test_a_new_fault_waits_a_minute_at_most_and_an_outage_not_at_all():
     times = {"a": 0, "b": 1500, "c": 2000, "*": 2200}
     messages = sent([entry(1e6 + at, name) for name, at in times.items()])

@@ -13,6 +13,7 @@ from truefuse.cli.watch_outputs import AskedOutputs, open_outputs
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import OpenAlert
 from truefuse.fleet.owner.knowledge import Knowledge
+from truefuse.fleet.watch import availability
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.home_assistant import HomeAssistant
 from truefuse.fleet.watch.quantities import Followed
@@ -91,6 +92,19 @@ def test_a_watch_shows_its_failed_sensor_and_is_unavailable_when_it_ends(mosquit
         history = mosquitto.payloads(roof.config["state_topic"])
         assert history[0] == b"None" and b"OFF" in history
     until(lambda: not entities(mosquitto)["roof"].available)
+
+
+def test_a_hung_watch_is_unavailable_until_it_goes_on(mosquitto, monkeypatch):
+    monkeypatch.setattr(availability, "_POLL_SECONDS", 0.02)
+    mosquitto.start()
+    with announcing(mosquitto, Fleet(["a"])) as (_, broker), ExitStack() as cleanup:
+        watcher = SimpleNamespace(broker=broker, stalled_seconds=0)
+        open_outputs(AskedOutputs(), watcher, Notices(lambda _: None), cleanup)
+        until(lambda: states(mosquitto) and entities(mosquitto)["a"].available)
+        watcher.stalled_seconds = 61
+        until(lambda: not entities(mosquitto)["a"].available)
+        watcher.stalled_seconds = 0
+        until(lambda: entities(mosquitto)["a"].available)
 
 
 def test_any_names_give_distinct_ids_that_last_and_no_template(mosquitto):

@@ -144,7 +144,9 @@ def test_rounds_and_other_recipients_go_on_while_a_service_hangs(tmp_path, hook)
         hook.answering.set()
 
 
-@pytest.mark.parametrize(("kind", "told"), [("known", []), ("retired", ["truefuse: b closed"])])
+@pytest.mark.parametrize(
+    ("kind", "told"), [("known", []), ("retired", ["truefuse: b no longer in alert"])]
+)
 def test_a_note_never_gives_word_of_mending(tmp_path, hook, kind, told):
     play(tmp_path, fridges(20, lambda n: n >= 10), [hook.url])
     note(tmp_path, "b", kind)
@@ -308,8 +310,14 @@ def test_the_first_message_of_a_power_cut_names_the_fridges_that_are_warming(tmp
 
 @pytest.mark.parametrize(
     ("stopped", "begins", "shift", "silent"),
-    [("d", 70, 0, ""), ("d", 60, 0, "d"), ("d", 70, 2, "d"), ("cd", 70, 0, "cd")],
-    ids=["renamed", "side by side", "reads otherwise", "one of two has failed"],
+    [
+        ("d", 70, 0, ""),
+        ("d", 60, 0, "d"),
+        ("d", 76, 0, "d"),
+        ("d", 70, 2, "d"),
+        ("cd", 70, 0, "cd"),
+    ],
+    ids=["renamed", "side by side", "joins later", "reads otherwise", "one of two has failed"],
 )
 def test_a_renamed_device_leaves_no_alert(tmp_path, stopped, begins, shift, silent):
     rng = random.Random(1)
@@ -322,8 +330,27 @@ def test_a_renamed_device_leaves_no_alert(tmp_path, stopped, begins, shift, sile
     run = play(tmp_path, "".join(rows), node="id", value="v")
     assert "".join(own.node for own in run.watcher.site.alerts if own.kind == "silent") == silent
     if not silent:
-        assert EventLog(tmp_path).recent()[0].detail == "it seems to go on under the name e"
+        assert EventLog(tmp_path).recent()[0].detail.startswith("it seems to have been renamed e;")
         assert run.watcher.site.roster.names == list("abce")
+
+
+@pytest.mark.parametrize(
+    ("dies", "last", "other"), [(5, 4, 4), (70, 85, 80)], ids=["at the start", "with a wild value"]
+)
+def test_a_sensor_that_dies_as_another_begins_keeps_its_alert(tmp_path, dies, last, other):
+    rng = random.Random(1)
+    levels = [
+        dict.fromkeys("abc", 4)
+        | ({"e": other} if n >= dies else {"d": 4 if n < dies - 1 else last})
+        for n in range(110)
+    ]
+    rows = [
+        row(n, id=name, v=round(rng.gauss(level, 0.1), 2))
+        for n, own in enumerate(levels)
+        for name, level in own.items()
+    ]
+    run = play(tmp_path, "".join(rows), node="id", value="v")
+    assert [own.node for own in run.watcher.site.alerts if own.kind == "silent"] == ["d"]
 
 
 def test_status_shows_a_running_and_a_stopped_watch(tmp_path):

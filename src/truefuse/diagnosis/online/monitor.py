@@ -96,10 +96,10 @@ class Monitor:
         reporting = np.isfinite(self._record.readings[:, -self.settings.silent_rounds :]).any(1)
         return list(np.flatnonzero((moving | outside) & ~held & reporting).tolist())
 
-    def renamed(self) -> dict[int, Ints]:
-        """The silent nodes that seem to go on under another name, with the nodes they may be."""
+    def renamed(self, newcomers: list[int]) -> dict[int, Ints]:
+        """The silent nodes that seem to have been renamed, with the newcomers they may be."""
         silent = [n for n, own in self.alerts.items() if own.kind == "silent" and n != WHOLE_FLEET]
-        return new_names(self._record.readings, silent, self.settings)
+        return new_names(self._record.readings, silent, newcomers, self.settings)
 
     def take_knowledge(self, owner: Owner) -> None:
         """It counts from the next round. It is not part of the `state`."""

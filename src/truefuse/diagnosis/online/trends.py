@@ -11,6 +11,9 @@ from truefuse.diagnosis.thresholds import Thresholds
 # is widened at each end by this share, so that noise or a thermostat's cycle stays within it.
 MARGIN = 0.3
 SAMPLED = 64  # rounds are enough for deciles
+# Two successive readings of a sensor differ by at most this many of its upper-quartile steps. For
+# Gaussian noise, that is 4.6 standard deviations of a step.
+STEPS_APART = 4
 
 
 def nearing_limits(readings: Floats, limits: Limits, settings: Thresholds) -> Bools:
@@ -28,22 +31,26 @@ def nearing_limits(readings: Floats, limits: Limits, settings: Thresholds) -> Bo
     return np.asarray(rising | falling)
 
 
-def new_names(readings: Floats, silent: list[int], settings: Thresholds) -> dict[int, Ints]:
-    """For each of the `silent` nodes that seems to have been renamed, the nodes that it may now be.
+def new_names(
+    readings: Floats, silent: list[int], newcomers: list[int], settings: Thresholds
+) -> dict[int, Ints]:
+    """For each of the `silent` nodes that seems to have been renamed, the `newcomers` it may be.
 
-    Such a node began to report just after the silent one stopped, went on from its last values, and
-    has kept reporting. Where fewer have begun than have stopped, one has failed, and none counts.
+    Such a newcomer began when the silent node's next reading was due, went on from its last value,
+    and has kept reporting. If fewer have begun than have stopped, one has failed, and none counts.
+    A wrong match closes the alert of a dead sensor, so a doubtful one is left out.
     """
     present, rows = readings == readings, settings.episode_rows
-    first = np.where(present.sum(axis=1) >= rows, present.argmax(axis=1), -1)
-    found = {}
+    new = np.array([node for node in newcomers if present[node].sum() >= rows], dtype=np.int64)
+    first, found = present[new].argmax(axis=1), {}
     for node in silent:
-        if not len(last := np.flatnonzero(present[node])[-settings.silent_rounds :]):
+        if len(last := np.flatnonzero(present[node])[-settings.silent_rounds :]) < rows:
             continue
         values, wait = readings[node, last], first - last[-1]
-        begun = np.flatnonzero((first > last[0]) & (wait >= 0) & (wait <= settings.silent_rounds))
-        close = np.abs(readings[begun, first[begun]] - values[-1]) <= 2 * np.ptp(values)
-        if close.any():
-            found[node] = begun[close]
+        is_due = (wait >= 0) & (wait <= np.median(np.diff(last)) + 1)
+        step = np.quantile(np.abs(np.diff(values)), 0.75)  # A last wild value does not widen it.
+        goes_on = np.abs(readings[new, first] - values[-1]) <= STEPS_APART * step
+        if (is_due & goes_on).any():
+            found[node] = new[is_due & goes_on]
     rivals = {n: sum(np.isin(own, o).any() for o in found.values()) for n, own in found.items()}
     return {node: own for node, own in found.items() if len(own) >= rivals[node]}

@@ -15,6 +15,7 @@ from collections.abc import Set
 
 from msgspec import Struct
 
+from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.fleet.alerts.event_log import MOST_EVENTS, Entry
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.evidence import REPLACED
@@ -87,6 +88,8 @@ class Backlog(Struct):
             return
         self.waiting.append(entry)
         del self.waiting[:-MOST_EVENTS]
+        if is_recent and event.kind == OUT_OF_RANGE:  # It flaps, so it is always nearing its limit.
+            self.announced.discard(sensor)
         if sensor in self.announced:
             self.announced_since = self.announced_since or entry.noticed
         elif (event.node, event.event) == (EVERY_NODE, "opened") and fault not in self.told_outages:

@@ -8,7 +8,7 @@ from truefuse.diagnosis.owner import Limits
 REPLACED = "another alert takes its place"
 NOTED = "a note explains it"
 DROPPED = "the sensor is no longer followed"
-RENAMED = "it seems to go on under the name {}"
+RENAMED = "it seems to have been renamed {}; if it was not, it has failed"
 
 
 def of_reading(

@@ -48,8 +48,8 @@ def read_recipients(urls: Sequence[str], files: Sequence[Path]) -> list[Recipien
     recipients, counts = [], Counter[str]()
     for where, url in given:
         if (service := Apprise.instantiate(url.strip())) is None:
-            text = "is not a URL that Apprise knows; write one such as ntfy://TOPIC"
-            raise TruefuseError(f"{where} {text}")
+            text = "write one such as ntfy://TOPIC, or jsons://HOST/PATH for a webhook"
+            raise TruefuseError(f"{where} is not a URL that Apprise knows; {text}")
         if "overflow=" not in url:  # Else a service may refuse a long message for good.
             service.overflow_mode = OverflowMode.SPLIT
         counts[name := str(service.service_name)] += 1

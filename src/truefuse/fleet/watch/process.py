@@ -212,7 +212,12 @@ class Watcher:
             self._is_quiet = True
             text = f"no sensor has sent a reading in the first {_QUIET_SECONDS:.0f} s"
             retained = bool(self.source.counts["retained"])
-            self._notices.warn("quiet", text + "; retained messages do not count" * retained)
+            text += "; retained messages do not count" * retained
+            if not isinstance(self.source, Input):
+                text += (
+                    ". If one should have, check --topic (its wildcards are + and #) and --value"
+                )
+            self._notices.warn("quiet", text)
         self._follow_silence(now)
         if self.line or self.events:
             self.site.keep()

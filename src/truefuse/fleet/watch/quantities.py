@@ -21,6 +21,7 @@ from truefuse.readings.streams.rounds import StreamRound
 from truefuse.readings.streams.selection import Selection
 
 _ROUNDS_TO_RETURN = 10  # that a new name keeps its place for, when there is no room
+_ROUNDS_AS_NEWCOMER = 100  # in which the silence of the name that it replaces is noticed
 
 
 class CheckedPast(NamedTuple):
@@ -69,6 +70,8 @@ class QuantityWatch:
             self._known,
         )
         self._held: dict[str, float] = {}
+        # The names that have lately joined a fleet which was already learnt, with their rounds.
+        self._newcomers: dict[str, int] = {}
         # The notes and nodes that the monitor's knowledge was made from, and when another begins.
         self._told: tuple[list[Note] | None, int, float] = None, 0, math.inf
 
@@ -83,7 +86,11 @@ class QuantityWatch:
         roster = tracker.roster
         for name in readings.keys() & roster.seen_once.keys():
             del roster.seen_once[name]
-        roster.seen_once |= {name: roster.round for name in readings if not tracker.follows(name)}
+        new = {name: roster.round for name in readings if not tracker.follows(name)}
+        roster.seen_once |= new
+        if not tracker.monitor.learning:
+            oldest = roster.round - _ROUNDS_AS_NEWCOMER
+            self._newcomers = {n: at for n, at in self._newcomers.items() if at >= oldest} | new
         tracker.enrol(readings)
         gone, events = self._take_up_notes(now, self._replaceable() if make_room else set())
         for name in gone:
@@ -106,7 +113,9 @@ class QuantityWatch:
 
     def _renamed(self, heard: Container[str]) -> dict[str, str]:
         """The new name of each old one. A name that is still `heard`, with nulls, has failed."""
-        names, renamed = self.tracker.roster.names, self.tracker.monitor.renamed()
+        names = self.tracker.roster.names
+        newcomers = [place for place, name in enumerate(names) if name in self._newcomers]
+        renamed = self.tracker.monitor.renamed(newcomers)
         return {
             names[old]: " or ".join(names[n] for n in new[:3])
             for old, new in renamed.items()

@@ -47,9 +47,9 @@ def message(
 ) -> tuple[str, str, bool]:
     """Its title, which tells how each sensor stands now; its body; and whether any is in alert."""
     latest = {sensor(entry.event): entry for entry in entries}
-    states: dict[str, list[str]] = {"in alert": [], "mended": [], "closed": []}
+    states: dict[str, list[str]] = {"in alert": [], "mended": [], "no longer in alert": []}
     for name, entry in latest.items():
-        ended = "closed" if entry.detail else "mended"
+        ended = "no longer in alert" if entry.detail else "mended"
         states["in alert" if entry.event.event == "opened" else ended].append(name)
     states = {state: names for state, names in states.items() if names}
     parts = []
