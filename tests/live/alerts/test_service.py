@@ -335,9 +335,11 @@ def test_a_renamed_device_leaves_no_alert(tmp_path, stopped, begins, shift, sile
 
 
 @pytest.mark.parametrize(
-    ("dies", "last", "other"), [(5, 4, 4), (70, 85, 80)], ids=["at the start", "with a wild value"]
+    ("dies", "last", "other", "pause"),
+    [(5, 4, 4, 0), (70, 85, 80, 0), (70, 4, 4, 500)],
+    ids=["at the start", "with a wild value", "during a pause"],
 )
-def test_a_sensor_that_dies_as_another_begins_keeps_its_alert(tmp_path, dies, last, other):
+def test_a_sensor_that_dies_as_another_begins_keeps_its_alert(tmp_path, dies, last, other, pause):
     rng = random.Random(1)
     levels = [
         dict.fromkeys("abc", 4)
@@ -345,7 +347,7 @@ def test_a_sensor_that_dies_as_another_begins_keeps_its_alert(tmp_path, dies, la
         for n in range(110)
     ]
     rows = [
-        row(n, id=name, v=round(rng.gauss(level, 0.1), 2))
+        row(n + pause * (n >= dies), id=name, v=round(rng.gauss(level, 0.1), 2))
         for n, own in enumerate(levels)
         for name, level in own.items()
     ]

@@ -99,7 +99,9 @@ class Monitor:
     def renamed(self, newcomers: list[int]) -> dict[int, Ints]:
         """The silent nodes that seem to have been renamed, with the newcomers they may be."""
         silent = [n for n, own in self.alerts.items() if own.kind == "silent" and n != WHOLE_FLEET]
-        return new_names(self._record.readings, silent, newcomers, self.settings)
+        return new_names(
+            self._record.readings, self._record.times, silent, newcomers, self.settings
+        )
 
     def take_knowledge(self, owner: Owner) -> None:
         """It counts from the next round. It is not part of the `state`."""

@@ -14,6 +14,7 @@ SAMPLED = 64  # rounds are enough for deciles
 # Two successive readings of a sensor differ by at most this many of its upper-quartile steps. For
 # Gaussian noise, that is 4.6 standard deviations of a step.
 STEPS_APART = 4
+GAPS_APART = 2.5  # usual gaps; a reading may be lost, or fall into the next round
 
 
 def nearing_limits(readings: Floats, limits: Limits, settings: Thresholds) -> Bools:
@@ -32,7 +33,7 @@ def nearing_limits(readings: Floats, limits: Limits, settings: Thresholds) -> Bo
 
 
 def new_names(
-    readings: Floats, silent: list[int], newcomers: list[int], settings: Thresholds
+    readings: Floats, times: Floats, silent: list[int], newcomers: list[int], settings: Thresholds
 ) -> dict[int, Ints]:
     """For each of the `silent` nodes that seems to have been renamed, the `newcomers` it may be.
 
@@ -46,8 +47,9 @@ def new_names(
     for node in silent:
         if len(last := np.flatnonzero(present[node])[-settings.silent_rounds :]) < rows:
             continue
-        values, wait = readings[node, last], first - last[-1]
-        is_due = (wait >= 0) & (wait <= np.median(np.diff(last)) + 1)
+        # By the clock, since anything may have been done while no rounds were judged.
+        values, wait = readings[node, last], times[first] - times[last[-1]]
+        is_due = (wait >= 0) & (wait <= GAPS_APART * np.median(np.diff(times[last])))
         step = np.quantile(np.abs(np.diff(values)), 0.75)  # A last wild value does not widen it.
         goes_on = np.abs(readings[new, first] - values[-1]) <= STEPS_APART * step
         if (is_due & goes_on).any():
