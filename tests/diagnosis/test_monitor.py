@@ -98,6 +98,14 @@ def test_a_minority_that_jumps_in_a_short_record_is_not_learnt_as_noise(nodes, j
     assert [event[2] for event in play(y, Monitor(nodes))] == list(range(jumping))
 
 
+@pytest.mark.parametrize(("nodes", "seed"), [(20, 2), (20, 20), (6, 10)])
+def test_thermostats_that_fall_out_of_step_have_not_jumped(nodes, seed):
+    rng, times = np.random.default_rng(seed), 120 * np.arange(120)[:, None]
+    levels, cycles = rng.uniform(3, 5, nodes), rng.uniform(1500, 3000, nodes)
+    y = levels + np.sin(2 * np.pi * (times / cycles + rng.random(nodes)))
+    assert play((y + rng.normal(0, 0.05, y.shape)).T, Monitor(nodes), period=120) == []
+
+
 def test_an_outage_closes_with_the_first_reading():
     y = thermometers(rounds=140)
     y[:, 100:130] = np.nan

@@ -23,9 +23,9 @@ from truefuse.diagnosis.online.alerts import (
 from truefuse.diagnosis.online.newest import newest_round
 from truefuse.diagnosis.online.record import StreamRecord
 from truefuse.diagnosis.online.schedule import ReviewSchedule
-from truefuse.diagnosis.online.trends import nearing_limits, new_names
+from truefuse.diagnosis.online.trends import jumped, nearing_limits, new_names
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Limits, Owner
-from truefuse.diagnosis.statistics import means, quantile
+from truefuse.diagnosis.statistics import means, medians, quantile
 from truefuse.diagnosis.thresholds import DEFAULTS, Thresholds
 from truefuse.diagnosis.whole import diagnose
 
@@ -204,7 +204,7 @@ class Monitor:
         # Wrong values that fill most of the record must not become the norm.
         middle = -np.inf if self.given else quantile(fleet.clock[: fleet.unbroken or None])
         long_wrong = [n for n, a in self.alerts.items() if a.size < np.inf and a.since < middle]
-        unlearnt = long_wrong + self._jumped_together()
+        unlearnt = long_wrong + self._jumped_together(fleet)
         held = self.baseline.only_for(unlearnt) if unlearnt and self.baseline else None
         found = diagnose(fleet, self.given or held, settings=settings, owner=self._owner)
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
@@ -217,14 +217,23 @@ class Monitor:
             self._record.forget(node)
         return opened
 
-    def _jumped_together(self) -> list[int]:
+    def _jumped_together(self, fleet: Fleet) -> list[int]:
         """In a short record, a few wrong rounds of a large minority of a group would be learnt as
-        its noise. Such nodes are judged by the last baseline until their rounds show a change."""
+        its noise. Such nodes are judged by the last baseline until their rounds show a change.
+
+        Nodes that moved away smoothly do not count. Sound ones with cycles of their own do that,
+        as the peers that a short record gave them fall out of step.
+        """
         if not self.baseline or self._record.rounds >= self.settings.recent_rounds:
             return []
         far, nodes = self._schedule.rounds_of("far"), []
         for members in map(self.baseline.members, range(len(self.baseline.parts))):
             own = members[(far[members] > 0) & (far[members] <= self.settings.mild_rows)]
+            if len(own) > 1:
+                values = fleet.readings - (0 if fleet.predicted is None else fleet.predicted)
+                own = own[
+                    jumped(fleet.less(values[own], medians(values[members].T)), self.settings)
+                ]
             if len(own) > 1 and LARGE_MINORITY <= len(own) / len(members) < 0.5:
                 nodes += own.tolist()
         return nodes

@@ -1,16 +1,17 @@
-"""What a stream's record shows of single sensors: which near a limit, and which were renamed."""
+"""What a stream's record shows of single sensors: which near a limit, jump or were renamed."""
 
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
 from truefuse.diagnosis.owner import Limits
-from truefuse.diagnosis.statistics import medians, quantiles, spaced
+from truefuse.diagnosis.statistics import medians, quantile, quantiles, spaced
 from truefuse.diagnosis.thresholds import Thresholds
 
 # The usual range is that between the outer deciles, which leaves out a defrost or an open door. It
 # is widened at each end by this share, so that noise or a thermostat's cycle stays within it.
 MARGIN = 0.3
 SAMPLED = 64  # rounds are enough for deciles
+JUMP = 2.5  # upper-quartile steps; Gaussian noise passes it in one step of 250
 # Two successive readings of a sensor differ by at most this many of its upper-quartile steps. For
 # Gaussian noise, that is 4.6 standard deviations of a step.
 STEPS_APART = 4
@@ -32,6 +33,15 @@ def nearing_limits(readings: Floats, limits: Limits, settings: Thresholds) -> Bo
     return np.asarray(rising | falling)
 
 
+def jumped(departures: Floats, settings: Thresholds) -> Bools:
+    """By node: whether it has lately moved in one round far more than it usually does."""
+    found = np.zeros(len(departures), dtype=bool)
+    for node, own in enumerate(departures):
+        steps = np.abs(np.diff(own[own == own]))
+        found[node] = (steps[-settings.mild_rows :] > JUMP * quantile(steps, 0.75)).any()
+    return found
+
+
 def new_names(
     readings: Floats, times: Floats, silent: list[int], newcomers: list[int], settings: Thresholds
 ) -> dict[int, Ints]:
@@ -50,7 +60,7 @@ def new_names(
         # By the clock, since anything may have been done while no rounds were judged.
         values, wait = readings[node, last], times[first] - times[last[-1]]
         is_due = (wait >= 0) & (wait <= GAPS_APART * np.median(np.diff(times[last])))
-        step = np.quantile(np.abs(np.diff(values)), 0.75)  # A last wild value does not widen it.
+        step = quantile(np.abs(np.diff(values)), 0.75)  # A last wild value does not widen it.
         goes_on = np.abs(readings[new, first] - values[-1]) <= STEPS_APART * step
         if (is_due & goes_on).any():
             found[node] = new[is_due & goes_on]
