@@ -86,11 +86,11 @@ class QuantityWatch:
         roster = tracker.roster
         for name in readings.keys() & roster.seen_once.keys():
             del roster.seen_once[name]
-        new = {name: roster.round for name in readings if not tracker.follows(name)}
-        roster.seen_once |= new
+        joined = {name: roster.round for name in readings if not tracker.follows(name)}
+        roster.seen_once |= joined
         if not tracker.monitor.learning:
             oldest = roster.round - _ROUNDS_AS_NEWCOMER
-            self._newcomers = {n: at for n, at in self._newcomers.items() if at >= oldest} | new
+            self._newcomers = {n: at for n, at in self._newcomers.items() if at >= oldest} | joined
         tracker.enrol(readings)
         gone, events = self._take_up_notes(now, self._replaceable() if make_room else set())
         for name in gone:
