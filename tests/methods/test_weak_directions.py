@@ -77,7 +77,7 @@ def test_fit_takes_each_node_s_own_range_of_inputs(sharpness):
     log = pd.DataFrame(u.reshape(-1, DIM), columns=names).assign(y=y.ravel(), t=rounds, n=nodes)
     result = truefuse.fit(log, f"y ~ 0 + {' + '.join(names)}", node="n", time="t")
     assert list(result.coefficients.values()) == pytest.approx(truth, abs=0.03)
-    assert not len(result.log.wild.rows)
+    assert not len(result.log.outlying.rows)
 
 
 @pytest.mark.slow
