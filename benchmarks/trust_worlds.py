@@ -135,7 +135,12 @@ def measure() -> list[Row]:
     wrong = int((wild_errors(range(10_000, 15_000)) > RECOVERED).sum())
     return [
         *(trial_row(case, *trial) for case, trial in TRIALS.items()),
-        Row("5,000 streams with periods of extreme numbers", f"{wrong} stay wrong", "none", not wrong),
+        Row(
+            "5,000 streams with periods of extreme numbers",
+            f"{wrong} stay wrong",
+            "none",
+            not wrong,
+        ),
         *real_rows(),
         *traffic_rows(),
     ]

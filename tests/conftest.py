@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 import subprocess
@@ -13,6 +14,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="Fail where a data set or a program is missing."
     )
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the source."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
 
 
 def fail_if_skipped(report, config):

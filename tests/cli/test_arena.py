@@ -17,6 +17,7 @@ def own(a=1.0):
 """
 
 
+@pytest.mark.slow
 def test_a_users_method_enters_and_its_label_stays_text(cli, tmp_path):
     (tmp_path / "own.py").write_text(OWN)
     entry = ["--add", "own.py:own a=[0.001,1] label='=[red]$x^{$'"]

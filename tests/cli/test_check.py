@@ -30,6 +30,7 @@ def test_from_a_file_to_next_week(cli, tmp_path):
     assert speeds == ["2017-09-04T00:30:00Z"] + [None] * 5
 
 
+@pytest.mark.slow
 def test_a_sound_fleet_exits_with_0_and_bad_input_with_1(cli, tmp_path):
     wide(thermometers()).to_csv(tmp_path / "log.csv", index=False)
     assert cli("check", tmp_path / "log.csv").returncode == 0
@@ -37,6 +38,7 @@ def test_a_sound_fleet_exits_with_0_and_bad_input_with_1(cli, tmp_path):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
 
 
+@pytest.mark.slow
 def test_a_quantity_that_was_asked_for_and_not_checked_exits_with_1(cli, tmp_path):
     long_table(weather(days=3)).to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "site.toml").write_text(
@@ -66,6 +68,7 @@ def test_the_terminal_opens_with_the_devices_of_one_quantity(capsys, tmp_path):
 
 
 @pytest.mark.parametrize("nodes", [3, 500])
+@pytest.mark.slow
 def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     y = thermometers(nodes, 400)
     y[::25, 300:] += 3
@@ -97,6 +100,7 @@ def test_the_page_in_a_browser(nodes, browser_page, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+@pytest.mark.slow
 def test_notes_and_an_edited_site_last_from_week_to_week(cli, tmp_path):
     site, out = weather(days=21), tmp_path / "out"
     site["temperature"][0, 8 * DAY :] += 1.5

@@ -58,12 +58,14 @@ def test_the_page_in_a_browser(run, browser_page):
     assert len([url for url in requests if not url.startswith("data:")]) == 1
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_the_terminal(run, cli):
     done = cli("fit", run[0] / "log.csv", *OPTIONS)
     assert "reads 30% low" in done.stdout
     assert "[red]\\x1b[31m" in done.stdout
 
 
+@pytest.mark.slow
 def test_out_keeps_files_that_are_not_ours(run, cli, tmp_path):
     (tmp_path / "nodes.csv").write_text("mine")
     done = cli("fit", run[0] / "log.csv", *OPTIONS, "--out", tmp_path, "--json")

@@ -80,6 +80,7 @@ def test_run_finds_the_liar_and_leaves_the_folders_alone(init, tmp_path, cli):
     assert sorted((tmp_path / "net").rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_run_plays_a_log_in_the_terminal(init, tmp_path):
     init(model="y ~ log(x)")
     x = np.random.default_rng(0).uniform(1, 9, 120)
@@ -93,6 +94,7 @@ def test_run_plays_a_log_in_the_terminal(init, tmp_path):
     assert list(map(float, numbers)) == pytest.approx([100, 20], abs=1)
 
 
+@pytest.mark.slow
 def test_run_draws_in_any_encoding(init, tmp_path, cli):
     init(links="süd,温度\n")
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
@@ -104,6 +106,7 @@ def test_run_draws_in_any_encoding(init, tmp_path, cli):
     assert "#####" in done.stdout
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_run_and_leaves_nothing(init, tmp_path):
     init()
     (scratch := tmp_path / "scratch").mkdir()

@@ -42,6 +42,7 @@ def test_json_and_files_agree_with_python(cli, path):
     assert done.returncode == 0 and "Warning" not in done.stderr
 
 
+@pytest.mark.slow
 def test_the_files_are_written_though_nobody_reads_the_table(path):
     command = [sys.executable, "-m", "truefuse", "simulate", path, "--out", path.parent]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
@@ -56,6 +57,7 @@ def test_a_mistake_is_one_line_and_writes_nothing(cli, path):
     assert "probability" in done.stderr and not (path.parent / "out").exists()
 
 
+@pytest.mark.slow
 def test_other_numbers_in_a_second_process_compile_nothing(cli, path):
     cache = path.parent / "cache"
 

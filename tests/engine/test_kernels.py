@@ -142,6 +142,7 @@ def test_storing_shared_work_changes_no_digit(faults, monkeypatch):
 
 
 @pytest.mark.parametrize("faults", [{}, {"lost": 0.2}])
+@pytest.mark.slow
 def test_a_sender_keeps_its_own_fit_with_the_same_digits_unless_messages_are_lost(
     faults, monkeypatch
 ):
@@ -174,6 +175,7 @@ def test_a_memory_is_kept_up_only_if_a_result_depends_on_it():
     assert kept == [[result], [near], [far]]
 
 
+@pytest.mark.slow
 def test_a_simulation_works_out_the_reported_trust_only_to_measure_it():
     for detection in (False, True):
         built = experiment.Experiment(

@@ -65,6 +65,7 @@ def test_a_link_that_was_cut_far_away_does_not_wait_for_tcps_next_try(switch, si
     assert a.wait_for_line(hears("b"))["round"] - mended <= 5
 
 
+@pytest.mark.slow
 def test_one_direction_is_enough_and_a_dead_sensor_is_named(site):
     nodes = site.create("ab", period=0.1)
     site.edit("a", links={"b": replace(nodes["a"].links["b"], address=free_addresses(1)[0])})

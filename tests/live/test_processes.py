@@ -216,6 +216,7 @@ def resident_bytes(process):
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="needs Linux")  # noqa: PTH110
+@pytest.mark.slow
 def test_bad_messages_are_counted_and_a_flood_starves_nobody(site, until):
     nodes = site.create("abc", period=0.2)
     metrics = free_addresses(1)[0]
@@ -260,6 +261,7 @@ def test_bad_messages_are_counted_and_a_flood_starves_nobody(site, until):
     assert a.said("1 replayed")
 
 
+@pytest.mark.slow
 def test_a_clock_that_is_off_or_steps_is_named(site, tmp_path):
     site.create("ab")
     site.switch_on_sensors()
@@ -289,6 +291,7 @@ def test_a_silent_sensor_fast_input_and_the_end_of_input(site):
     assert "\x1b" not in a.said("input line 1000 skipped")
 
 
+@pytest.mark.slow
 def test_a_port_in_use_gets_one_line(site):
     address = site.create("a", method="dlms")["a"].address
     with socket.create_server(split_address(address)):

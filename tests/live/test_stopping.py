@@ -58,6 +58,7 @@ with socket.socket(fileno=int(sys.argv.pop())) as orders:
 
 @pytest.mark.parametrize("times", [1, pytest.param(25, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("unread", [False, True])
+@pytest.mark.slow
 def test_sigterm_with_a_mute_neighbour_or_an_unread_output(site, until, unread, times):
     nodes, folder = site.create("ab", period=0.05), site.folder / "a"
     reader, writer = full_pipe()
@@ -90,6 +91,7 @@ def test_sigterm_with_a_mute_neighbour_or_an_unread_output(site, until, unread, 
     os.close(writer)
 
 
+@pytest.mark.slow
 def test_a_closed_output_gets_one_line_and_the_state_is_saved(site):
     site.create("a")
     with start(site.folder / "a", subprocess.PIPE, subprocess.PIPE) as process:
@@ -114,6 +116,7 @@ def test_an_unread_output_keeps_the_newest_whole_lines(monkeypatch):
     os.close(writer)
 
 
+@pytest.mark.slow
 def test_a_feed_is_started_again_and_ends_with_the_node(site, until):
     site.create("a", model="y ~ 1", period=0.5)  # A skipped round would lose the one reading.
     feed = """

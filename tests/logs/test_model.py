@@ -49,6 +49,7 @@ def test_version_1_predicts_as_its_release_did(file, tmp_path):
         np.testing.assert_allclose(model.predict(rows).predicted, rows[file.stem], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_row_is_predicted_alike_alone_and_among_others():
     log = make_log().rename(columns={"a": "wind speed"})
     log["g"] = np.array([1, 1.5, 2])[log.t % 3]

@@ -23,6 +23,7 @@ def results(**scenario):
         ({"kind": "garbage"}, 3),
     ],
 )
+@pytest.mark.slow
 def test_a_short_memory_stays_near_the_oracle(attack, limit):
     found = results(rounds=800, attack=attack, method=SHORT)
     assert np.mean([ours.msd_db - oracle.msd_db for ours, oracle in found]) < limit

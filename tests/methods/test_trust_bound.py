@@ -70,6 +70,7 @@ def test_the_estimate_never_leaves_the_sound_links_intervals(widest):
     assert not escapes(estimates, widest).any()
 
 
+@pytest.mark.slow
 def test_without_the_bounds_it_does(widest, monkeypatch):
     monkeypatch.setattr(bounds, "_clamp", lambda state, x: x)
     assert escapes(np.array(list(attacked())), widest).any(axis=(1, 2)).sum() >= len(SEEDS) / 4
@@ -129,6 +130,7 @@ ATTACKS = {
 
 
 @pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.slow
 def test_an_attack_costs_little_beside_the_worst_sound_link(attack):
     dim, hood, world, lie = ATTACKS[attack]
     assert score(Trial(Ring(dim, hood, rounds=900, seed=8), world, lie=lie)).score < 5

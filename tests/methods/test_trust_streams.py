@@ -164,6 +164,7 @@ wild_reading = st.lists(st.sampled_from([None, *WILD]), min_size=4, max_size=4)
     intercept=st.booleans(),
     loss=st.sampled_from([0, 0.3]),
 )
+@pytest.mark.slow
 def test_no_readings_from_a_minority_poison_a_node(seed, memory, spells, intercept, loss):
     rng, u = regressors(seed, 900)
     if intercept:

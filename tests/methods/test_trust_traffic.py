@@ -76,6 +76,7 @@ def test_neighbours_that_keep_to_the_budget_keep_their_votes():
 
 
 @pytest.mark.parametrize("attack", [{"start": 100}, {"flood": True}])
+@pytest.mark.slow
 def test_liars_are_outvoted_on_a_small_budget(attack):
     method = {"name": "trust", "traffic": 0.03}
     (found,) = truefuse.simulate(runs=8, rounds=900, seed=2, attack=attack, method=method)

@@ -164,6 +164,7 @@ def healthy(kind, seed):
 
 
 @pytest.mark.parametrize("kind", ["constant", "collinear", "coarse", "beside noiseless liars"])
+@pytest.mark.slow
 def test_healthy_nodes_are_trusted(kind):
     for seed in range(8):
         u, y = healthy(kind, seed)

@@ -181,6 +181,7 @@ def recording(rounds):
 
 
 @pytest.mark.parametrize("formula", [False, True])
+@pytest.mark.slow
 def test_a_baseline_judges_from_the_first_round_and_check_opens_the_history(cli, tmp_path, formula):
     random = np.random.default_rng(1)
     wind = random.uniform(3, 12, (500, 5 if formula else 1)) + np.zeros(5)
@@ -206,6 +207,7 @@ def test_a_baseline_judges_from_the_first_round_and_check_opens_the_history(cli,
     assert again.faulty == ["roof"]
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_the_fleet():
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
@@ -236,6 +238,7 @@ def test_a_terminal_shows_the_fleet():
         (["--period", "nan"], "--period takes"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_work_is_refused(cli, options, why):
     done = cli("watch", *options, input="")
     assert done.returncode == 1 and why in done.stderr.splitlines()[-1] and not done.stdout

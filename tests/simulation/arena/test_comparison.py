@@ -135,6 +135,7 @@ def test_bad_input_is_named(given, message):
         arena(**SMALL | given)
 
 
+@pytest.mark.slow
 def test_trust_fails_past_the_majority_and_the_oracle_does_not():
     table = past_the_majority(seeds=1, rounds=300).table.set_index(["attack", "liars", "method"])
     for attack in ("inject", "constant"):

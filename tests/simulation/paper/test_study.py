@@ -48,16 +48,19 @@ def test_every_experiment_has_the_same_network_and_liars():
         ("goes to zero", "fails"),
     ],
 )
+@pytest.mark.slow
 def test_verdicts_in_the_packaged_setting(study, words, expected):
     assert verdict(study, words) == expected
     assert study.warnings == []
 
 
+@pytest.mark.slow
 def test_claims_that_compare_methods_have_a_verdict_at_equal_speed(study):
     again = [claim.at_equal_speed.verdict for claim in study.claims if claim.at_equal_speed]
     assert again == ["holds", "holds", "holds", "fails", "fails", "fails"]
 
 
+@pytest.mark.slow
 def test_the_answer_gives_the_measured_figures_and_names_the_contradiction(study):
     unattacked = study.at_equal_speed["no-attack"]
     assert [m.rounds for m in unattacked] == pytest.approx([unattacked.within] * 4, rel=0.05)
@@ -68,6 +71,7 @@ def test_the_answer_gives_the_measured_figures_and_names_the_contradiction(study
     assert "size 0.06 to 10, none of the other three can" in study.answer[-1]
 
 
+@pytest.mark.slow
 def test_a_measured_figure_agrees_with_theory(study):
     setting = study.results["p-1"].setting
     world = (setting.graph, setting.regressor_variance, setting.noise_variance, 3)

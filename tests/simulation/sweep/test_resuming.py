@@ -77,6 +77,7 @@ def test_a_wider_grid_a_new_title_and_a_new_folder_keep_the_work(tmp_path):
         ("attack.py", "1.25", "1.5"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_file_is_never_answered_with_old_work(project, packs_run, file, old, new, whole):
     if whole:
         sweep(project / "sweep.toml")

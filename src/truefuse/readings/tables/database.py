@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -22,10 +22,13 @@ _shared: ContextVar[Callable[[], Database] | None] = ContextVar("database", defa
 
 
 @contextmanager
-def connect(subject: object, sealed: bool = False) -> Iterator[Database]:
-    """A connection whose errors name `subject`. A sealed one reaches no file."""
+def connect(subject: object, sealed: bool = False, spills: bool = True) -> Iterator[Database]:
+    """A connection whose errors name `subject`. A sealed one reaches no file.
+
+    One that `spills` needs a temporary folder, for work that does not fit in memory.
+    """
     shared = None if sealed else _shared.get()
-    with errors_about(subject), shared().cursor() if shared else _start() as db:
+    with errors_about(subject), shared().cursor() if shared else _start(spills) as db:
         yield db.execute(_SESSION + "; SET enable_external_access = false" * sealed)
 
 
@@ -39,8 +42,8 @@ def one_database() -> Iterator[None]:
 
 
 @contextmanager
-def _start() -> Iterator[Database]:
-    with TemporaryDirectory(prefix="truefuse-") as spill:
+def _start(spills: bool = True) -> Iterator[Database]:
+    with TemporaryDirectory(prefix="truefuse-") if spills else nullcontext("") as spill:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -53,7 +56,7 @@ def _start() -> Iterator[Database]:
 
 def query_texts(query: str, texts: Sequence[str]) -> dict[str, Any]:
     """The columns of a query on the table `texts`, whose one column is `x`."""
-    with connect("reading times") as db:
+    with connect("reading times", spills=False) as db:  # `watch` must run on a full disk
         db.register("given", pd.DataFrame({"x": pd.Series(texts, dtype=object)}))
         return db.execute(f"WITH texts AS (SELECT x::VARCHAR AS x FROM given) {query}").fetchnumpy()
 
