@@ -279,3 +279,14 @@ def test_the_version_is_the_newest_in_the_changelog():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").splitlines()
     assert next(line for line in changelog if line.startswith("## ")) == f"## {listed['version']}"
+
+
+def test_watch_starts_where_no_file_can_be_written(cli):
+    resource = pytest.importorskip("resource")
+    lines = [f'{{"time": "2026-03-03 00:{minute:02}", "fridge": 12}}\n' for minute in range(40)]
+    done = cli(
+        *("watch", "--limits", ":8"),
+        input="".join(lines),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
+    )
+    assert "out of range" in done.stderr and "error" not in done.stderr

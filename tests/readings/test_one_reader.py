@@ -2,7 +2,6 @@
 
 import io
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from truefuse.common.notices import Notices
 from truefuse.readings.streams import sources
 from truefuse.readings.streams.records import RecordReader
 from truefuse.readings.streams.selection import Selection
-from truefuse.readings.tables.database import query_texts
 
 LONG = {"node": "sensor", "value": "y"}
 ALL = {"columns": ("s*",)}
@@ -231,8 +229,3 @@ def test_an_export(path):
     if "--encoding" in given:
         options["encoding"] = given[given.index("--encoding") + 1]
     assert_alike(path, **options)
-
-
-def test_times_are_read_with_no_room_for_temporary_files(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    assert query_texts("SELECT length(x) AS n FROM texts", ["12:00"])["n"].tolist() == [5]

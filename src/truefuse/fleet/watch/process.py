@@ -86,7 +86,7 @@ class Watcher:
         self.site.list_sensors(wait=True)
         self.source.start()
         try:
-            with one_database():
+            with one_database(spills=False):  # It must also run on a full disk.
                 self._silence.start()
                 self._follow(stopping)
         finally:

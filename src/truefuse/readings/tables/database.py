@@ -22,21 +22,21 @@ _shared: ContextVar[Callable[[], Database] | None] = ContextVar("database", defa
 
 
 @contextmanager
-def connect(subject: object, sealed: bool = False, spills: bool = True) -> Iterator[Database]:
-    """A connection whose errors name `subject`. A sealed one reaches no file.
-
-    One that `spills` needs a temporary folder, for work that does not fit in memory.
-    """
+def connect(subject: object, sealed: bool = False) -> Iterator[Database]:
+    """A connection whose errors name `subject`. A sealed one reaches no file."""
     shared = None if sealed else _shared.get()
-    with errors_about(subject), shared().cursor() if shared else _start(spills) as db:
+    with errors_about(subject), shared().cursor() if shared else _start() as db:
         yield db.execute(_SESSION + "; SET enable_external_access = false" * sealed)
 
 
 @contextmanager
-def one_database() -> Iterator[None]:
-    """Connections made inside share a database, which takes longer to start than a small read."""
+def one_database(spills: bool = True) -> Iterator[None]:
+    """Connections made inside share a database, which takes longer to start than a small read.
+
+    One that `spills` needs a temporary folder, for work that does not fit in memory.
+    """
     with ExitStack() as stack:
-        token = _shared.set(cache(lambda: stack.enter_context(_start())))
+        token = _shared.set(cache(lambda: stack.enter_context(_start(spills))))
         stack.callback(_shared.reset, token)
         yield
 
@@ -56,7 +56,7 @@ def _start(spills: bool = True) -> Iterator[Database]:
 
 def query_texts(query: str, texts: Sequence[str]) -> dict[str, Any]:
     """The columns of a query on the table `texts`, whose one column is `x`."""
-    with connect("reading times", spills=False) as db:  # `watch` must run on a full disk
+    with connect("reading times") as db:
         db.register("given", pd.DataFrame({"x": pd.Series(texts, dtype=object)}))
         return db.execute(f"WITH texts AS (SELECT x::VARCHAR AS x FROM given) {query}").fetchnumpy()
 
