@@ -223,6 +223,7 @@ HOURS = [2024031501 + hour for hour in range(23)]
         ([45366.0069, 45366.0139], "t", "2024-03-15 00:20"),
         ([45366, 45366 + 1.5 / 86_400], "t", "2024-03-15 00:00:01.500000"),
         ([45366, 45366 + 1700 / 86_400], "t", "2024-03-15 00:28:20"),
+        ([45366.02, 45366.17], "day", "2024-03-15 04:05"),
         ([45366.1, 45366.3], "day", "2024-03-15 07:00"),
         ([45366.25, 45366.5], "time (s)", 45366.5),
         ([45366.1, 45366.2], "t", 45366.2),
@@ -364,12 +365,12 @@ def test_a_plain_time_needs_no_note_and_comes_before_a_count():
     ("columns", "message"),
     [
         ({"a": DAYS, "b": CLOCK, "c": CLOCK}, "more than one column could be the time"),
-        ({"y": VALUES}, "no column plainly is the time; give --time, from 'y'$"),
-        ({"few": [1, 2, 3]}, "no column plainly"),
-        ({"mixed": [1, 2, 3, 4, 9, 2, 7]}, "no column plainly"),
-        ({"huge": range(10**15, 10**15 + 6)}, "no column plainly"),
-        ({"y": VALUES, "": COUNT}, "no column plainly"),
-        ({"name": list("abcdef")}, "no column plainly"),
+        ({"y": VALUES}, "no time column was found; give --time, from 'y'$"),
+        ({"few": [1, 2, 3]}, "no time column"),
+        ({"mixed": [1, 2, 3, 4, 9, 2, 7]}, "no time column"),
+        ({"huge": range(10**15, 10**15 + 6)}, "no time column"),
+        ({"y": VALUES, "": COUNT}, "no time column"),
+        ({"name": list("abcdef")}, "no time column"),
         ({"a": []}, "there are no rows"),
     ],
 )
@@ -386,3 +387,31 @@ def test_each_sensors_own_time_is_a_date_or_else_a_rising_number_with_such_a_nam
     named = {"A time": COUNT, "A": COUNT, "B time": VALUES, "C time": [1] * 6}
     assert positions(named) == [0]
     assert positions(named | {"a": STAMPS, "b": STAMPS[:1] * 6}) == [4]
+
+
+@pytest.mark.parametrize("name", ["CEST", "pdt", "UTC+05:30"])
+def test_no_zone_is_guessed_from_an_abbreviation_or_an_offset(name):
+    with pytest.raises(TruefuseError, match=r"; give a name such as Europe/Paris$"):
+        zones.find_zone(name)
+
+
+def test_year_first_is_left_out_if_it_reads_fewer_days():
+    starts = {"dmy": [1.0, 2.0], "mdy": [1.0, 3.0], "ymd": [1.0, np.nan]}
+    assert dates.possible_orders({k: np.array(v) for k, v in starts.items()}) == ["dmy", "mdy"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_cannot_be_read_raises_no_warning():
+    unread = np.array([np.nan])
+    assert dates.possible_orders(dict.fromkeys(["dmy", "mdy", "ymd"], unread)) == ["dmy"]
+    assert zones.moments(unread).isna().all()
+
+
+def test_a_column_of_missing_cells_holds_no_times():
+    assert time_column._of_times("t", dates.parse_spelt(["NA", "NA"]), varies=False) == []
+
+
+def test_a_day_and_its_hour_add_up_to_the_nearest_microsecond():
+    cells = dates.parse_spelt(["31/12/1969 23:59:59.9"])
+    times.settle_days(cells, np.array([0, 1]), None, None, None, str)
+    assert cells.values.tolist() == [-0.1]

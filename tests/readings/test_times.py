@@ -214,7 +214,7 @@ def test_the_time_is_found(saved, columns, found):
 def test_a_time_that_is_not_plain_is_asked_for():
     with pytest.raises(TruefuseError, match="give --time 't' or --time 'sent'"):
         read(TABLE.assign(sent=TABLE.t + pd.Timedelta("1min")), time=None)
-    with pytest.raises(TruefuseError, match="no column plainly is the time"):
+    with pytest.raises(TruefuseError, match="no time column was found"):
         read(TABLE.drop(columns="t"), time=None)
 
 

@@ -1,4 +1,4 @@
-"""Finding the time column, where one plainly is it."""
+"""Finding a table's time column."""
 
 import re
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def find_time(table: InputTable, wide: bool) -> Key:
     keys = time_keys(table.columns, sample, wide)
     if not keys:
         shown = ", ".join(map(repr, table.columns[:12])) + ", ..." * (len(table.columns) > 12)
-        raise TruefuseError(f"{table}: no column plainly is the time; give --time, from {shown}")
+        raise TruefuseError(f"{table}: no time column was found; give --time, from {shown}")
     if len(keys) > 1:
         raise TruefuseError(f"{table}: {several_times(keys)}")
     return keys[0]

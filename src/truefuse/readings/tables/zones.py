@@ -26,7 +26,10 @@ def find_zone(name: str) -> ZoneInfo:
         name = fixed if fixed in known.values() else name
     if name.casefold() not in known:
         cities = [zone for zone in known.values() if zone.lower().endswith(f"/{name.lower()}")]
-        raise unknown_name("time zone", name, cities or sorted(known.values()))
+        if cities or "/" in name:
+            raise unknown_name("time zone", name, cities or sorted(known.values()))
+        # Abbreviations that are spelt alike, such as CEST and EST, can be many hours apart.
+        raise TruefuseError(f"unknown time zone {name!r}; give a name such as Europe/Paris")
     return ZoneInfo(known[name.casefold()])
 
 
@@ -60,8 +63,7 @@ def moments(times: Floats, zone: tzinfo | None = UTC) -> pd.DatetimeIndex:
     known = np.isfinite(times)
     micros = np.round(np.where(known, times, 0) * 1e6).astype(np.int64).view("datetime64[us]")
     micros[~known] = np.datetime64("NaT", "us")
-    index = pd.DatetimeIndex(micros)
-    return index.tz_localize(UTC).tz_convert(zone) if zone else index
+    return pd.DatetimeIndex(micros).tz_localize(UTC).tz_convert(zone)
 
 
 def to_wall(times: Floats, zone: tzinfo) -> Floats:
