@@ -689,3 +689,18 @@ def test_a_released_state_that_had_learnt_nothing_opens():
     for version in 1, 2:
         empty = NodeState("trust", [0.0, 0.0], {}, {}, version)
         assert run(U[:50], Y[:50], empty).estimate == pytest.approx(TRUTH, abs=0.03)
+
+
+def test_until_the_noise_has_a_sample_even_a_repeated_reading_gives_a_first_guess():
+    state = edited(blank()[1], 0, last_y=1e6)
+    assert of(alone([[1, 1]], [1e6], state), "stable log noise", 0) > 20
+
+
+def test_an_interval_is_finite_before_the_noise_has_a_sample():
+    state = edited(alone(U[:30, 0], Y[:30, 0]), 0, noise_samples=0)
+    assert half_width(alone([[0, 0]], [NAN], state)).max() < 9
+
+
+def test_the_reactive_fit_brings_its_own_noise_in_the_round_in_which_it_takes_over():
+    state = edited(alone(U[:30, 0], Y[:30, 0]), 0, lead=16, reactive_log_noise=5)
+    assert half_width(alone(U[30:31, 0], Y[30:31, 0], state)).min() > 5
