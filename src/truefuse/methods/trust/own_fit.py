@@ -73,7 +73,7 @@ def learn(own: OwnState, reading: Reading, last_y: Value) -> OwnSummary:
     u, y, heard = screened(reading)
     # A row of zeros says nothing of x, but it shows the noise. A y that is zero, as of a machine
     # at rest, or the same as the last, as of a coarse sensor, does not.
-    y = where(reading.heard & (abs(reading.y) < LARGEST) & (u == reading.u).all(), reading.y, y)
+    y = where((abs(reading.y) < LARGEST) & (u == reading.u).all(), reading.y, y)
     first, dim = own.samples.value == 0, u.size
     shows_noise, rate = (y != 0) & (first | (y != last_y)), _noise_rate(own)
     stable, reactive, lasting = (
@@ -209,7 +209,7 @@ def _conclude(
         current & (own.samples.value >= ENOUGH_SAMPLES) & (fit * fit > ESTABLISHED**2 * variances)
     )
     largest = where(established, fit * fit, 0).max()
-    clear = established | (current & (variances < CLEAR**2 * maximum(usual, largest)))
+    clear = current & (variances < CLEAR**2 * maximum(usual, largest))
 
     lasting = own.lasting.factor.value
     lasting_inverse = own.lasting_inverse.set(_inverse_diagonal(lasting), when=due)
