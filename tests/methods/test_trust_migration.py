@@ -33,7 +33,22 @@ def test_version_2_keeps_all_that_it_had_and_is_reviewed_at_the_next_reading():
     node, link = migrated(2)
     assert node.items() >= NODE_2.items() and link.items() >= LINK_2.items()
     assert (node["unreviewed"], link["quick standing"], link["share"]) == ([8], [1], [1])
-    assert node["regularised below"] == node["weak below"] == node["unknown below"] == BELOW
+    assert (node["regularised below"], node["regularised pivots"]) == (BELOW, [4, 1])
+
+
+@pytest.mark.parametrize(("pivot", "projection"), [(1, 0), (0, 1), (1e-30, 1)])
+@pytest.mark.parametrize("name", ["weak", "unknown"])
+def test_only_the_direction_that_the_readings_left_open_is_weak(name, pivot, projection):
+    node, _ = migrated(2, {"pivots": [4, pivot]})
+    lower = np.eye(2) + np.reshape(node[f"{name} below"], (2, 2))
+    inverse, direction = np.linalg.inv(lower), np.array([-1, 2]) / 5**0.5
+    damping = inverse.T * np.divide(node[name], node[f"{name} pivots"]) @ inverse
+    assert damping == pytest.approx(projection * np.outer(direction, direction), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_empty_state_of_version_1_raises_no_warning():
+    assert migrate(NodeState("trust", [1, 2], {}, {}, 1), 3).links == {}
 
 
 def test_a_links_own_fit_is_the_nodes_plus_its_fit_of_the_residuals():

@@ -704,3 +704,13 @@ def test_an_interval_is_finite_before_the_noise_has_a_sample():
 def test_the_reactive_fit_brings_its_own_noise_in_the_round_in_which_it_takes_over():
     state = edited(alone(U[:30, 0], Y[:30, 0]), 0, lead=16, reactive_log_noise=5)
     assert half_width(alone(U[30:31, 0], Y[30:31, 0], state)).min() > 5
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("constant", [0, 1, 273.15])
+def test_a_migrated_state_keeps_what_neighbours_said_of_a_constant_regressor(version, constant):
+    """The readings of u = (1, constant) decide only the sum, which the fit has put in x[0]."""
+    memories = {"fit": [1 + 2 * constant, 0], "below": [0, 0, constant, 0], "pivots": [3, 0]}
+    memories |= {"fits": memories["fit"] * 7, "noise": [1]}
+    old = NodeState("trust", [1.0, 2.0], memories, {}, version)
+    assert run(U[:5], NAN * Y[:5], old).estimate == pytest.approx([1, 2])

@@ -59,12 +59,30 @@ def _with_own_fits(old: NodeState) -> NodeState:
     # So the next reading makes all the rest.
     memories = old.memories | {"unreviewed": [float(review_period(dim))]}
     # It had no prior, and left to its neighbours only what its readings did not show at all.
-    memories["weak"] = memories["unknown"] = [NEGLIGIBLE**2]
-    for name, ridge in ("regularised", 0), ("weak", NEGLIGIBLE**2), ("unknown", NEGLIGIBLE**2):
-        memories[f"{name} below"] = below.tolist()
-        memories[f"{name} pivots"] = (pivots + ridge).tolist()
+    memories["regularised below"], memories["regularised pivots"] = below.tolist(), pivots.tolist()
+    for suffix, values in _level_of_open_directions(below.reshape(dim, dim), pivots).items():
+        memories[f"weak{suffix}"] = memories[f"unknown{suffix}"] = values
     links = {name: link(was) for name, was in old.links.items()}
     return msgspec.structs.replace(old, memories=memories, links=links, version=VERSION)
+
+
+def _level_of_open_directions(below: Floats, pivots: Floats) -> Memories:
+    """A `Level` whose matrix is its size along the open directions, and far larger across them.
+
+    Adding the size to the pivots would not do. For collinear regressors, `prior.deferred` would
+    then be no projection, and would multiply the estimate in each round.
+    """
+    identity, size = np.eye(len(pivots)), NEGLIGIBLE**2
+    lower = np.tril(below, -1) + identity
+    undecided = pivots <= RESOLUTION**2 * (lower**2 @ pivots) + size
+    basis = np.linalg.qr(np.linalg.inv(lower)[undecided].T)[0]
+    along = basis @ basis.T
+    root = np.linalg.qr(along + _FAR_LARGER * (identity - along))[1].T
+    return {
+        "": [size],
+        " below": np.tril(root / root.diagonal(), -1).ravel().tolist(),
+        " pivots": (size * root.diagonal() ** 2).tolist(),
+    }
 
 
 def _with_link_fits(old: NodeState, candidates: int) -> NodeState:
@@ -118,5 +136,6 @@ def _with_link_fits(old: NodeState, candidates: int) -> NodeState:
     return msgspec.structs.replace(old, memories=memories, links=links, version=2)
 
 
+_FAR_LARGER = 1e8  # as a square root; it leaves half of the digits to the open directions
 _KEPT = ("fit", "below", "borrowed")
 _KEPT_OF_LINKS = ("reading doubt", "estimate doubt")
