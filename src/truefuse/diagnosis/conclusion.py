@@ -114,7 +114,7 @@ def _final_spans(group: Inspection, distances: Distances, divided: bool) -> list
         return [span for span in spans if not (span.from_start or span.lasting)]
     # A node that was never sound has that one finding, unless another is surer.
     from_start = {s.node: s for s in sorted(spans, key=lambda s: s.sure) if s.from_start}
-    surer = {s.node for s in spans if s.sure and not s.from_start and s.kind not in FAILURES}
+    surer = {s.node for s in spans if s.sure and s.kind not in FAILURES}
     from_start = {node: span for node, span in from_start.items() if span.sure or node not in surer}
     others = [
         s for s in spans if not s.from_start and (s.kind in FAILURES or s.node not in from_start)

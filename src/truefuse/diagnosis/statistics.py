@@ -65,7 +65,7 @@ def in_blocks(values: NDArray[Any], count: int) -> Floats:
     edges = np.arange(count + 1) * values.shape[-1] // count
     places = edges[:-1, None] + np.arange(-(-values.shape[-1] // count))
     inside = places < edges[1:, None]
-    return np.where(inside, values[..., np.where(inside, places, 0)], np.nan)
+    return np.where(inside, values[..., places], np.nan)
 
 
 def mean_squared_differences(these: Floats, those: Floats) -> tuple[Floats, Floats]:

@@ -317,8 +317,6 @@ def _in_rounds(group: Inspection, change: _Change, edges: Ints, comparison: Comp
     rounds = np.flatnonzero(np.isfinite(comparison.scores[change.node]))
     residuals = group.residuals(change.node, rounds, comparison)
     inside = (rounds >= start) & (rounds < stop)
-    if not inside.any():
-        return Stretch(start, start)
     # It is an offset or a gain: the rows say which, and whether each is nearer to it than to zero.
     votes = np.zeros(len(rounds))
     for form in np.ones(len(rounds)), comparison.expected[change.node, rounds]:

@@ -37,7 +37,7 @@ def find_departures(group: Inspection) -> Iterator[Span]:
         for start, stop in _intervals(series, settings.off * baseline.tail, mild, settings):
             # One spike, or two, must not make an episode sure.
             ranked = np.sort(np.abs(series[start:stop]))[: 1 - settings.episode_rows]
-            sure = min(ranked[-1], quantile(ranked, 0.75)) > baseline.extreme
+            sure = quantile(ranked, 0.75) > baseline.extreme
             yield Span(node, int(rounds[start]), int(rounds[stop - 1]) + 1, sure=bool(sure))
     for span in group.spans:
         if span.lasting and span.rival is None:

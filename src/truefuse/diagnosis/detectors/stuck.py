@@ -70,9 +70,10 @@ def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Int
         own = fleet.predicted[node[:, None], rounds] - value[:, None]
         # Nor does the formula count where the others read that very value, as at a rated power.
         alike = medians(medians(np.abs(seen)).T) < _reach(own) * settings.dead_share
-        told = (_reach(own) > 0) & ~alike
-        moved, level = np.where(told, _reach(own), moved), np.where(told[:, None], own, level)
-        movers = np.where(told & ((movers > 0) | (len(others) == 1)), 1, movers)
+        by_formula = (_reach(own) > 0) & ~alike
+        moved = np.where(by_formula, _reach(own), moved)
+        level = np.where(by_formula[:, None], own, level)
+        movers = np.where(by_formula & ((movers > 0) | (len(others) == 1)), 1, movers)
 
     not_following = moved > settings.movement * (resolution + profile.scatter)
     rare_repeats = (profile.repeats[node] < settings.rare_repeats) & unprecedented

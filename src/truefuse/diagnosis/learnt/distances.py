@@ -40,12 +40,9 @@ class Distances:
         gaps[others, np.arange(len(others))] = np.nan
         self._gaps, self.peers = np.sort(gaps, axis=1), int(baseline.known[others].sum()) - 1
 
-    def _to(self, share: float) -> Floats:
-        return np.asarray(self._gaps[:, min(int((self.peers + 1) * share), max(self.peers - 1, 0))])
-
     @cached_property
     def nearest(self) -> Floats:
-        return self._to(NEAREST_SHARE)
+        return np.asarray(self._gaps[:, int((self.peers + 1) * NEAREST_SHARE)])
 
     @cached_property
     def to_majority(self) -> Floats:

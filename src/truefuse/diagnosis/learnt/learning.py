@@ -173,7 +173,7 @@ def noise_curve(residuals: Floats, level: Floats, least: float) -> tuple[Floats,
     top = quantile(sizes[order[-max(bins.shape[1] // 6, 50) :]]) * MAD_TO_DEVIATION * UPPER_QUARTILE
     if scales[-1]:  # An exact log has no noise to grow.
         growth = scales[-1] / max(quantile(scales), scales[-1] / 2)
-        top = min(top, scales[-1] * max(growth, 1))
+        top = min(top, scales[-1] * growth)
     scales = np.array([scales[0], *scales, max(scales[-1], top)]) / UPPER_QUARTILE
     places = np.array([0.001, *(np.arange(count) + 0.5) / count, 0.999]) * len(order)
     return level[order[places.astype(int)]], scales.clip(max(overall / 4, least), 20 * overall)

@@ -64,5 +64,5 @@ def _learnt(
             ).argmax()
         baseline = baseline.select(np.arange(len(learnt)), joining)
         left = baseline.groups < 0
-        new = [Group(np.flatnonzero(left & (learnt == n)), None) for n in np.unique(learnt[left])]
+        new = [Group(np.flatnonzero(learnt == n), None) for n in np.unique(learnt[left])]
     return [Group(baseline.members(n), part) for n, part in enumerate(baseline.parts)] + new
