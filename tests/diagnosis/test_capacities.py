@@ -1,11 +1,17 @@
 """Machines of several sizes."""
 
+from types import SimpleNamespace as Stub
+
 import numpy as np
 import pytest
 from fleets import DAY, examine, faults, inverters, thermometers, wide
+from small_fleets import AT, PANELS
 
 import truefuse
+from truefuse.diagnosis.fleet import Fleet
+from truefuse.diagnosis.learnt.capacities import capacities, meter_sizes
 from truefuse.diagnosis.online.monitor import Monitor
+from truefuse.diagnosis.thresholds import DEFAULTS
 
 ROOFS = np.array([[1], [0.1], [1.6], [6], [0.5], [2.5]])
 
@@ -84,3 +90,37 @@ def test_meters_of_any_size_are_sound_until_one_stops(seed, in_bursts):
     assert not faults(examine(y, metered=True))
     y[y.mean(axis=1).argmin(), 1400:] = 0
     assert faults(examine(y, metered=True)) == {y.mean(axis=1).argmin(): "dead"}
+
+
+@pytest.mark.parametrize(("sizes", "new"), [([1, 1, 1, 2, 2], 6), ([1] * 5, 1)])
+def test_known_capacities_stand_and_a_new_machine_is_learnt_in_their_unit(sizes, new):
+    given = Stub(known=np.arange(5) < 4, capacity=np.array([3, 3, 3, 7, 1]))
+    with np.errstate(all="ignore"):
+        found = capacities(Fleet(np.c_[sizes] * PANELS), given, DEFAULTS)
+    assert found == pytest.approx([3, 3, 3, 7, new], rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("increments", "size"),
+    [(np.where(AT < 60, 1, 3), 2), (10 * (AT == 3), 2.5), (80 * (AT % 40 == 39), 2)],
+    ids=["over the first quarter", "a single increment", "rare increments"],
+)
+def test_the_size_of_a_meter_beside_two_that_count_by_ones(increments, size):
+    fleet = Fleet(np.vstack([increments, np.ones((2, 480))]))
+    assert meter_sizes(fleet, DEFAULTS)[0] == pytest.approx(size)
+
+
+def has_sizes(readings, **more):
+    with np.errstate(all="ignore"):
+        return (capacities(Fleet(readings, **more), None, DEFAULTS) != 1).any()
+
+
+def test_only_dates_show_that_the_nights_were_left_out():
+    machines, day = np.c_[[1, 1, 1, 2, 2]] * PANELS, AT % 48 < 26
+    assert has_sizes(machines[:, day], times=1.0 * AT[day], dated=True)
+    assert not has_sizes(machines[:, day], times=1.0 * AT[day])
+    assert has_sizes(machines, times=np.cumsum(np.where(AT % 5 < 3, 100.0, 1)), dated=True)
+
+
+def test_machines_have_sizes_if_no_majority_is_alike_though_none_is_far_larger():
+    assert has_sizes(np.c_[[1.15, 1.15, 1, 0.8, 0.6]] * PANELS)

@@ -1,10 +1,27 @@
 """Whose a difference is, and whether it is sure. The spans are given, as if by a detector."""
 
+from dataclasses import replace
+from types import SimpleNamespace as Stub
+
 import numpy as np
 import pytest
+from diagnosis.profiles import plain_profile
 from fleets import examine, thermometers
-from small_fleets import APART, AT, NAN, ROOMS, STILL, add, cases, every, inspected, noise, put
+from small_fleets import (
+    APART,
+    AT,
+    NAN,
+    ROOMS,
+    STILL,
+    add,
+    cases,
+    every,
+    inspected,
+    noise,
+    put,
+)
 
+from truefuse.diagnosis import certainty
 from truefuse.diagnosis.certainty import attributed, graded
 from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.learnt.distances import Distances
@@ -179,3 +196,54 @@ def test_which_of_two_is_wrong(readings, more, wanted):
     group = inspected(readings, **{name: more[name] for name in more.keys() - {"found"}})
     spans = attributed(group, more.get("found", [OTHER]))
     assert [(span.node, span.start, span.rival) for span in spans] == wanted
+
+
+def test_two_findings_of_one_node_are_both_attributed():
+    spans = [LATE, LATE._replace(start=310)]
+    assert {span.start for span in attributed(inspected(STEP[:2]), spans)} == {300, 310}
+
+
+def test_a_peer_that_clips_is_still_a_peer():
+    first = np.c_[[True, False]] & (AT >= 0)
+    group = Stub(fleet=Stub(predicted=None), usable=first, wrong=first, clipped=~first)
+    assert certainty._only_peer(group, LATE) == 1
+
+
+@pytest.mark.parametrize(("resolution", "high", "move"), [(0.1, 30, 10), (0, 1e8, 10)])
+def test_a_node_that_never_moved_before_is_measured_in_its_least_step(resolution, high, move):
+    group = inspected(1.0 * (AT[None] >= 300))
+    group.profile = plain_profile(1, resolution=resolution, high=high, rest=-1)
+    assert certainty._relative_move(group, 0, LATE) == pytest.approx(move)
+
+
+def test_a_node_that_is_far_from_its_nearest_is_sure_though_its_residuals_are_small():
+    distances = Stub(nearest=[5], noise=0.1, in_one_place=[True])
+    assert certainty._graded_from_start(inspected(STILL), WHOLE, Stub(size=0.1), distances).sure
+
+
+def test_a_drift_counts_for_no_more_than_a_jump_of_its_size():
+    assert grade(add(12, 400, into=ALONE), Span(0, 400, 480, "drift")) is None
+
+
+def test_a_change_just_beyond_a_wide_allowance_is_not_sure_by_its_size():
+    distances = Stub(allowance=lambda past: [5], usual=0.1, noise=0.01)
+    span, seen = LATE._replace(sure=False, lasting=True), Stub(size=6, duration=np.inf)
+    assert not certainty._graded_change(inspected(ROOMS), span, seen, distances).sure
+
+
+@pytest.mark.parametrize(("onset", "start", "sudden"), [(9, 9, True), (5, 9, False), (0, 2, False)])
+def test_a_change_is_sudden_against_the_four_rows_before_it(onset, start, sudden):
+    group = Stub(settings=DEFAULTS, usable=[AT >= 0], comparison=None)
+    group.residuals = lambda node, rounds, comparison: 1.0 * (rounds >= onset)
+    assert certainty._is_sudden(group, LATE._replace(start=start), size=1) == sudden
+
+
+def test_a_node_that_a_baseline_lacks_has_only_its_own_rows_as_its_past():
+    given = replace(examine(ROOMS, **every(60)).baseline.parts[0], known=np.arange(5) > 0)
+    group = inspected(ROOMS, given=given, **every(60))
+    assert [certainty._past(group, LATE._replace(start=n))[1] for n in (5, 101)] == [0, 6000]
+
+
+def test_a_gross_jump_exceeds_the_whole_range_that_a_node_had():
+    group = inspected(put(42, 0))
+    assert certainty._beyond(group, 0, AT, np.array([0, 10, 11, 21])) == 1

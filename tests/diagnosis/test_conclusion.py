@@ -1,6 +1,7 @@
 """From spans to episodes, flags and verdicts. The spans are given, as if by a detector."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from small_fleets import (
     put,
 )
 
+from truefuse.diagnosis.conclusion import _expected, _final_spans, _measures, _reasons_for_unknown
 from truefuse.diagnosis.detectors.tolerance import beyond_tolerance, find_out_of_tolerance, held_to
 from truefuse.diagnosis.episodes import episodes_of, shortfall
 from truefuse.diagnosis.findings import Span
@@ -454,3 +456,133 @@ def test_the_rounds_of_a_stuck_machine_are_those_of_the_day_and_of_its_own_readi
 def test_a_shortfall_is_of_the_rounds_that_count():
     expected = np.where(AT < 100, 9 * ROOMS[0], ROOMS[0])
     assert shortfall(inspected(ROOMS), 0, expected, AT >= 100) == 0
+
+
+@pytest.mark.parametrize("sure", [True, False])
+def test_a_later_finding_that_is_no_surer_gives_way_to_one_from_the_start(sure):
+    spans = [s._replace(sure=sure, out_of_tolerance=True) for s in (WHOLE, LATE)]
+    assert _final_spans(inspected(ROOMS, spans), None, divided=False) == spans[:1]
+
+
+@pytest.mark.parametrize(("sure", "while_failed"), [(True, 0), (False, 3)])
+def test_only_a_suspect_keeps_its_own_offset_while_it_has_failed(sure, while_failed):
+    group = inspected(add(3), [Span(0, 400, 480, "stuck")])
+    offsets = _expected(group, [WHOLE._replace(sure=sure)])[0] - ROOMS[0]
+    assert np.median(offsets[:400]) == pytest.approx(0, abs=0.3)
+    assert np.median(offsets[400:]) == pytest.approx(while_failed, abs=0.3)
+
+
+def test_under_a_tolerance_each_of_two_is_expected_to_read_as_the_other():
+    assert (_expected(inspected(add(3)[:2], owner=WITHIN_ONE), [WHOLE])[0] == ROOMS[1]).all()
+
+
+def test_a_missing_reading_within_a_failure_is_not_flagged():
+    found = concluded(put(NAN, 120, 122, into=put(None, 100, 200)))
+    assert found.flagged[0, 119:121].tolist() == found.wrong[0, 119:121].tolist() == [True, False]
+
+
+def test_a_missing_reading_has_an_expected_value():
+    assert _expected(inspected(put(NAN, 9, 10)), [])[0, 9] == pytest.approx(ROOMS[0, 9], abs=0.5)
+
+
+def test_a_spike_far_beyond_the_tolerance_is_flagged():
+    assert concluded(add(9, 100, 101), owner=WITHIN_ONE).flagged[0, 100]
+
+
+def test_a_node_alone_has_no_surely_wrong_readings_even_when_it_is_faulty():
+    found = concluded(add(40, 300)[:1], Span(0, 300, 480))
+    assert found.verdicts[0].verdict == "faulty" and not found.wrong.any()
+
+
+def test_a_shortfall_leaves_out_missing_rows_and_those_with_impossible_inputs():
+    readings = put(NAN, 300, 301, into=put(ROOMS[0, 240:] / 2, 240))
+    found = concluded(readings, baseline=BASELINE, impossible=marked(AT[:240]))
+    assert found.verdicts[0].shortfall == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_node_with_no_readings_is_not_in_the_baseline():
+    assert not concluded(put(NAN, 0)).baseline.parts[0].known[0]
+
+
+def test_a_level_that_the_owner_has_just_accepted_excuses_no_later_change():
+    readings, step = add(-15, 300, into=add(-10, into=APART)), Span(0, 300, 480)
+    assert not concluded(readings, step).episodes
+    assert concluded(readings, step, owner=Owner(renewals={0: Renewal(0, 7)})).episodes
+
+
+@pytest.mark.parametrize(
+    ("apart", "wander", "reason"), [(1, 0, "no majority"), (0.3, 0, ""), (1, 0.4, "")]
+)
+def test_two_have_no_majority_if_they_differ_steadily_and_beyond_the_noise(apart, wander, reason):
+    group = inspected(STILL[:2])
+    group.baseline = SimpleNamespace(spread=0.1, usual_noise=0.1)
+    distances = SimpleNamespace(peers=1, nearest=np.full(2, apart), wander=np.full(2, wander))
+    assert _reasons_for_unknown(group, np.full(2, 480), distances, False) == [reason] * 2
+
+
+@pytest.mark.parametrize(("metered", "reason"), [(False, "other size"), (True, "")])
+def test_a_meter_may_be_of_any_size(metered, reason):
+    group = inspected(ROOMS, metered=metered)
+    group.capacity = np.array([2, 1, 1, 1, 1])
+    assert (
+        _reasons_for_unknown(group, np.full(5, 480), SimpleNamespace(peers=4), False)[0] == reason
+    )
+
+
+def test_failed_readings_count_neither_in_the_usual_residual_nor_in_the_score():
+    readings = put(99, 100)
+    group = inspected(readings, [Span(0, 100, 480, "stuck")])
+    first, *_ = _measures(group, ROOMS + 0.1, flagged=marked([]))
+    assert (first["usual_residual"], first["score"]) == pytest.approx((0.1, 1))
+
+
+def test_the_size_of_a_gain_is_a_share_whatever_the_capacity():
+    group = inspected(put(0.7 * ROOMS[0], 0))
+    group.capacity = np.full(5, 2)
+    (found,) = episodes_of(group, [Span(0, 0, 480)], ROOMS)
+    assert found.fault[:2] == ("gain", pytest.approx(-0.3))
+
+
+def test_an_episode_of_wrong_values_has_no_failed_rows():
+    group = inspected(add(3), [Span(0, 100, 150, "stuck")])
+    assert episodes_of(group, [Span(0, 100, 200)], ROOMS)[0].rounds[0] == 150
+
+
+def test_a_failure_keeps_its_rows_beside_impossible_inputs():
+    (found,) = episodes(ROOMS, [Span(0, 100, 110, "stuck")], impossible=marked([7]))
+    assert len(found.rounds) == 10
+
+
+def test_a_short_drift_has_a_size_and_rows_with_no_expected_value_have_a_kind():
+    assert episodes(add(3), [Span(0, 0, 5, "drift")])[0].fault.size == pytest.approx(3)
+    assert episodes_of(inspected(ROOMS), [Span(0, 0, 9)], NAN * ROOMS)[0].fault.kind == "noisy"
+
+
+def test_under_a_steady_signal_severity_still_grows_to_twelve_deviations():
+    group = inspected(add(9, 400, into=STILL), [Span(0, 400, 480)])
+    group.profile = replace(group.profile, span=0)
+    assert episodes_of(group, group.spans, STILL)[0].severity == pytest.approx(
+        80 * DEFAULTS.largest
+    )
+
+
+def test_a_few_rows_after_a_baseline_are_an_outage_only_in_a_log():
+    readings = put(NAN, 5, None, ALL)
+    assert concluded(readings, baseline=BASELINE).outages
+    assert not concluded(readings).outages
+    assert not concluded(readings, baseline=BASELINE, kept=AT).outages
+
+
+def test_rounds_that_only_a_wrong_clock_has_made_are_no_silence_of_the_others():
+    assert not concluded(put(NAN, 450, None, OTHERS, put(NAN, 0, 30))).episodes
+
+
+def test_an_offset_is_in_the_machines_own_units():
+    group = inspected(add(3))
+    group.capacity = np.full(5, 2)
+    assert episodes_of(group, [Span(0, 0, 480)], ROOMS)[0].fault[:2] == ("offset", pytest.approx(6))
+
+
+def test_the_noise_of_an_angle_does_not_grow_with_it():
+    group = inspected(put(320, 400, into=ROOMS + 280), [Span(0, 400, 480)], angle=True)
+    assert episodes_of(group, group.spans, ROOMS + 280)[0].fault.kind == "stuck"

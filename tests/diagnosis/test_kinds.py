@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from truefuse.diagnosis.kinds import describe
+from truefuse.diagnosis.kinds import _shift, describe
 from truefuse.diagnosis.thresholds import DEFAULTS
 
 AT = np.arange(200)
@@ -55,3 +55,15 @@ def test_an_angle_has_neither_a_zero_nor_a_gain():
     assert described(SIGNAL, 1.2 * SIGNAL, angle=True).kind == "offset"
     assert described(STILL - 30, STILL, angle=True).expected == pytest.approx(350, abs=0.1)
     assert described(STILL - 30, STILL).expected == pytest.approx(-10, abs=0.1)
+
+
+def test_a_misfit_takes_each_row_as_shifted_or_sound_and_bounds_a_spike():
+    residuals, ones = np.array([5.0, 5, 5, 0, 0, -1000]), np.ones(6)
+    assert _shift(residuals, ones, ones, np.arange(3), DEFAULTS) == (5, 0.5, DEFAULTS.largest)
+
+
+def test_a_gain_is_measured_only_where_something_is_expected():
+    expected, ones = np.array([10, 10, 10, 1, 1, 1]), np.ones(6)
+    residuals = expected * np.array([0.5, 0.5, 0, 0.5, 0.5, 0.5])
+    assert _shift(residuals, expected, ones, np.arange(2), DEFAULTS).share == pytest.approx(2 / 3)
+    assert _shift(residuals, 0 * expected, ones, np.arange(2), DEFAULTS) == (0, 0, np.inf)

@@ -387,7 +387,7 @@ def test_the_noise_at_the_lowest_and_the_highest_level(deviation, lowest, highes
     assert noise[[0, -1]] == pytest.approx([lowest, highest], rel=0.2)
 
 
-@pytest.mark.filterwarnings("error")
+@np.errstate(all="raise")
 def test_an_exact_log_has_the_least_noise_and_gives_no_warning():
     for level in LEVEL, 0 * LEVEL:
         assert set(noise_curve(0 * WHITE, level, 0.5)[1]) == {0.5}

@@ -7,7 +7,7 @@ from truefuse.diagnosis.detectors.limits import with_excursions
 from truefuse.diagnosis.detectors.routine import stand_out
 from truefuse.diagnosis.findings import OUT_OF_RANGE, Episode, Fault, NodeVerdict
 from truefuse.diagnosis.thresholds import DEFAULTS
-from truefuse.diagnosis.verdicts import judge, passing_silence
+from truefuse.diagnosis.verdicts import _series_up_to, judge, passing_silence
 
 ROUNDS = 1000
 OK = "ok", "", None
@@ -129,3 +129,20 @@ def test_which_runs_stand_out_from_a_groups_routine(runs, failures):
 
 def test_one_fault_may_go_by_several_kinds_of_wrong_values():
     assert judged([episode(800, 900, "gain"), episode(900)]).since == 800
+
+
+def test_a_breach_that_goes_on_is_ongoing_and_without_one_a_verdict_stands():
+    sound = NodeVerdict("ok", "", rows=900)
+    assert with_excursions(sound, [episode(900, kind=OUT_OF_RANGE)]).reason == "ongoing"
+    assert with_excursions(sound, []) is sound
+
+
+def test_a_routine_that_three_of_five_nodes_have_is_none():
+    nodes, lengths = np.repeat([0, 1, 2], 3), np.full(9, 5)
+    assert stand_out(nodes, lengths, np.ones(5, dtype=bool), DEFAULTS).all()
+
+
+def test_the_series_of_a_fault_ends_with_the_episode_that_is_asked_for():
+    early, last = episode(0, 10), episode(20, 30)
+    series = _series_up_to(last, [early, last, episode(900, 910)], np.arange(ROUNDS), DEFAULTS)
+    assert [e.rounds[0] for e in series] == [0, 20]
