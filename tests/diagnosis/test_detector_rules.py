@@ -22,6 +22,7 @@ from truefuse.diagnosis.detectors.clocks import clock_errors
 from truefuse.diagnosis.detectors.dead import find_dead
 from truefuse.diagnosis.detectors.impossible import find_impossible
 from truefuse.diagnosis.detectors.inspection import Inspection
+from truefuse.diagnosis.detectors.noisy import find_noisy
 from truefuse.diagnosis.detectors.outages import find_outages
 from truefuse.diagnosis.detectors.silent import find_silent
 from truefuse.diagnosis.detectors.stuck import find_frozen, find_stuck
@@ -314,3 +315,11 @@ def test_a_log_in_which_nodes_report_in_turns_is_sampled_in_more_rounds():
 def test_under_a_formula_a_fleet_is_at_rest_if_it_or_all_its_readings_say_so():
     assert not inspected(put(0, DAY, 2 * DAY, ALL, PANELS), predicted=PANELS).active[DAY + 12]
     assert not inspected(put(50, 30, 31, into=PANELS), predicted=PANELS).active[30]
+
+
+def test_noise_is_found_after_a_stuck_start():
+    rng = np.random.default_rng(3)
+    readings = 20 + np.sin(np.arange(480) / 20) + 0.05 * rng.normal(size=(6, 480))
+    readings[0] += rng.normal(size=480)
+    readings[0, :300] = 50
+    assert [span[0] for span in found(find_noisy, readings, after=[find_stuck])] == [0]

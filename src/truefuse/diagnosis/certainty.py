@@ -168,7 +168,9 @@ def _past(group: Inspection, span: Span) -> tuple[Floats, np.float64]:
     before = group.sample[group.sample < span.start]
     before = before[group.usable[span.node, before]]
     if len(before) < group.settings.least_rows:
-        return np.full(len(RANGES), np.nan), np.float64(group.baseline.duration * (not span.start))
+        return np.full(len(RANGES), np.nan), np.float64(
+            0 if span.start else group.baseline.duration
+        )
     ranges = quantiles(group.fleet.readings[span.node, before], RANGES)
     return ranges, np.float64(group.fleet.duration(before))
 

@@ -47,6 +47,7 @@ def find_noisy(group: Inspection) -> Iterator[Span]:
             from_start = not group.installed[node] and np.isfinite(ratios[node, :first]).sum() < 2
             # A fridge jitters too, but far from the rooms.
             rows = (group.sample >= edges[first]) & (group.sample < edges[last])
+            rows &= np.isfinite(deviations[node])
             readings = group.fleet.readings[node, group.sample[rows]]
             away = quantile(group.fleet.less(readings, group.sampled.agreed.typical[node, rows]))
             elsewhere = abs(away) > settings.sure_distance * np.nanmean(own)
