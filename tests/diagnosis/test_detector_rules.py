@@ -322,4 +322,4 @@ def test_noise_is_found_after_a_stuck_start():
     readings = 20 + np.sin(np.arange(480) / 20) + 0.05 * rng.normal(size=(6, 480))
     readings[0] += rng.normal(size=480)
     readings[0, :300] = 50
-    assert [span[0] for span in found(find_noisy, readings, after=[find_stuck])] == [0]
+    assert [span[0] for span in found(find_noisy, readings, [Span(0, 0, 300, "stuck")])] == [0]
