@@ -32,7 +32,8 @@ WIND = Path(__file__).resolve().parents[2] / "shared" / "data" / "wind" / "scada
 
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        return [against_rlm(), *_from_files(Path(folder)), *_wind(Path(folder)), _many_nodes()]
+        # Files go first, as Linux counts this process's peak memory in that of its later children.
+        return [*_from_files(Path(folder)), *_wind(Path(folder)), _many_nodes(), against_rlm()]
 
 
 def simulated_log(rows: int, nodes: int, first_round: int = 0) -> pd.DataFrame:
