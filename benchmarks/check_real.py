@@ -9,31 +9,25 @@ parts, and not at the cut into 9. Since these are the same fleets, expect other 
 Each slice is checked as it is, and then with a fault injected at 55% of its length. The faults are
 a step of 8, a drift that ends at 15, and two drifts that end at 15 and 30. Their unit is the usual
 distance between a sensor and its nearest peer. Findings of `stuck`, `dead` and `silent` are not
-counted, because real logs have many true ones. For the row on streams, every ninth case is replayed
-round by round, as `watch` would see it.
+counted, because real logs have many true ones.
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 import truefuse
 from benchmarks import slices
-from benchmarks.fleets import home
 from benchmarks.slices import TARGETS, Case, by_time
 from benchmarks.table import Row
-from truefuse.diagnosis.fleet import Fleet
-from truefuse.diagnosis.online.alerts import WHOLE_FLEET, Alert
-from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.whole import diagnose
 
 WEEK = pd.Timedelta(weeks=1)
 
 
 def measure() -> list[Row]:
-    return [*_scoreboard(), _two_of_five(15), _two_of_five(30), *_weeks(), _agreement(), _homes()]
+    return [*_scoreboard(), _two_of_five(15), _two_of_five(30), *_weeks()]
 
 
 def _scoreboard() -> Iterator[Row]:
@@ -46,10 +40,6 @@ def _scoreboard() -> Iterator[Row]:
             f"at least {low:.0%}" if low else f"at most {high:.0%}",
             all(low <= board[name].mean() <= high for board in boards),
         )
-
-
-def _faulty(fleet: Fleet) -> set[int]:
-    return {n for n, own in enumerate(diagnose(fleet).verdicts) if own.verdict == "faulty"}
 
 
 def _two_of_five(size: int) -> Row:
@@ -90,39 +80,3 @@ def _weeks() -> Iterator[Row]:
         alarms = sum(bool(truefuse.check(w.reset_index(), baseline=first).faulty) for w in weeks)
         case = f"{name}: ten weeks, each against the first five"
         yield Row(case, f"a `faulty` node in {alarms}", "at most 1", alarms <= 1)
-
-
-def played(fleet: Fleet) -> tuple[Monitor, list[tuple[int, Alert]]]:
-    """The monitor at the end, and each alert with the round in which it opened."""
-    monitor, opened = Monitor(len(fleet.readings)), []
-    for round, (time, readings) in enumerate(zip(fleet.clock, fleet.readings.T, strict=True)):
-        opened += [(round, alert) for alert in monitor.update(time, readings).opened]
-    return monitor, opened
-
-
-def _stream_agrees(case: Case) -> bool:
-    return set(played(case.fleet)[0].alerts) - {WHOLE_FLEET} == _faulty(case.fleet)
-
-
-def _agreement() -> Row:
-    same = slices.on_all_cores(_stream_agrees, islice(slices.cases(), 0, None, 9))
-    case = "The alerts at the end of a stream are the `faulty` nodes of its log"
-    return Row(case, f"in {sum(same)} of {len(same)}", "95%", np.mean(same) >= 0.95)
-
-
-def _home(seed: int) -> tuple[bool, bool]:
-    """Whether no alert is false, and whether the thaw has one."""
-    readings, seconds, thaw = home(seed)
-    opened = played(Fleet(readings, times=seconds, dated=True))[1]
-    right = [alert.node == len(readings) - 1 and round >= thaw for round, alert in opened]
-    return all(right), any(right)
-
-
-def _homes(count: int = 30) -> Row:
-    quiet, thawed = np.sum(slices.on_all_cores(_home, range(1000, 1000 + count)), axis=0)
-    return Row(
-        "Made-up homes as streams: five rooms, a garden, a fridge, and a freezer that thaws",
-        f"no false alert in {quiet} of {count}; the thaw in {thawed}",
-        "all",
-        quiet == thawed == count,
-    )

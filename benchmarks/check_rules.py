@@ -15,7 +15,7 @@ from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import DETECTORS, diagnose
 
 WITHOUT = {
-    "what a place could explain": {"place": 0},
+    "what a place could explain": {"place": 1e-9},
     "comparing with several nodes, not the median one": {"several": 1e9},
     "heavy tails": {"tail_decades": 0},
     "the averaging of long windows": {"least_averaged": 1},
