@@ -1,7 +1,7 @@
 """Alerts on real fleets and made-up homes.
 
-Every ninth case of [the real fleets](#false-alarms-and-detections-on-real-fleets), cut into 6 parts,
-is replayed round by round, as `watch` would see it. The homes are simulated.
+Every ninth case of [the real fleets](#false-alarms-and-detections-on-real-fleets), cut into 6
+parts, is replayed round by round, as `watch` would see it. The homes are simulated.
 """
 
 from itertools import islice
