@@ -63,6 +63,16 @@ class Factor(NamedTuple):
     """A covariance R = L D Lᵀ, with L = I + `below` and D = diag(`pivots`).
 
     R itself is never formed: a regressor such as a Unix time would lose all its digits there.
+    A factor starts from zeros, and needs no prior. This adapt step is recursive least squares on
+    a neighbourhood's readings:
+
+        u, _, error, heard = node.readings
+        dim = len(node.x)
+        below, pivots = node.remember("below", (dim, dim)), node.remember("pivots", (dim,))
+        factor, step = Factor(below.value, 0.99 * pivots.value).absorb(u, error, heard)
+        below.set(factor.below)
+        pivots.set(factor.pivots)
+        return node.x + step
     """
 
     below: Value

@@ -18,19 +18,29 @@ from truefuse.methods.checks import number
 
 @dataclass(frozen=True, eq=False)
 class AttackerKnowledge:
-    """What every liar knows in a round."""
+    """What every liar knows in a round.
 
-    truth: Value  # x°
-    direction: Value  # d, a unit vector that the liars share
-    round: Value  # from 0
-    lying: Value  # whether this lie is told in this round
+    Attributes:
+        truth: x°.
+        direction: d, a unit vector that the liars share.
+        round: Counted from 0.
+        lying: Whether this lie is told in this round.
+        draws: Random numbers, from `.normal(purpose, count)` and `.uniform(purpose, count)`.
+            `purpose` is any name. Within a round, the same name gives the same numbers.
+        remember: `remember(name, shape=())` gives a `Memory`, which starts at zero.
+    """
+
+    truth: Value
+    direction: Value
+    round: Value
+    lying: Value
     draws: Draws
-    remember: Callable[..., Memory]  # (name, shape=()): a value that lasts, and starts at zero
+    remember: Callable[..., Memory]
 
 
 @dataclass(frozen=True, eq=False)
 class LyingSensor(AttackerKnowledge):
-    """A captured node or link, with the reading that it would have passed on."""
+    """A captured node or link, with the reading `u`, `y` that it would have passed on."""
 
     u: Value
     y: Value
@@ -38,17 +48,27 @@ class LyingSensor(AttackerKnowledge):
 
 @dataclass(frozen=True, eq=False)
 class Victim(AttackerKnowledge):
-    """A node v that hears liars. `sent`, `honest`, `lying` and the draws are for each link."""
+    """A node v that hears liars. `lying`, the draws and the memories have a value for each link.
 
-    x: Value  # x_v, from before this round
-    phi: Value  # φ_v
-    sent: Value  # the φ_j that would have arrived
-    honest: Value  # the links that never forge, v's own included
+    Attributes:
+        x: x_v, from before this round.
+        phi: φ_v.
+        sent: For each link, the φ_j that would have arrived.
+        honest: For each link, whether it never forges. v's link to itself is one such.
+    """
+
+    x: Value
+    phi: Value
+    sent: Value
+    honest: Value
 
 
 @dataclass(frozen=True)
 class Attack:
-    """A false `reading` (u, y), a forged `estimate`, or both."""
+    """A false reading, a forged estimate, or both.
+
+    `reading` takes a `LyingSensor` and returns (u, y). `estimate` takes a `Victim` and returns φ.
+    """
 
     reading: Callable[[LyingSensor], tuple[Operand, Operand]] | None = None
     estimate: Callable[[Victim], Operand] | None = None

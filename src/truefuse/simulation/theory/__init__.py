@@ -4,6 +4,16 @@ A graph is a NetworkX graph on nodes 0 to V−1. A variance, a step or a probabi
 or one for each node. Errors are mean squares, not decibels. `shift` and `probability` describe an
 `inject` attack: with its probability, a node's reading fits x° + shift in place of x°.
 `link_noise` is the variance added to each entry of an estimate on its way to a neighbour.
+
+Let μ be the step, M the dimension, and `A[j, v]` the weight that node v gives node j. For each
+node, σu² and σn² are the variances of the regressor and the noise, and `r = μ σu²`. Define
+`T[v, l] = E[(x_v − x°)ᵀ(x_l − x°)]`, so that node v's MSD is `T[v, v]`. With `∘` for the
+element-wise product, one round without attack is
+
+    T ← Aᵀ [ ((1 − r)(1 − r)ᵀ + (M + 1) diag(r²)) ∘ T  +  M μ diag(r σn²) ] A
+
+This needs no small-step approximation. Under `inject` with shift h and probability p, the mean
+error m follows `m ← Aᵀ[(1 − r) m + r p h]`. Its fixed point is the bias.
 """
 
 from dataclasses import replace
