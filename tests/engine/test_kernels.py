@@ -95,14 +95,15 @@ def test_a_link_s_old_value_lasts_until_its_last_read():
 
 @pytest.mark.parametrize("lanes", [1, 4, 8])
 def test_sorting_with_every_number_of_links(lanes):
-    topology = Topology.from_edges(22, [(a, b) for a in range(22) for b in range(21 - a)])
+    topology = Topology.from_edges(80, [(a, b) for a in range(80) for b in range(79 - a)])
     link, out = Table("link", (2,)), Table("link", (2,))
     stage = [Write(out, maths.ascending(link.here(), maths.position() >= 0))]
     machine = Machine(Program(topology, [stage], lanes))
-    machine[link][:] = np.random.default_rng(0).integers(9, size=machine[link].shape)
+    machine[link][:] = np.random.default_rng(0).integers(40, size=machine[link].shape)
+    machine[link][::7] = np.inf
     machine.run(0, 1)
     each = np.split(machine[link], topology.starts[1:-1])
-    assert set(map(len, each)) >= set(range(1, 20))
+    assert set(map(len, each)) >= set(range(1, 78))
     np.testing.assert_array_equal(machine[out], np.concatenate([np.sort(v, 0) for v in each]))
 
 

@@ -14,7 +14,7 @@ from truefuse.engine.native.cache import load_rounds, load_sorter, load_stage
 from truefuse.engine.native.kernel import Context
 from truefuse.engine.native.plan import Plan
 from truefuse.engine.native.rounds import COUNTERS
-from truefuse.engine.native.sorting import networks
+from truefuse.engine.native.sorting import networks, padded
 from truefuse.engine.tables import Stage, Table
 from truefuse.engine.topology import Topology
 from truefuse.maths import Op
@@ -43,7 +43,7 @@ class Program:
         self.sorter = load_sorter(lanes).address if sorts else 0
         self.scratch = (  # numbers for each thread: for one node, and for its links
             max(kernel.node_scratch for kernel in self.kernels) * lanes,
-            max(kernel.link_scratch for kernel in self.kernels) * lanes * int(sizes.max()),
+            max(kernel.link_scratch for kernel in self.kernels) * lanes * int(padded(sizes.max())),
         )
 
     def shape_of(self, table: Table) -> tuple[int, ...]:
