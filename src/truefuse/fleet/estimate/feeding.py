@@ -31,7 +31,8 @@ class Feeder:
         self._log, self._scaling, self._unit_free = log, scaling, unit_free
         self.slot = _slots(log, nodes, in_order)
         self.rows = np.full((int(self.slot.max()) + 1, nodes), -1, dtype=np.int32)
-        self.rows[self.slot, log.node] = np.arange(len(log.y), dtype=np.int32)
+        cells = self.slot * np.int64(nodes) + log.node
+        self.rows.ravel()[cells] = np.arange(len(log.y), dtype=np.int32)
         outlying = log.outlying.rows
         residuals = np.abs(log.y[outlying] - log.u[outlying] @ scaling.origin) / scaling.scale
         withheld = outlying[residuals > IMPOSSIBLE]

@@ -12,6 +12,7 @@ import pandas as pd
 from truefuse.common.arrays import Floats, Ints
 from truefuse.common.days import DAY, DAY_NUMBER_OF_1970, DAY_NUMBERS, PACKED_DATES
 from truefuse.common.errors import TruefuseError
+from truefuse.common.order_statistics import sample_rows
 from truefuse.readings.tables import dates, zones
 from truefuse.readings.tables.cells import Cells, Form
 
@@ -112,17 +113,16 @@ def settle_numbers(cells: Cells, name: str, expect_dates: bool) -> str | None:
 
     Returns their format if so, as `read_numbers_as` takes it.
     """
-    is_number = cells.forms < Form.ELAPSED
-    if not is_number.any() or cells.is_dated:
+    if not len(numbers := _plain_numbers(cells)):
         return None
-    numbers = cells.values if is_number.all() else cells.values[is_number]
-    typical = abs(float(np.median(numbers[:: len(numbers) // 1000 + 1])))
+    typical = abs(_typical(numbers))
     form = DAYS if DAY_NUMBERS[0] <= typical < DAY_NUMBERS[1] else None
     if form is None and typical < 1e14:
         form = PACKED_DATES.get(len(str(int(typical))))
     if form is None:
         return None
-    distinct = pd.unique(numbers)
+    # In a long table a time repeats for each node, and comparing is quicker than hashing.
+    distinct = pd.unique(numbers[np.append(True, numbers[1:] != numbers[:-1])])
     if form == DAYS:
         are_dates = _are_day_numbers(distinct, name, expect_dates)
     else:
@@ -130,6 +130,16 @@ def settle_numbers(cells: Cells, name: str, expect_dates: bool) -> str | None:
     if are_dates:
         read_numbers_as(cells, form)
     return form if are_dates else None
+
+
+def _plain_numbers(cells: Cells) -> Floats:
+    """Those of a column of dates do not count."""
+    is_number = cells.forms < Form.ELAPSED
+    return cells.values if is_number.all() else cells.values[is_number & (not cells.is_dated)]
+
+
+def _typical(numbers: Floats) -> float:
+    return float(np.median(numbers[sample_rows(len(numbers), 1000)]))
 
 
 def read_numbers_as(cells: Cells, form: str) -> None:
@@ -158,10 +168,9 @@ def unix_scale(times: Any) -> Any:
 
 def unix_ticks(cells: Cells) -> float | None:
     """The ticks in a second, if the cells are numbers that are Unix times from 1989 to 2096."""
-    is_number = cells.forms < Form.ELAPSED
-    if not is_number.any() or cells.is_dated:
+    if not len(numbers := _plain_numbers(cells)):
         return None
-    typical = np.median(cells.values[is_number])
+    typical = _typical(numbers)
     ticks = float(unix_scale(typical))
     return ticks if _UNIX_SECONDS[0] < typical / ticks < _UNIX_SECONDS[1] else None
 
