@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import shutil
 import subprocess
@@ -20,6 +21,11 @@ def pytest_sessionstart(session):
     """Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the source."""
     if not hasattr(session.config, "workerinput"):
         compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+
+
+def pytest_collection_finish():
+    """The garbage collector would otherwise walk every test and module again and again."""
+    gc.freeze()
 
 
 def fail_if_skipped(report, config):

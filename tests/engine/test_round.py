@@ -89,6 +89,7 @@ def test_shared_readings_parts_and_fields_follow_their_equations():
     np.testing.assert_allclose(through_nodes(U, Y, GRAPH, choosy)[0], expected, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [
@@ -224,7 +225,7 @@ def with_steps(adapt=LMS, share=None):
         (lambda: with_steps(lambda n: Message(n.x, bits=0)), "bits must be"),
         (lambda: with_steps(lambda n: None), "returned None"),
         (lambda: truefuse.Node(0, [1], 3, choosy).adapt({0: (U[0, 0], 1)}), "call share before"),
-        (lambda: truefuse.Node(0, [1], 3, start=[1, 2]), r"start has shape \(2,\)"),
+        (lambda: truefuse.Node(0, [1], 3, "dlms", start=[1, 2]), r"start has shape \(2,\)"),
         (lambda: truefuse.Node(0, [1], 1, start=[np.nan]), "finite"),
         (lambda: truefuse.Node(0, [1], 1, seed=-1), "seed must be"),
     ],

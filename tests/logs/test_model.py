@@ -60,6 +60,7 @@ def test_a_row_is_predicted_alike_alone_and_among_others():
         assert model.predict(rows).predicted.equals(together[rows.index])
 
 
+@pytest.mark.slow
 def test_a_row_without_a_prediction_is_flagged_and_the_rest_go_on():
     log = make_log().assign(z=lambda d: np.where(d.index == 3, 0, np.exp(d.b)))
     result = fit(log, "y ~ bs(a, df=4) + center(log(z))")
@@ -68,6 +69,7 @@ def test_a_row_without_a_prediction_is_flagged_and_the_rest_go_on():
     assert list(result.predict(new).flag) == ["ok", "out of range", "out of range", "missing input"]
 
 
+@pytest.mark.slow
 def test_a_value_outside_the_listed_levels_is_not_taken_for_the_first():
     log = make_log().assign(g=lambda d: d.t % 3)
     result = fit(log, "y ~ a + b + C(g, levels=[0, 1])")

@@ -122,6 +122,7 @@ def is_well_conditioned(function, operands, result, rng):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_expressions_equal_numpy_or_are_refused(seed):
     rng, contents, results = np.random.default_rng(seed), {}, []

@@ -68,6 +68,7 @@ def test_each_combiner(combiner):
     np.testing.assert_allclose(found, transcription.run(u, y, graph, **options), atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["auto", 20])
 def test_nodes_running_trust_equal_replay(memory):
     u, y, graph = world(6, missing=0.1, rounds=150)

@@ -29,6 +29,7 @@ def test_a_short_memory_stays_near_the_oracle(attack, limit):
     assert np.mean([ours.msd_db - oracle.msd_db for ours, oracle in found]) < limit
 
 
+@pytest.mark.slow
 def test_the_default_nears_the_central_bound_and_follows_a_jump():
     attack = {"kind": "inject", "size": 0.3}
     gaps = []

@@ -155,6 +155,7 @@ FOUND_BY_THE_SEARCH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", FOUND_BY_THE_SEARCH)
 def test_what_the_search_has_found_stays_mended(attack):
     assert score(FOUND_BY_THE_SEARCH[attack]).score < 5

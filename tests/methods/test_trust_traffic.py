@@ -83,6 +83,7 @@ def test_liars_are_outvoted_on_a_small_budget(attack):
     assert found.msd.curve_db[-1] < -44
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -97,6 +98,7 @@ def test_a_tenth_of_the_traffic_costs_little(scenario):
     assert tenth.msd_db < full.msd_db + 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("memory", "reached"), [("auto", -25), (20, -15)])
 def test_a_jump_is_followed_on_a_tenth_of_the_traffic(memory, reached):
     method = BOTH[1] | {"memory": memory}
@@ -104,6 +106,7 @@ def test_a_jump_is_followed_on_a_tenth_of_the_traffic(memory, reached):
     assert found.msd.curve_db[-1] < reached
 
 
+@pytest.mark.slow
 def test_nodes_driven_by_hand_do_as_replay_does():
     rng, graph = np.random.default_rng(1), nx.cycle_graph(4)
     u = rng.normal(size=(200, 4, 3))

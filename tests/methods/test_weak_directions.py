@@ -43,6 +43,7 @@ def msd_db(u, y, truth, graph, method, **options):
     return 10 * np.log10(np.mean(np.minimum(abs(errors), 1e9) ** 2) * DIM)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("basis", ["bumps", "splines", "random features", "delay line"])
 def test_trust_is_near_dlms_at_its_best_step(basis):
     for seed, graph in enumerate(GRAPHS):
@@ -51,6 +52,7 @@ def test_trust_is_near_dlms_at_its_best_step(basis):
         assert msd_db(*given, "trust") < best + 6
 
 
+@pytest.mark.slow
 def test_standard_errors_say_which_bumps_a_node_does_not_know():
     u, y, _ = world("bumps")
     stream = Stream(nx.path_graph(NODES), DIM, make_method())
@@ -111,6 +113,7 @@ def raw_units(kind, rng, shape=(600, 7)):
     return rng.normal(size=(*shape, 3)) * [1e-3, 1, 1e3], [100, 0.1, 1e-3], 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["a power curve", "kelvin and each site's height", "no intercept"])
 def test_regressors_in_raw_units_are_fitted_as_well_as_by_least_squares(kind):
     errors = []

@@ -44,6 +44,7 @@ FAILURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", FAILURES)
 @pytest.mark.parametrize("names", NAMINGS, ids=lambda names: next(iter(names.values()))[:14])
 def test_a_failed_sensor_stays_with_those_of_its_quantity(names, failure):

@@ -122,6 +122,7 @@ def test_netcdf_takes_nothing_from_other_files(tmp_path):
         found_in(tmp_path / "log.nc")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), ("\t", ".")])
 @pytest.mark.parametrize(
     "row",

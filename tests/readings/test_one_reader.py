@@ -119,6 +119,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_what_only_many_rows_show(saved, batches, name):
     content, options = CASES[name]

@@ -26,6 +26,7 @@ def parsed(figure):
     return {text.get_text(): text.get_parse_math() for text in texts}
 
 
+@pytest.mark.slow
 def test_only_a_label_with_the_key_is_maths(tmp_path):
     result = simulate(SCENARIO, trace=True)
     swept = sweep(SCENARIO, {"seed": [1, 2], "steady": [4, 5]}, work=tmp_path, threads=1)

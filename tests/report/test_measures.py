@@ -33,6 +33,7 @@ def result():
     return simulate(SCENARIO, method=methods, attack={"nodes": [2]}, **measures)
 
 
+@pytest.mark.slow
 def test_each_measure_has_its_files(result):
     files = simulation_files(result)
     figures = ["msd-traffic", "msd-lifetime", "detection", "roc", "estimates-run3", "trust-run3"]

@@ -82,6 +82,7 @@ def test_the_oracle_leaves_out_exactly_the_tampered_readings():
         np.testing.assert_allclose(got, x, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("attack", "expected"),
     [

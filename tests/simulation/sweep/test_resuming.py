@@ -163,6 +163,7 @@ class Bomb:
         return Path.touch, (self.path,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["cut", "empty", "pickle"])
 def test_damaged_work_is_done_again_and_never_unpickled(tmp_path, packs_run, damage):
     work = tmp_path / "work"
