@@ -21,6 +21,7 @@ from truefuse.cli import (
     status,
     watch,
 )
+from truefuse.cli.shared import Command
 from truefuse.common import platforms
 from truefuse.common.errors import EXPECTED_ERRORS, error_line
 
@@ -30,17 +31,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(demo.demo)
-app.command()(check.check)
-app.command()(note.note)
-app.command()(simulate.simulate)
-app.command()(reproduce.reproduce)
-app.command()(arena.arena)
-app.command()(cluster.cluster_key)
-app.command()(fit.fit)
-app.command()(watch.watch)
-app.command()(status.status)
-app.command()(node.node)
+app.command(cls=Command)(demo.demo)
+app.command(cls=Command)(check.check)
+app.command(cls=Command)(note.note)
+app.command(cls=Command)(simulate.simulate)
+app.command(cls=Command)(reproduce.reproduce)
+app.command(cls=Command)(arena.arena)
+app.command(cls=Command)(cluster.cluster_key)
+app.command(cls=Command)(fit.fit)
+app.command(cls=Command)(watch.watch)
+app.command(cls=Command)(status.status)
+app.command(cls=Command)(node.node)
 app.add_typer(network.app, name="network")
 
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from truefuse.cli.reading import with_reading_options
-from truefuse.cli.shared import AsJson, print_json
+from truefuse.cli.shared import AsJson, Command, print_json
 
 if TYPE_CHECKING:
     from truefuse.live.trial.processes import Round, TrialRun
@@ -23,7 +23,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The network's folder.")]
 Name = Annotated[str, Argument(metavar="NAME", help="The node.")]
 
 
-@app.command()
+@app.command(cls=Command)
 def init(
     folder: Folder,
     links: Annotated[Path, Option(metavar="FILE", help="A table of linked pairs of nodes.")],
@@ -96,7 +96,7 @@ def init(
     )
 
 
-@app.command()
+@app.command(cls=Command)
 def add(
     folder: Folder,
     name: Name,
@@ -115,7 +115,7 @@ def add(
     _after_change(folder, f"Added {name}.", [name, *changed])
 
 
-@app.command()
+@app.command(cls=Command)
 def remove(folder: Folder, name: Name) -> None:
     """Remove a node and its keys. Only its neighbours' folders change."""
     from truefuse.live.provision import folders
@@ -123,7 +123,7 @@ def remove(folder: Folder, name: Name) -> None:
     _after_change(folder, f"Removed {name}.", folders.remove(folder, name))
 
 
-@app.command()
+@app.command(cls=Command)
 def rekey(
     folder: Folder,
     name: Name,
@@ -140,7 +140,7 @@ def rekey(
     _after_change(folder, f"The links of {name} have new keys.", [name, *changed], then)
 
 
-@app.command()
+@app.command(cls=Command)
 def units(folder: Folder) -> None:
     """Write each node's systemd unit again, as for a network that an earlier release made."""
     from truefuse.live.provision import folders
@@ -149,7 +149,7 @@ def units(folder: Folder) -> None:
         print(folders.write_unit(folder, settings))
 
 
-@app.command()
+@app.command(cls=Command)
 def status(
     folder: Folder,
     timeout: Annotated[
@@ -181,7 +181,7 @@ def status(
         raise typer.Exit(3)
 
 
-@app.command()
+@app.command(cls=Command)
 @with_reading_options
 def run(
     folder: Folder,

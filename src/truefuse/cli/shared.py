@@ -1,18 +1,31 @@
 """Options, JSON output and a progress bar that several commands share."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from truefuse.common.errors import TruefuseError
 
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Cores to use; all by default.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write figures and tables here.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+class Command(TyperCommand):
+    """Its help leaves out the Python types, such as `<list[Path]>`, that Typer gives arguments."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for kind in "argument", "option":
+            own = [param for param in self.get_params(ctx) if param.param_type_name == kind]
+            if rows := list(filter(None, (param.get_help_record(ctx) for param in own))):
+                with formatter.section(f"{kind.title()}s"):
+                    formatter.write_dl([(re.sub(" <.*>$", "", name), text) for name, text in rows])
 
 
 def print_json(document: object, indent: int | None = None) -> None:
