@@ -91,7 +91,7 @@ def test_a_fault_that_gets_much_worse_raises_a_new_alert():
     assert opened == pytest.approx([155, 305], abs=5)
 
 
-@pytest.mark.parametrize(("nodes", "jumping"), [(5, 2), (7, 3), (400, 1)])
+@pytest.mark.parametrize(("nodes", "jumping"), [(5, 2), (7, 3), (12, 2), (20, 3), (400, 1)])
 def test_a_minority_that_jumps_in_a_short_record_is_not_learnt_as_noise(nodes, jumping):
     y = np.random.default_rng(nodes).normal(15, 0.1, (nodes, 90))
     y[:jumping, 80:] += 2

@@ -31,7 +31,7 @@ from truefuse.diagnosis.whole import diagnose
 
 FORMAT = 2
 LARGEST = 1e100
-LARGE_MINORITY = 0.25  # Fewer nodes hardly move the median, by which the noise is learnt.
+LARGE_MINORITY = 0.1  # In a large group, fewer nodes often jump at once by chance.
 
 
 class Step(NamedTuple):
@@ -228,7 +228,8 @@ class Monitor:
             return []
         far, nodes = self._schedule.rounds_of("far"), []
         for members in map(self.baseline.members, range(len(self.baseline.parts))):
-            own = members[(far[members] > 0) & (far[members] <= self.settings.mild_rows)]
+            # One far round is a spike, of which some fleets have many.
+            own = members[(far[members] > 1) & (far[members] <= self.settings.mild_rows)]
             if len(own) > 1:
                 values = fleet.readings - (0 if fleet.predicted is None else fleet.predicted)
                 own = own[
