@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from urllib.parse import urlencode
 from urllib.request import urlopen
@@ -22,11 +23,12 @@ from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.events import OpenAlert
 from truefuse.fleet.owner.knowledge import Knowledge
 from truefuse.fleet.owner.note_file import read_notes
+from truefuse.fleet.watch import process
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.fleet.watch.quantities import Followed
 from truefuse.live.addresses import free_addresses
 from truefuse.readings.streams.selection import Selection
-from truefuse.report.status import access, plot_file, routes, serving, traces
+from truefuse.report.status import access, plot_file, serving, traces
 from truefuse.report.status.opening import open_page
 
 MARKUP = '<img src=x onerror="window.ran=1">&*'
@@ -107,7 +109,7 @@ class Running:
 def start(tmp_path, monkeypatch):
     monkeypatch.delenv(access.SECRET_VARIABLE, raising=False)
     monkeypatch.setattr(serving, "SHARE", 1)
-    monkeypatch.setattr(routes, "STALLED_SECONDS", 600)
+    monkeypatch.setattr(process, "HUNG_SECONDS", 600)
     with ExitStack() as cleanup:
 
         def start(**options):
@@ -143,6 +145,18 @@ def test_it_opens_with_what_is_wrong_and_calls_nothing_ok_before_it_knows(start)
     )
     until(lambda: "Opened: offset since 2023-11-15 00:04" in words(running.ask("/sensor?node=a2")))
     assert "Opened" not in words(running.ask("/sensor?node=a1"))
+
+
+def test_nothing_is_expected_of_a_freezer_among_fridges_before_it_is_learnt(start):
+    (running := start()).errors = {"b1": -40}
+    running.feed(10)
+    assert re.search(r"It reads -[\d.]+ now\.", words(running.ask("/sensor?node=b1")))
+    running.feed(50)
+    (view,) = (listener.__self__ for listener in running.watcher.listeners)
+    (traces,) = view.traces.values()
+    assert np.nanmax(traces.of("b1")[0].expected, initial=-20) < -19
+    assert np.isfinite(traces.of("a1")[0].expected[-1])
+    assert view.time(1.7e9 + 0.9).endswith("22:13:20")
 
 
 def test_each_note_acts_in_the_next_round_and_survives_a_restart(start):
@@ -239,6 +253,29 @@ def test_stalled_connections_hold_up_neither_a_round_nor_the_page(start):
         assert running.ask().status == 200
 
 
+def test_each_of_a_flood_of_pipelined_requests_is_throttled_and_holds_up_no_round(
+    start, monkeypatch
+):
+    def wait(throttle):
+        waits[throttle] += 1
+        if throttle is answering:
+            released.wait()
+
+    waits, released = Counter(), threading.Event()
+    throttles = [answering := serving.Throttle(), moving := serving.Throttle()]
+    monkeypatch.setattr(serving.Throttle, "wait", wait)
+    monkeypatch.setattr(serving, "Throttle", lambda: throttles.pop(0))
+    host, port = (running := start()).address.split(":")
+    request = b"GET /none HTTP/1.1\r\nHost: localhost\r\n"
+    with socket.create_connection((host, port), 60) as client, client.makefile("rb") as answers:
+        client.sendall((request + b"\r\n") * 299 + request + b"Connection: close\r\n\r\n")
+        until(lambda: waits[answering])
+        running.feed(5)
+        released.set()
+        assert answers.read().count(b" 404 ") == waits[answering] == 300
+    assert waits[moving]
+
+
 def test_no_page_is_made_for_a_browser_that_gave_up_waiting():
     asked, released = [], threading.Event()
 
@@ -275,7 +312,7 @@ def test_a_silent_fleet_and_a_hung_loop_do_not_look_healthy(start, monkeypatch):
     answer = running.ask()
     assert words(answer).lstrip().startswith("The whole fleet has been silent since 2023-11-14")
     assert ">ok<" not in answer.text
-    monkeypatch.setattr(type(running.watcher), "stalled_seconds", routes.STALLED_SECONDS + 1)
+    monkeypatch.setattr(type(running.watcher), "stalled_seconds", process.HUNG_SECONDS)
     answer = running.ask()
     assert answer.status == 503
     assert "stopped judging" in answer.text

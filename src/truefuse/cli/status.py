@@ -32,5 +32,6 @@ def status(
         print_json(document)
     else:
         print("\n".join(status_lines(present, running, entries)))
-    if not (running or present.stopped) or any(not alert.known for alert in present.alerts):
+    has_failed = present.is_stale if running else not present.stopped
+    if has_failed or any(not alert.known for alert in present.alerts):
         raise Exit(3)

@@ -69,11 +69,11 @@ def open_outputs(
     if asked.heartbeat:
         from truefuse.fleet.watch.heartbeat import Heartbeat
 
-        cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.stalled_seconds, notices))
+        cleanup.enter_context(Heartbeat(asked.heartbeat, lambda: watcher.has_hung, notices))
     if watcher.broker:
         from truefuse.fleet.watch.availability import Availability
 
-        cleanup.enter_context(Availability(watcher.broker, lambda: watcher.stalled_seconds))
+        cleanup.enter_context(Availability(watcher.broker, lambda: watcher.has_hung))
 
     if asked.page:
         from truefuse.report.status.opening import open_page

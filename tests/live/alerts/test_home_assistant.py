@@ -98,12 +98,12 @@ def test_a_hung_watch_is_unavailable_until_it_goes_on(mosquitto, monkeypatch):
     monkeypatch.setattr(availability, "_POLL_SECONDS", 0.02)
     mosquitto.start()
     with announcing(mosquitto, Fleet(["a"])) as (_, broker), ExitStack() as cleanup:
-        watcher = SimpleNamespace(broker=broker, stalled_seconds=0)
+        watcher = SimpleNamespace(broker=broker, has_hung=False)
         open_outputs(AskedOutputs(), watcher, Notices(lambda _: None), cleanup)
         until(lambda: states(mosquitto) and entities(mosquitto)["a"].available)
-        watcher.stalled_seconds = 61
+        watcher.has_hung = True
         until(lambda: not entities(mosquitto)["a"].available)
-        watcher.stalled_seconds = 0
+        watcher.has_hung = False
         until(lambda: entities(mosquitto)["a"].available)
 
 

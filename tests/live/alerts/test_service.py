@@ -12,9 +12,10 @@ import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -32,6 +33,7 @@ from truefuse.fleet.alerts import event_log
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.recipients import Notification, read_recipients
+from truefuse.fleet.owner.notes import Note
 from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch import heartbeat, notifier, present, silence, site
 from truefuse.fleet.watch.assembly import WatchRequest, assemble
@@ -205,6 +207,23 @@ def test_a_long_message_still_names_every_sensor():
     assert "since 2026-07-01 02:00:00 CEST" in body
 
 
+def test_a_title_does_not_count_the_whole_fleet_as_a_sensor():
+    when = "2026-07-01T00:00:00Z"
+    events = [Event("opened", when, name, "silent", when, 0, 5) for name in "abcd*"]
+    title, *_ = message([Entry(event, "", 0) for event in events])
+    assert title == "truefuse: The whole fleet in alert (silent); 4 sensors in alert (silent)"
+
+
+@pytest.mark.parametrize("connected", [False, True])
+def test_an_outage_says_whether_the_broker_is_lost(tmp_path, connected):
+    tracker = play(tmp_path, "").watcher.site.trackers[0]
+    tracker.broker = Mock(connected=connected)
+    tracker.open_outage(0, 10)
+    tracker.close()
+    body = message(EventLog(tmp_path).after(0))[1]
+    assert ("no connection to the broker" in body) != connected
+
+
 @pytest.mark.parametrize("nulls", [False, True])
 def test_a_silent_fleet_is_one_outage_until_it_reads_again(tmp_path, hook, clock, nulls):
     with live(tmp_path, [hook.url], period=0.05) as run:
@@ -243,6 +262,15 @@ def test_a_fleet_that_never_sends_is_an_outage_across_restarts_except_in_mainten
         until(lambda: not run.watcher.site.alerts)
 
 
+def test_the_maintenance_of_one_quantity_does_not_excuse_the_silence_of_another(tmp_path):
+    notices = Notices(len)
+    followed = plan_watch(Selection(), ["t", "rh"], False, OwnerOptions(), None, None, 1, notices)
+    notes = [Note(node="*", kind="maintenance", quantity="rh")]
+    with ExitStack() as cleanup:
+        watcher = assemble(WatchRequest(followed, notes=notes), io.BytesIO(), notices, cleanup)
+        assert [own.quantity for own in watcher.site.follow_silence(0, has_heard=True)] == ["t"]
+
+
 def test_the_pace_of_a_fleet_is_remembered_and_follows_its_batches(tmp_path, clock):
     play(tmp_path, "")
     with live(tmp_path) as run:
@@ -276,7 +304,7 @@ def test_the_heartbeat_is_fetched_without_any_reading_but_not_while_stalled(tmp_
     with Webhook() as other, pytest.MonkeyPatch.context() as patch:
         patch.setattr(heartbeat, "EVERY_SECONDS", 0.01)
         url = f"http://127.0.0.1:{other.server_port}"
-        with heartbeat.Heartbeat(url, lambda: asked.append(True) or 90, Notices(len)):
+        with heartbeat.Heartbeat(url, lambda: asked.append(True) or True, Notices(len)):
             until(lambda: len(asked) > 2)
     assert not other.calls
 
@@ -332,6 +360,8 @@ def test_a_renamed_device_leaves_no_alert(tmp_path, stopped, begins, shift, sile
     if not silent:
         assert EventLog(tmp_path).recent()[0].detail.startswith("it seems to have been renamed e;")
         assert run.watcher.site.roster.names == list("abce")
+        title, _, is_alert = message(EventLog(tmp_path).after(0))
+        assert (title, is_alert) == ("truefuse: d failed or renamed", True)
 
 
 @pytest.mark.parametrize(
@@ -379,6 +409,28 @@ def test_status_finds_the_default_folder_and_fails_after_a_crash(tmp_path, monke
     (tmp_path / "only" / present.FILE_NAME).write_bytes(while_running)
     result = CliRunner().invoke(app, ["status"])
     assert (result.exit_code, "it has crashed" in result.output) == (3, True)
+
+
+def test_status_fails_while_a_watch_hangs(tmp_path, monkeypatch):
+    def status():
+        return CliRunner().invoke(app, ["status", str(tmp_path)])
+
+    monkeypatch.setattr(present, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(present, "_SAVE_SECONDS", 0)
+    with live(tmp_path) as run:
+        assert status().exit_code == 0
+        monkeypatch.setattr(present, "HUNG_SECONDS", 0.3)
+        monkeypatch.setattr(type(run.watcher), "has_hung", True)
+        until(lambda: status().exit_code == 3)
+        assert status().output.startswith("watch is running, but has hung")
+
+
+def test_a_damaged_record_of_deliveries_is_one_error(tmp_path, hook):
+    play(tmp_path, "", [hook.url])
+    with closing(sqlite3.connect(tmp_path / event_log.FILE_NAME)) as database, database:
+        database.execute("UPDATE deliveries SET progress = '{'")
+    with pytest.raises(TruefuseError, match="is damaged"):
+        play(tmp_path, "", [hook.url])
 
 
 def test_the_log_is_bounded_and_keeps_an_entry_once(tmp_path, monkeypatch):

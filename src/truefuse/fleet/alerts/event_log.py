@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -29,6 +30,7 @@ CREATE TABLE IF NOT EXISTS deliveries (recipient TEXT PRIMARY KEY, progress BLOB
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+Progress = TypeVar("Progress", bound=Struct)
 
 
 class Entry(Struct, omit_defaults=True):
@@ -86,17 +88,19 @@ class EventLog:
         for own in entries:
             self.unwritten.pop(own.key, None)
 
-    def progress(self) -> dict[str, bytes]:
+    def progress(self, kind: type[Progress]) -> dict[str, Progress]:
         """What `save_progress` was last given for each recipient."""
         with self._opened() as database:
-            return dict(database.execute("SELECT recipient, progress FROM deliveries"))
+            rows = database.execute("SELECT recipient, progress FROM deliveries").fetchall()
+            return {name: msgspec.json.decode(text, type=kind) for name, text in rows}
 
-    def save_progress(self, recipient: str, progress: bytes | None) -> None:
+    def save_progress(self, recipient: str, progress: Struct | None) -> None:
         """None forgets the recipient."""
         with self._opened() as database:
             database.execute("DELETE FROM deliveries WHERE recipient = ?", [recipient])
             if progress is not None:
-                database.execute("INSERT INTO deliveries VALUES (?, ?)", [recipient, progress])
+                text = msgspec.json.encode(progress)
+                database.execute("INSERT INTO deliveries VALUES (?, ?)", [recipient, text])
 
     def _select(self, clause: str, *values: object) -> list[Entry]:
         if not self.path.exists():

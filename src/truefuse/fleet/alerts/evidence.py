@@ -4,11 +4,13 @@ from truefuse.common.text import amount, beside
 from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.owner import Limits
 
+NO_BROKER = "watch has no connection to the broker"  # the likely cause of an outage
 # Why an alert may close although its sensor has not mended.
 REPLACED = "another alert takes its place"
 NOTED = "a note explains it"
 DROPPED = "the sensor is no longer followed"
-RENAMED = "it seems to have been renamed {}; if it was not, it has failed"
+SEEMS_RENAMED = "it seems to have been renamed"
+RENAMED = SEEMS_RENAMED + " {}; if it was not, it has failed"
 
 
 def of_reading(

@@ -18,7 +18,7 @@ from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
-from truefuse.fleet.alerts.evidence import DROPPED, NOTED, REPLACED, of_reading
+from truefuse.fleet.alerts.evidence import DROPPED, NO_BROKER, NOTED, REPLACED, of_reading
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import AlertStore, Roster
 from truefuse.fleet.owner.notes import EVERY_NODE, OpenFault
@@ -299,6 +299,8 @@ class AlertTracker:
         if self._store:
             if what == "opened" and name != EVERY_NODE:
                 why = of_reading(alert.kind, reading, expected, self._owner.limits)
+            elif what == "opened" and self.broker and not self.broker.connected:
+                why = NO_BROKER
             self._store.record(Entry(event, uuid4().hex, now(), why), self.roster)
         return event
 

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
 
-HUNG_SECONDS = 60.0  # far longer than a round takes to judge
 _POLL_SECONDS = 1.0
 
 
 class Availability:
-    """The status is `offline` while the loop is `stalled`, and `online` again once it goes on."""
+    """The status is `offline` while the loop `has_hung`, and `online` again once it goes on."""
 
-    def __init__(self, broker: "Broker", stalled: Callable[[], float]) -> None:
-        self._broker, self._stalled = broker, stalled
+    def __init__(self, broker: "Broker", has_hung: Callable[[], bool]) -> None:
+        self._broker, self._has_hung = broker, has_hung
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
 
@@ -29,7 +28,7 @@ class Availability:
     def _follow(self) -> None:
         was_hung = False
         while not self._closed.wait(_POLL_SECONDS):
-            if (is_hung := self._stalled() >= HUNG_SECONDS) != was_hung:
+            if (is_hung := self._has_hung()) != was_hung:
                 was_hung = is_hung
                 status = b"offline" if is_hung else b"online"
                 self._broker.retain_at(self._broker.status_topic, status)

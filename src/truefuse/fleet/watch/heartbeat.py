@@ -13,12 +13,12 @@ _TIMEOUT_SECONDS = 10.0
 
 
 class Heartbeat:
-    """It stops while the loop is `stalled`, so that a `watch` which hangs is noticed too."""
+    """It stops while the loop `has_hung`, so that this is noticed as a dead `watch` is."""
 
-    def __init__(self, url: str, stalled: Callable[[], float], notices: Notices) -> None:
+    def __init__(self, url: str, has_hung: Callable[[], bool], notices: Notices) -> None:
         if not url.lower().startswith(("http://", "https://")):
             raise TruefuseError("--heartbeat takes a URL that begins with http:// or https://")
-        self._url, self._stalled, self._notices = url, stalled, notices
+        self._url, self._has_hung, self._notices = url, has_hung, notices
         self._closed = threading.Event()
 
     def __enter__(self) -> None:
@@ -30,7 +30,7 @@ class Heartbeat:
     def _beat(self) -> None:
         while not self._closed.is_set():
             try:
-                if self._stalled() < EVERY_SECONDS:
+                if not self._has_hung():
                     urlopen(self._url, timeout=_TIMEOUT_SECONDS).close()
             except (OSError, ValueError, HTTPException):  # Its text may quote the URL, a secret.
                 self._notices.warn("heartbeat", "the --heartbeat URL cannot be fetched", 1)

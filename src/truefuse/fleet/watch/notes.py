@@ -23,6 +23,11 @@ _LOCK_TIMEOUT = 0.05  # seconds for which a round waits on a writer; the next ro
 _ROUNDS_TO_FIND = 4 * DEFAULTS.learning_rounds
 
 
+def is_under_way(note: Note, now: float) -> bool:
+    """Whether it is a maintenance that has begun and not ended."""
+    return note.kind == "maintenance" and (note.start or -math.inf) <= now < (note.end or math.inf)
+
+
 class LiveNotes:
     """The notes in the state's `folder`. With no folder, only those `passed` on by a baseline.
 

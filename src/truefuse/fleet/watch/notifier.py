@@ -4,8 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-import msgspec
-
 from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.batching import Backlog
@@ -32,7 +30,7 @@ class Notifier:
     ) -> None:
         self._log, self._site, self._compose, self._notices = log, site, compose, notices
         self._closing = threading.Event()
-        saved = {name: msgspec.json.decode(t, type=Backlog) for name, t in log.progress().items()}
+        saved = log.progress(Backlog)
         gone = saved.keys() - {recipient.name for recipient in recipients}
         # A new recipient takes over what one that is gone never got.
         newest = sum(entry.number for entry in log.recent(1))
@@ -106,7 +104,7 @@ class Notifier:
 
     def _save(self, recipient: str, backlog: Backlog | None) -> None:
         try:
-            self._log.save_progress(recipient, msgspec.json.encode(backlog) if backlog else None)
+            self._log.save_progress(recipient, backlog)
         except TruefuseError as error:
             text = f"{error}; a restart may send some messages again"
             self._notices.warn("progress", text, per_minute=1)

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ from truefuse.common.notices import Notices
 from truefuse.common.output import write_atomically
 from truefuse.common.text import some
 from truefuse.fleet.alerts.events import OpenAlert, iso_time
-from truefuse.fleet.watch.process import Watcher
+from truefuse.fleet.watch.process import HUNG_SECONDS, Watcher
 
 FORMAT = 1
 FILE_NAME, _LOCK = "present.json", "watch.lock"
@@ -36,6 +37,12 @@ class WatchStatus(Struct):
     suspects: list[OpenAlert]
     stopped: bool = False  # in an orderly way
     format: int = FORMAT
+
+    @property
+    def is_stale(self) -> bool:
+        """A watch that is judging would have saved it since."""
+        age = time.time() - datetime.fromisoformat(self.saved).timestamp()
+        return age > _SAVE_SECONDS + HUNG_SECONDS
 
 
 def hold_folder(folder: Path, cleanup: ExitStack) -> None:
@@ -107,7 +114,8 @@ class StatusFile:
 
     def _follow(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):
-            self._write()
+            if not self._watcher.has_hung:
+                self._write()
 
     def _write(self, stopped: bool = False) -> None:
         site, heard = self._watcher.site, self._watcher.last_reading_at

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from truefuse.readings.streams.broker import Broker
 
 KEPT_EVENTS = 10_000
+HUNG_SECONDS = 60.0  # far longer than a round takes to judge
 _POLL_SECONDS = 0.05
 # A start with no reading gets a warning long before it is an outage, as a topic may be mistyped.
 _QUIET_SECONDS = 10.0
@@ -70,6 +71,10 @@ class Watcher:
     def stalled_seconds(self) -> float:
         """Since the loop last looked for readings, or judged a round."""
         return time.monotonic() - self._active_at
+
+    @property
+    def has_hung(self) -> bool:
+        return self.stalled_seconds >= HUNG_SECONDS
 
     @property
     def last_reading_at(self) -> float | None:

@@ -1,6 +1,5 @@
 """Each sensor's present verdict, which the status page and Home Assistant both show."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from truefuse.diagnosis.learnt.baseline import Baseline
 from truefuse.fleet.alerts.events import OpenAlert
 from truefuse.fleet.owner.notes import EVERY_NODE, Note
+from truefuse.fleet.watch.notes import is_under_way
 from truefuse.fleet.watch.quantities import QuantityWatch
 from truefuse.fleet.watch.site import WatchedSite
 
@@ -46,13 +46,17 @@ class SensorStates:
         }
         self._judged = site.trackers[0].monitor.time or time.time(), time.monotonic()
 
-    def take_round(self, when: float) -> None:
-        self._judged = when, time.monotonic()
+    def take_round(self, when: float) -> dict[str, dict[str, float]]:
+        """Returns what each quantity's sensors were expected to read. Until something is learnt
+        that is nothing, as the fleet's median is no guide to a freezer among fridges."""
+        self._judged, expected = (when, time.monotonic()), {}
         for own in self._site.trackers:
-            names, before = list(own.roster.names), self._last[own.label].latest
+            names, (_, learnt, before) = list(own.roster.names), self._last[own.label]
+            expected[own.label] = known = own.expected if learnt else {}
             latest = {name: before[name] for name in names if name in before}
-            latest |= {n: (value, own.expected.get(n)) for n, value in own.readings.items()}
+            latest |= {n: (value, known.get(n)) for n, value in own.readings.items()}
             self._last[own.label] = _LastRound(names, own.monitor.baseline, latest)
+        return expected
 
     @property
     def rounds(self) -> int:
@@ -65,8 +69,7 @@ class SensorStates:
         return when + time.monotonic() - at
 
     def is_under_way(self, note: Note) -> bool:
-        """Whether it is a maintenance that has begun and not ended."""
-        return note.kind == "maintenance" and (note.start or 0) <= self.now < (note.end or math.inf)
+        return is_under_way(note, self.now)
 
     def current(self, notes: Sequence[Note] | None = None) -> list[SensorState]:
         """By default, with the notes that the watcher has taken up."""

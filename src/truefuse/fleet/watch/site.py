@@ -14,7 +14,7 @@ from truefuse.fleet.alerts.evidence import NOTED
 from truefuse.fleet.owner.inventory import Inventory, Sensor
 from truefuse.fleet.owner.knowledge import Knowledge
 from truefuse.fleet.owner.notes import EVERY_NODE
-from truefuse.fleet.watch.notes import LiveNotes
+from truefuse.fleet.watch.notes import LiveNotes, is_under_way
 from truefuse.fleet.watch.quantities import QuantityWatch
 from truefuse.readings.streams.channels import channel
 from truefuse.readings.streams.payloads import MOST_TOPICS, excerpt
@@ -124,12 +124,11 @@ class WatchedSite:
     def follow_silence(self, since: float | None, has_heard: bool) -> list[Event]:
         """`since` is when the whole fleet fell silent, if it is so. Both are by the wall clock."""
         now, events = time.time(), []
-        excused = since is not None and any(
-            (note.kind, note.node) == ("maintenance", EVERY_NODE)
-            and (note.start or -math.inf) <= now <= (note.end or math.inf)
-            for note in self.notes.notes
-        )
-        for tracker in self.trackers:
+        for quantity, tracker in zip(self.quantities, self.trackers, strict=True):
+            excused = since is not None and any(
+                note.is_about(quantity.asked.name, EVERY_NODE) and is_under_way(note, now)
+                for note in self.notes.notes
+            )
             if since is not None and not excused:
                 events += tracker.open_outage(since, now)
             elif excused or has_heard:

@@ -20,7 +20,6 @@ from truefuse.report.status.access import PageAccess, protect
 from truefuse.report.status.view import SensorRow, StatusView, by_group, sensor_link
 
 MAINTENANCE = {"1 hour": 3600, "4 hours": 4 * 3600, "1 day": 86_400, "1 week": 7 * 86_400}
-STALLED_SECONDS = 30  # far longer than any round takes; `monitoring/rules.yml` has it too
 _PLOTTED_FAULTS, _RECENT, _OF_ONE_SENSOR = 3, 30, 200
 
 
@@ -42,7 +41,7 @@ class StatusRoutes:
     def _admit(self) -> Response | None:
         if refusal := self._access.refusal(request):
             return refusal
-        if self._view.watcher.stalled_seconds > STALLED_SECONDS:
+        if self._view.watcher.has_hung:
             why = "watch is running, but has stopped judging readings. Restart it.\n"
             return Response(why, 503, mimetype="text/plain")
         return None

@@ -79,17 +79,20 @@ class StatusView:
 
     def take_round(self, when: float | None, _: list[Event]) -> None:
         if when is not None:
-            self.states.take_round(when)
+            expected = self.states.take_round(when)
             for own in self.watcher.site.trackers:
-                self._traces[own.label].add(when, own.roster.names, own.readings, own.expected)
+                traces = self._traces[own.label]
+                traces.add(when, own.roster.names, own.readings, expected[own.label])
 
     def time(self, seconds: float) -> str:
-        return self.clock.short(round(seconds))
+        """Cut to the second, as in messages."""
+        return self.clock.short(math.floor(seconds))
 
     def last_reading(self) -> str:
         if (came := self.watcher.last_reading_at) is None:
             return "No reading has come since watch started."
-        return f"The last reading came {length(time.time() - came)} ago, at {self.time(came)}."
+        ago = length(time.time() - came)
+        return f"The fleet's last reading came {ago} ago, at {self.time(came)}."
 
     def outages(self) -> list[tuple[str, bool]]:
         """Each in words, and whether it is known. Those of one kind are told together."""

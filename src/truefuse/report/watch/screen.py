@@ -101,6 +101,7 @@ def fleet_table(watcher: Watcher, height: int) -> Group:
 def status_lines(present: WatchStatus, running: bool, entries: list[Entry]) -> list[str]:
     zone, heard = present.zone, present.last_reading
     state = "running" if running else "NOT running" + ": it has crashed" * (not present.stopped)
+    state += ", but has hung or cannot save its state" * (running and present.is_stale)
     lines = [
         f"watch is {state}. As of {local_time(present.saved, zone)}: "
         f"{counted(present.sensors, 'sensor')}, round {present.round:,}"
