@@ -26,8 +26,11 @@ STUCK = {
         NEVER_REPEATS | {"formula": (20, 20.2)},
     ),
     "without its noise, as a peer moves": ([SINKS], NEVER_REPEATS | {"formula": (20, 20.02)}),
+    "far longer than ever, though it often repeats": ([(20, 20.2)] * 2, {"rows": 240}),
 }
 SOUND = {
+    "long, as it often repeats": ([(20, 20.2)] * 2, {"rows": 200}),
+    "far longer than ever, but with no peer": ([], {"rows": 240}),
     "no longer than before, beside one peer": ([FALLS], {}),
     "at a ceiling that half hold": ([FALLS, HOLDS] * 2, CEILING),
     "as the formula and most peers hold": ([FALLS, HIGH, HIGH], {"formula": HOLDS}),

@@ -16,6 +16,9 @@ from truefuse.diagnosis.findings import Span
 from truefuse.diagnosis.statistics import long_runs, medians, quantiles, spaced
 
 SAMPLED_NODES, SAMPLED_ROUNDS, PIECE_HOLDS = 16, 24, 2000  # the first two are for each hold
+# Times an unprecedented run shows a node to be stuck even if it often repeats, as a thermometer
+# with steps of 0.1 does. Sound probes deep in the soil, among quicker ones, come to nearly 6.
+BEYOND_COARSE = 8
 
 
 def find_stuck(group: Inspection) -> Iterator[Span]:
@@ -61,7 +64,8 @@ def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Int
     reach = _reach(seen)
     movers = (reach > 0).sum(axis=0) / np.maximum((reach == reach).sum(axis=0), 1)
     moved = peers_move = quantiles(np.where(reach > 0, reach, np.nan).T, [0.25])[0]
-    unprecedented = rows >= max(settings.improbable_run, settings.usual_runs * profile.longest_run)
+    precedent = max(settings.improbable_run, settings.usual_runs * profile.longest_run)
+    unprecedented = rows >= precedent
     # Others that clip too confirm a run at the ceiling, unless it outlasts any before.
     clips = (value == profile.ceiling[node]) & ~unprecedented
     level = medians(np.where(((reach > 0) | clips)[..., None], seen, np.nan).transpose(1, 2, 0))
@@ -77,9 +81,10 @@ def _are_stuck(group: Inspection, node: Ints, start: Ints, stop: Ints, rows: Int
 
     not_following = moved > settings.movement * (resolution + profile.scatter)
     rare_repeats = (profile.repeats[node] < settings.rare_repeats) & unprecedented
+    far_too_long = (rows >= BEYOND_COARSE * precedent) & (not fleet.alone)
     peers_move = np.fmax(moved, peers_move) > settings.movement * resolution
     fine = profile.span > settings.fine_steps * resolution
-    too_quiet = rare_repeats & (
+    too_quiet = (rare_repeats | far_too_long) & (
         fine if fleet.alone else peers_move & (profile.scatter > resolution)
     )
     wrong = not_following | too_quiet
