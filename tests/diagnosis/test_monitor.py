@@ -12,6 +12,7 @@ from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.thresholds import DEFAULTS
 
 SMALL = replace(DEFAULTS, sampled_rounds=256, recent_rounds=64)
+TINY = replace(DEFAULTS, sampled_rounds=64, recent_rounds=32)
 
 
 def play(readings, watcher, first=0, period=1):
@@ -106,18 +107,31 @@ def test_thermostats_that_fall_out_of_step_have_not_jumped(nodes, seed):
     assert play((y + rng.normal(0, 0.05, y.shape)).T, Monitor(nodes), period=120) == []
 
 
+def test_a_coarse_probe_that_freezes_among_thermostats_is_stuck():
+    rng = np.random.default_rng(0)
+    turns = np.arange(320)[:, None] / rng.uniform(20, 45, 4) + rng.random(4)
+    y = (4 + 0.7 * np.sin(2 * np.pi * turns) + rng.normal(0, 0.05, turns.shape)).round(1).T
+    y[0, 120:] = y[0, 120]
+    assert [event[1:4] for event in play(y, Monitor(4), period=120)] == [("opened", 0, "stuck")]
+
+
 def test_an_outage_closes_with_the_first_reading():
     y = thermometers(rounds=140)
     y[:, 100:130] = np.nan
     assert play(y, Monitor(5))[-1][:3] == (130, "closed", -1)
 
 
-def test_a_fault_does_not_become_the_norm_by_lasting():
-    y = thermometers(rounds=1700, offsets=0.4)
-    y[1, 80:1600] += 1
-    events = play(y, Monitor(5, settings=SMALL), period=1800)
+@pytest.mark.parametrize(
+    ("settings", "offsets", "size", "start", "end"),
+    [(TINY, 1, 1.5, 70, 600), (SMALL, 0.4, 1, 80, 1600)],
+    ids=["while it lasts", "once it has ended"],
+)
+def test_a_fault_does_not_become_the_norm_by_lasting(settings, offsets, size, start, end):
+    y = thermometers(rounds=end + 100, offsets=offsets)
+    y[1, start:end] += size
+    events = play(y, Monitor(5, settings=settings), period=1800)
     assert [event[1:3] for event in events] == [("opened", 1), ("closed", 1)]
-    assert events[1][0] > 1600
+    assert events[1][0] > end
 
 
 @pytest.mark.parametrize("seed", range(3))
