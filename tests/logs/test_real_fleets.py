@@ -110,6 +110,12 @@ def test_a_fault_that_comes_and_goes(shared_data):
     assert sorted(truefuse.check(path).faulty) == ["cell7", "cell8"]
 
 
+def test_one_step_among_sensors_that_rest_at_their_floor_is_one_episode(shared_data):
+    path = shared_data.parent / "cases" / "exports" / "home-assistant" / "history.csv"
+    episodes = truefuse.check(path).episodes
+    assert episodes[["node", "kind"]].values.tolist() == [["sensor.shelf_temp", "offset"]]
+
+
 @pytest.mark.slow
 def test_the_slices_of_real_fleets(shared_data, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])

@@ -24,7 +24,9 @@ from truefuse.diagnosis.statistics import (
 
 
 def find_noisy(group: Inspection) -> Iterator[Span]:
-    settings, deviations = group.settings, group.sampled.deviations
+    settings, sampled = group.settings, group.sampled
+    # With too few voters, the typical reading itself jumps from one of them to the other.
+    deviations = np.where(sampled.agreed.voters >= group.fleet.quorum, sampled.deviations, np.nan)
     count = min(len(group.sample) // settings.mild_rows, settings.blocks // 2)
     if len(deviations) < 3 or count < settings.recurrences:
         return
@@ -49,7 +51,7 @@ def find_noisy(group: Inspection) -> Iterator[Span]:
             rows = (group.sample >= edges[first]) & (group.sample < edges[last])
             rows &= np.isfinite(deviations[node])
             readings = group.fleet.readings[node, group.sample[rows]]
-            away = quantile(group.fleet.less(readings, group.sampled.agreed.typical[node, rows]))
+            away = quantile(group.fleet.less(readings, sampled.agreed.typical[node, rows]))
             elsewhere = abs(away) > settings.sure_distance * np.nanmean(own)
             if from_start and elsewhere and group.fleet.predicted is None:
                 continue
