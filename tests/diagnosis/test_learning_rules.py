@@ -157,10 +157,12 @@ HILL = 20 - np.abs(AT - 240) / 24 + RNG(0).normal(0, 0.001, (3, len(AT)))
         (changed(HILL, np.s_[:2, 100:150], 30), True),
         (changed(HILL[:1], np.s_[:, 100:150], 30), False),
         (np.round(HILL / 4)[:, 2 * AT % 480], False),
+        (20.0 + RNG(0).binomial(12, 0.6, HILL.shape).clip(max=11), False),
     ],
     ids=[
         *("reached gradually", "briefly", "jumped to", "left with a jump", "at the end"),
         *("at the start", "often", "in single rows", "by most", "by one alone", "few steps"),
+        "the thin end of coarse readings",
     ],
 )
 def test_a_ceiling(readings, limited):
@@ -361,8 +363,8 @@ def test_an_absurd_reading_has_a_finite_score_and_does_not_bias_its_peers():
         assert np.isfinite(scores).all() and np.abs(scores[1:]).max() < 3
 
 
-def test_few_rows_make_one_block_and_rounds_apart_show_no_jitter():
-    assert [block_count(rows, DEFAULTS) for rows in (0, 40, 4000)] == [1, 10, 64]
+def test_few_rows_make_short_blocks_and_rounds_apart_show_no_jitter():
+    assert [block_count(rows, DEFAULTS) for rows in (0, 5, 40, 80, 4000)] == [1, 5, 12, 20, 64]
     assert np.isnan(jitters(np.zeros(3), np.array([0, 1, 5]))).tolist() == [True, False, True]
 
 

@@ -17,7 +17,8 @@ class Thresholds:
     # What is learnt from
     sampled_rounds: int = 2048  # more would hardly sharpen a median
     blocks: int = 64  # so a lasting change must cover a sixteenth of the log
-    block_rows: int = 4  # at the least
+    block_rows: int = 4  # at the least, unless the log is too short for the fewest blocks
+    fewest_blocks: int = 12  # so that the first third of even a short log can be a node's past
     stretches: int = 8  # a step spoils only one of them, and their median ignores it
     least_rows: int = 10  # fewer show nothing
 

@@ -48,9 +48,9 @@ class _Tested(NamedTuple):
 
 
 def find_changes(group: Inspection) -> Iterator[Span]:
-    count = block_count(len(group.sample), group.settings)
-    if count < (WINDOW if group.given else 2 * WINDOW):
+    if len(group.sample) < WINDOW * group.settings.block_rows:
         return
+    count = block_count(len(group.sample), group.settings)
     changes = _Scan(group, count).changes()
     if not changes:
         return

@@ -27,7 +27,13 @@ NOISE_BINS, BIN_ROWS, CURVE_ROWS = 12, 300, 40_000
 
 
 def block_count(rows: int, settings: Thresholds) -> int:
-    return int(np.clip(rows // settings.block_rows, 1, settings.blocks))
+    fewest = min(max(rows, 1), settings.fewest_blocks)
+    return int(np.clip(rows // settings.block_rows, fewest, settings.blocks))
+
+
+def _stretch_count(rows: int, length: int, settings: Thresholds) -> int:
+    """Of about this length, but always so many that a step leaves some of them sound."""
+    return int(np.clip(rows // length, settings.stretches // 2, settings.stretches))
 
 
 def learn_baseline(
@@ -50,14 +56,12 @@ def learn_baseline(
     deviations = np.where(sound, part.deviations, np.nan)
     count = block_count(len(rounds), settings)
     # Long enough to show which nodes move together, and short enough to leave a drift out.
-    blocks = in_blocks(deviations, max(count // settings.block_rows, 1))
+    blocks = in_blocks(deviations, max(count // settings.block_rows, settings.stretches))
     blocks -= medians(blocks)[..., None]
-    if blocks.shape[1] >= settings.stretches:  # Two nodes that step at once need not be peers.
-        power = np.nan_to_num(means(blocks**2))
-        second = np.sort(power)[:, -2:-1]
-        blocks *= np.sqrt(np.divide(second, power, np.ones(power.shape), where=power > second))[
-            ..., None
-        ]
+    # Two nodes that step at once need not be peers, so no block counts for more than the next.
+    power = np.nan_to_num(means(blocks**2))[..., None]
+    second = np.sort(power, axis=1)[:, -2:-1]
+    blocks *= np.sqrt(np.divide(second, power, np.ones(power.shape), where=power > second))
     peers = learn_peers(winsorised(blocks.reshape(len(sound), -1), 0.005), settings)
 
     predicted, inflation = peers.predict(deviations, deviations == deviations)
@@ -116,7 +120,7 @@ def fit_lines(
 def _line(part: Calibrated, rows: Bools, settings: Thresholds) -> tuple[Floats, Floats]:
     """The slope is fitted in detrended stretches, so that no step or drift passes for a gain."""
     deviations = np.where(rows, part.deviations, np.nan)
-    count = int(np.clip(rows.shape[1] // (2 * settings.least_rows), 1, settings.stretches))
+    count = _stretch_count(rows.shape[1], 2 * settings.least_rows, settings)
     y = winsorised(in_blocks(deviations, count), 0.02)
     x = np.where(y == y, in_blocks(part.level, count), np.nan)
     time = np.where(y == y, np.arange(y.shape[-1]), np.nan)
@@ -141,7 +145,7 @@ def jitters(deviations: Floats, numbers: Ints) -> Floats:
 
 def _own_noise(residuals: Floats, step: float, settings: Thresholds) -> Floats:
     """From a node's quieter stretches, so that noise which sets in later is not its own."""
-    count = int(np.clip(residuals.shape[1] // settings.mild_rows, 1, settings.stretches))
+    count = _stretch_count(residuals.shape[1], settings.mild_rows, settings)
     usual = quantiles(quantiles(np.abs(in_blocks(residuals, count)), [0.75])[0], [0.25])[0]
     return np.asarray(np.fmax(usual / max(quantile(usual, default=0.0), step), 1))
 

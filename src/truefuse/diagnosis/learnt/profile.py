@@ -145,6 +145,10 @@ def _returns(values: Floats, end: float, near: float, settings: Thresholds) -> f
     starts, stops = runs(values == end).T
     if not (stops - starts > 1).any():
         return 0
+    # Readings pile up at a limit, but halve with each step towards a coarse sensor's extreme.
+    apart = np.abs(values[values != end] - end)
+    if np.count_nonzero(apart == apart.min(initial=np.inf)) > 2 * (stops - starts).sum():
+        return 0
     usual = quantile(np.diff(np.flatnonzero(np.diff(values))), 0.9, default=0)
     least = max(settings.stuck_rows, settings.usual_runs * usual)
     inner = (stops - starts >= least) & (starts > 0) & (stops < len(values))
