@@ -213,7 +213,7 @@ def test_a_peer_that_clips_is_still_a_peer():
 def test_a_node_that_never_moved_before_is_measured_in_its_least_step(resolution, high, move):
     group = inspected(1.0 * (AT[None] >= 300))
     group.profile = plain_profile(1, resolution=resolution, high=high, rest=-1)
-    assert certainty._relative_move(group, 0, LATE) == pytest.approx(move)
+    assert certainty._relative_move(group, group.fleet.readings, 0, LATE) == pytest.approx(move)
 
 
 def test_a_node_that_is_far_from_its_nearest_is_sure_though_its_residuals_are_small():

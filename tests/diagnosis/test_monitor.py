@@ -84,6 +84,13 @@ def test_a_sensor_that_comes_back_wrong_raises_a_new_alert():
     ]
 
 
+def test_a_jump_of_most_nodes_raises_alerts_for_both_sides():
+    y = thermometers(rounds=300)
+    y[:3, 200:] += 8
+    events = [(what, node, since) for _, what, node, _, since in play(y, Monitor(5))]
+    assert sorted(events) == [("opened", node, 200) for node in range(5)]
+
+
 def test_a_fault_that_gets_much_worse_raises_a_new_alert():
     y = thermometers(rounds=400)
     y[1, 150:] += 1.5

@@ -33,7 +33,8 @@ def attributed(group: Inspection, spans: list[Span]) -> list[Span]:
             found.append(span)
         elif (span.node, span.start) not in judged:
             judged |= {(s.node, s.start) for s in spans if s.node == other and _overlap(s, span)}
-            own, theirs = (_relative_move(group, node, span) for node in (span.node, other))
+            readings = group.fleet.readings
+            own, theirs = (_relative_move(group, readings, n, span) for n in (span.node, other))
             bar = group.settings.moved * max(min(own, theirs), group.settings.moved)
             if max(own, theirs) > bar:
                 found.append(span._replace(node=span.node if own > theirs else other))
@@ -57,19 +58,37 @@ def _only_peer(group: Inspection, span: Span) -> int | None:
     return int(voting.sum(axis=1).argmax()) if quantile(voting.sum(axis=0)) == 1 else None
 
 
-def _relative_move(group: Inspection, node: int, span: Span) -> float:
-    """How far the node moved across the span's start, in its large moves over as long before.
+def is_left_behind(group: Inspection, span: Span) -> bool:
+    """Whether the node went on as before, while its peers suddenly jumped as they never had.
+
+    They may share a fault, or it may have missed a real event. A formula would say which.
+    """
+    if span.kind or not span.sure or group.fleet.predicted is not None:
+        return False
+    onset = span._replace(stop=min(span.stop, span.start + group.settings.mild_rows))
+    own, theirs = (
+        _relative_move(group, table, span.node, onset, ever=True)
+        for table in (group.fleet.readings, group.comparison.expected)
+    )
+    return own < group.settings.moved < theirs / max(own, 1)
+
+
+def _relative_move(
+    group: Inspection, table: Floats, node: int, span: Span, ever: bool = False
+) -> float:
+    """How far the node's values in `table` moved across the span's start, in their large moves
+    over as long before, or in their largest `ever`.
 
     It is taken over the time for which that is greatest: a few rows for a step, more for a drift.
     """
     rounds = np.flatnonzero(group.usable[node])
-    series, start = group.fleet.readings[node, rounds], int(np.searchsorted(rounds, span.start))
+    series, start = table[node, rounds], int(np.searchsorted(rounds, span.start))
     rows, largest = int(np.searchsorted(rounds, span.stop)) - start, 0.0
     least = max(group.profile.resolution[node], 1e-9 * group.profile.high)
-    lag = 1
+    lag, (size, share) = 1, (group.settings.sampled_rounds, 1) if ever else (SAMPLED_ROUNDS, 0.9)
     while lag <= min(rows, start // group.settings.episode_rows):
-        at = spaced(start - lag, SAMPLED_ROUNDS)
-        usual = quantile(np.abs(group.fleet.less(series[at + lag], series[at])), 0.9)
+        at = spaced(start - lag, size)
+        usual = quantile(np.abs(group.fleet.less(series[at + lag], series[at])), share)
         moves = group.fleet.less(series[start : start + lag], series[start - lag : start])
         largest = max(largest, quantile(np.abs(moves)) / max(usual, least))
         lag *= 2

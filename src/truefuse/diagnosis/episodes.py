@@ -15,7 +15,7 @@ def episodes_of(group: Inspection, spans: list[Span], expected: Floats) -> list[
     """Each row belongs to one episode: a failure's, or else the shortest that covers it."""
     taken, placed = np.zeros(group.usable.shape, dtype=bool), []
     for span in sorted(spans, key=lambda s: (s.kind not in FAILURES, s.stop - s.start)):
-        if span.lasting and _is_ongoing(group, span):
+        if span.lasting and is_ongoing(group, span):
             span = span._replace(stop=len(group.active))
         covered = _rounds(group, span)
         rounds = covered[~taken[span.node, covered]]
@@ -24,7 +24,7 @@ def episodes_of(group: Inspection, spans: list[Span], expected: Floats) -> list[
         if len(rounds) >= (1 if span.kind in FAILURES else least):
             taken[span.node, rounds] = True
             placed.append((span, rounds))
-    found = [(span, rounds, _is_ongoing(group, span)) for span, rounds in placed]
+    found = [(span, rounds, is_ongoing(group, span)) for span, rounds in placed]
     # Describing is slow, so of very many only the longest are.
     found.sort(key=lambda entry: (not entry[2], -len(entry[1])))
     most = 2 * group.settings.most_episodes
@@ -49,7 +49,7 @@ def _rounds(group: Inspection, span: Span) -> Ints:
     return span.start + np.flatnonzero(active if active.any() else own)
 
 
-def _is_ongoing(group: Inspection, span: Span) -> bool:
+def is_ongoing(group: Inspection, span: Span) -> bool:
     if span.kind in FAILURES:
         return not group.present[span.node, span.stop :].any()
     after = np.count_nonzero(group.usable[span.node, span.stop :])
@@ -93,7 +93,7 @@ def _episode(
     severity = capacity * float(np.where(scores == scores, scores, settings.off).sum())
     uncountable = fleet.angle or fault.kind in ("silent", "impossible input") or not len(some)
     lost = np.nan if uncountable else 0 - capacity * float(np.nansum(residuals))
-    return Episode(node, rounds, ongoing, fault, severity, lost, span.sure, span.rival)
+    return Episode(node, rounds, ongoing, fault, severity, lost, span.sure, span.rival, span.split)
 
 
 def shortfall(group: Inspection, node: int, expected: Floats, counted: Bools) -> float:

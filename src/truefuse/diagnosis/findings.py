@@ -37,6 +37,7 @@ class Span(NamedTuple):
     from_start: bool = False  # the node was never sound, so it has no past to compare with
     out_of_tolerance: bool = False  # beyond the owner's tolerance, so no place explains it
     rival: int | None = None  # the one other node, if it may as well be the wrong one
+    split: bool = False  # most nodes jumped, and the rival is one of the other side
 
 
 class Fault(NamedTuple):
@@ -61,6 +62,7 @@ class Episode(NamedTuple):
     lost: float  # the sum of expected less read
     sure: bool = True
     rival: int | None = None
+    split: bool = False
 
 
 class Outage(NamedTuple):

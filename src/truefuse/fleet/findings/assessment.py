@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from truefuse.common.arrays import Floats, Ints
+from truefuse.common.text import some
 from truefuse.diagnosis.findings import KINDS, Episode
 from truefuse.diagnosis.thresholds import DEFAULTS
 from truefuse.diagnosis.whole import Diagnosis
@@ -78,7 +79,20 @@ class Assessment:
             notes.append(
                 f"The clock of {name} seems wrong: it begins and ends {size} {side} the others."
             )
+        if always := [self.grid.names[node] for node in self.listed if self._never_agreed(node)]:
+            notes.append(
+                f"{some(always)} differed from the others from the first row. If position, size or "
+                "use explains that, say so with `truefuse note DIR NODE normal`."
+            )
         return notes
+
+    def _never_agreed(self, node: int) -> bool:
+        """No log shows whether such a node is wrong, or is meant to differ."""
+        verdict = self.diagnosis.verdicts[node]
+        if not verdict.cause or self.predicted is not None or self.faulty_before is not None:
+            return False
+        plausible = verdict.cause.fault.kind in ("offset", "gain", "dead")
+        return verdict.verdict == "faulty" and plausible and verdict.share == 1
 
     @cached_property
     def verdicts(self) -> dict[str, str]:
@@ -101,8 +115,11 @@ class Assessment:
         """By node."""
         doubt = self.doubt or "the two nodes differ, and there is no third to show which is right"
         return [
-            evidence.of_node(v, evidence.of_episode(v.cause, self.grid) if v.cause else "", doubt)
-            for v in self.diagnosis.verdicts
+            (v.reason == "alone" and not self.grid.increments and evidence.of_constant(readings))
+            or evidence.of_node(
+                v, evidence.of_episode(v.cause, self.grid) if v.cause else "", doubt
+            )
+            for v, readings in zip(self.diagnosis.verdicts, self.grid.fleet.readings, strict=True)
         ]
 
     def is_open(self, node: int) -> bool:

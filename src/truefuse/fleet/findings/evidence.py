@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from truefuse.common.arrays import Floats
 from truefuse.common.text import amount, beside, counted
 from truefuse.diagnosis.findings import Episode, NodeVerdict
 from truefuse.diagnosis.thresholds import DEFAULTS
@@ -40,6 +41,13 @@ def of_node(verdict: NodeVerdict, cause: str, doubt: str) -> str:
     if verdict.usual_residual < _ROUNDING_ERROR:
         usual = "no fault was found"
     return f"{episodes}; otherwise {usual}" if verdict.episodes else usual
+
+
+def of_constant(readings: Floats) -> str:
+    """Of a node with no peers, if it never changes."""
+    if (value := np.nanmin(readings)) != np.nanmax(readings):
+        return ""
+    return f"stays at {value:.6g} throughout, as a switch or a failed sensor would"
 
 
 def of_episode(episode: Episode, grid: Grid) -> str:
@@ -86,8 +94,10 @@ def of_episode(episode: Episode, grid: Grid) -> str:
     else:
         words = f"is off by about {amount(size)}"
     if episode.rival is not None:
-        rival = grid.names[episode.rival]
-        return f"{words} compared with {rival}; the log cannot show which of the two is wrong"
+        doubt = "the log cannot show which of the two is wrong"
+        if episode.split:
+            doubt = "most nodes jumped and the rest did not, so the log cannot show which are wrong"
+        return f"{words} compared with {grid.names[episode.rival]}; {doubt}"
     return words + _share(share)
 
 
