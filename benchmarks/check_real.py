@@ -3,8 +3,8 @@
 The data are 23 quantities from nine public fleets: anemometers on a mast, battery cells, air
 sensors, two wind farms, city air stations, rooms, soil probes and weather stations. No sensor has a
 known lasting fault in the periods used (model-labelled). Each log is cut into 6 parts, and again
-into 9, of at least three days each. We chose the thresholds while looking at cuts into 6, 8 and 11
-parts, and not at the cut into 9. Since these are the same fleets, expect other fleets to do worse.
+into 9, of at least three days each. We chose the rules and thresholds while looking at these
+fleets, in both cuts among others, so expect other fleets to do worse.
 
 Each slice is checked as it is, and then with a fault injected at 55% of its length. The faults are
 a step of 8, a drift that ends at 15, and two drifts that end at 15 and 30. Their unit is the usual

@@ -288,19 +288,15 @@ def test_a_fan_that_is_off_is_no_failed_sensor_unless_other_fans_run():
     assert groups_in(fans) == groups("east fan|west fan|north fan")
 
 
-@pytest.mark.parametrize(("name", "value"), [("door", 0), ("besetzt", 1), ("AHU bypass", 0)])
-def test_any_column_that_stays_at_0_or_1_may_be_a_switch(name, value):
-    for names in "den|hall|loft", "AHU supply|AHU return|AHU mixed":
-        assert groups_in(table(warm=names).assign(**{name: value})) == groups(names, name)
-
-
-def test_a_constant_is_a_failed_sensor_by_its_value_or_name_or_among_machines_that_rest():
-    log = table(warm="barn|house|shed")
-    assert groups_in(log.assign(garage=85)) == groups("barn|house|shed|garage")
-    for names, last in ("SensorA|SensorB", "SensorC"), ("a (°C)|b (°C)", "door (°C)"):
-        assert groups_in(table(warm=names).assign(**{last: 0})) == groups(f"{names}|{last}")
-    power = (log - log.median()).clip(lower=0)
-    assert groups_in(power.assign(garage=0)) == groups("barn|house|shed|garage")
+@pytest.mark.parametrize("place", range(4))
+def test_the_place_of_a_constant_column_does_not_say_what_it_is(place):
+    for name, expected in (
+        ("door", groups("den|hall|loft", "door")),
+        ("garage", groups("den|hall|loft|garage")),
+    ):
+        log = table(warm="den|hall|loft")
+        log.insert(place, name, 0)
+        assert groups_in(log) == expected
 
 
 def test_a_state_that_comes_and_goes_names_no_nodes():

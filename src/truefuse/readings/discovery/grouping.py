@@ -158,24 +158,12 @@ class _Joiner:
             np.where(totals[:, None] | totals, totals[:, None] & totals, pairs) for pairs in like
         )
         # Whatever else they share, these are different things.
-        sorts = [(n.statistic, n.measure, u) for n, u in zip(self.names, self.units, strict=True)]
-        self.sorts = [(*sort, self._is_switch(at, sorts)) for at, sort in enumerate(sorts)]
-
-    def _is_switch(self, at: int, sorts: Sequence[Hashable]) -> bool:
-        """A column that stays at 0 or at 1 may be a switch, unless something shows a failed sensor.
-
-        Its name may have a measure or a unit, or end like another's, as `north fan` does beside
-        `east fan`. Or it stands between the others, or most of them fall to zero too.
-        """
-        if self.varying[at] or self.names[at].measure or self.units[at]:
-            return False
-        if {float(v) for one in self.families[at] for v in one.known()[1][:1]} not in ({0}, {1}):
-            return False
-        others = [n for n, sort in enumerate(sorts) if self.varying[n] and sort == sorts[at]]
-        ends = {self.names[n].last_word for n in others}
-        if self.names[at].last_word in ends or (others and others[0] < at < others[-1]):
-            return False
-        return 2 * sum(self.families[n][0].falls_to_zero for n in others) <= len(others)
+        # A constant `fan` is switched off, and is no failed sensor, unless other fans vary.
+        running = {n.actuator for n, varies in zip(self.names, self.varying, strict=True) if varies}
+        self.sorts = [
+            (n.statistic, n.measure, u, "" if n.actuator in running else n.actuator)
+            for n, u in zip(self.names, self.units, strict=True)
+        ]
 
     def groups(self) -> list[Group]:
         joined = []

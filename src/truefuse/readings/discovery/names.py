@@ -53,6 +53,9 @@ _STATUS = re.compile(
     r"|valid|enabled?|comments?|notes?|remarks?|events?|version|firmware|serial|id"
     r"|lat(itude)?|lon(gitude)?|lng"
 )
+_ACTUATOR = re.compile(
+    r"fan|blower|pump|compressor|heater|valve|damper|bypass|relay|switch|door|lamp|defrost"
+)
 _ANY_READING = "pv", "value", "y"  # these say nothing of what is measured
 _CALENDAR = re.compile(r"year|month|week(day)?|day|doy|hour|minute|second|record|index|row|seq")
 
@@ -104,9 +107,9 @@ class Name:
         )
 
     @property
-    def last_word(self) -> str:
-        """A single letter only numbers it, as in `SensorA`."""
-        return next((word for word in reversed(self.words) if len(word) > 1), "")
+    def actuator(self) -> str:
+        """The equipment that it is named after, such as `fan`, if it names nothing measured."""
+        return "" if self.measure else next(filter(_ACTUATOR.fullmatch, self.words), "")
 
     @property
     def suggests_status(self) -> bool:

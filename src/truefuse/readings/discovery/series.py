@@ -50,11 +50,6 @@ class Series:
         """One that was stuck, dead or silent all along shows nothing of what it measures."""
         return self.count > 1 and bool(np.nanmax(self.values) > np.nanmin(self.values))
 
-    @cached_property
-    def falls_to_zero(self) -> bool:
-        """Whether its least reading is next to nothing beside its greatest."""
-        return self.varies and bool(abs(np.nanmin(self.values)) < np.nanmax(self.values) / 20)
-
     @property
     def is_empty(self) -> bool:
         return not self.count and not self.texts
