@@ -3,8 +3,8 @@
 The data are 23 quantities from nine public fleets: anemometers on a mast, battery cells, air
 sensors, two wind farms, city air stations, rooms, soil probes and weather stations. No sensor has a
 known lasting fault in the periods used (model-labelled). Each log is cut into 6 parts, and again
-into 9, of at least three days each. We chose the rules and thresholds while looking at these
-fleets, in both cuts among others, so expect other fleets to do worse.
+into 10, of at least three days each. We chose the rules while looking at cuts into 6, 8, 9 and 11
+parts, and not at the cut into 10. Since these are the same fleets, expect other fleets to do worse.
 
 Each slice is checked as it is, and then with a fault injected at 55% of its length. The faults are
 a step of 8, a drift that ends at 15, and two drifts that end at 15 and 30. Their unit is the usual
@@ -31,12 +31,12 @@ def measure() -> list[Row]:
 
 
 def _scoreboard() -> Iterator[Row]:
-    boards = [slices.score(list(slices.cases(parts, seed))) for parts, seed in ((6, 0), (9, 9))]
+    boards = [slices.score(list(slices.cases(parts, seed))) for parts, seed in ((6, 0), (10, 10))]
     for name, (low, high) in TARGETS.items():
         words = (f"{board[name].mean():.1%} of {board[name].count()}" for board in boards)
         yield Row(
             name,
-            "{} in 6 parts; {} in 9".format(*words),
+            "{} in 6 parts; {} in 10".format(*words),
             f"at least {low:.0%}" if low else f"at most {high:.0%}",
             all(low <= board[name].mean() <= high for board in boards),
         )
