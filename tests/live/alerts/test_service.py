@@ -30,6 +30,7 @@ from truefuse.cli.watch_outputs import AskedOutputs, open_outputs, send_test_mes
 from truefuse.cli.watch_plan import plan_watch
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts import event_log
+from truefuse.fleet.alerts.batching import Backlog
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
 from truefuse.fleet.alerts.recipients import Notification, read_recipients
@@ -444,6 +445,15 @@ def test_the_log_is_bounded_and_keeps_an_entry_once(tmp_path, monkeypatch):
     log.path.write_text("no database" * 100)
     with pytest.raises(TruefuseError, match="is damaged"):
         log.recent()
+
+
+def test_a_recipient_loses_nothing_when_an_earlier_one_of_its_service_is_removed(tmp_path, hook):
+    play(tmp_path, fridges(40, lambda n: n > 20))
+    log, (first, second) = EventLog(tmp_path), read_recipients([hook.url] * 2, [])
+    log.save_progress(first.name, Backlog(taken=log.recent(1)[0].number))
+    log.save_progress(second.name, Backlog(taken=0))
+    play(tmp_path, "", [hook.url])
+    assert len(hook.messages) == 1
 
 
 def test_an_event_that_was_saved_but_not_logged_is_logged_at_the_restart(tmp_path):

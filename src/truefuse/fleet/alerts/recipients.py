@@ -36,6 +36,11 @@ class Recipient:
         return bool(self._apprise.notify(body, title, kind, NotifyFormat.TEXT))
 
 
+def service_of(name: str) -> str:
+    """A recipient's name without its number."""
+    return re.sub(r" \d+$", "", name)
+
+
 def read_recipients(urls: Sequence[str], files: Sequence[Path]) -> list[Recipient]:
     """A file has a URL on each line, and comments after `#`."""
     logger = logging.getLogger("apprise")  # Its warnings quote URLs.

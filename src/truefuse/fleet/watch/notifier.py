@@ -8,7 +8,7 @@ from truefuse.common.errors import TruefuseError
 from truefuse.common.notices import Notices
 from truefuse.fleet.alerts.batching import Backlog
 from truefuse.fleet.alerts.event_log import Entry, EventLog
-from truefuse.fleet.alerts.recipients import Notification, Recipient
+from truefuse.fleet.alerts.recipients import Notification, Recipient, service_of
 from truefuse.fleet.watch.site import WatchedSite
 from truefuse.readings.streams.channels import channel
 
@@ -32,9 +32,11 @@ class Notifier:
         self._closing = threading.Event()
         saved = log.progress(Backlog)
         gone = saved.keys() - {recipient.name for recipient in recipients}
-        # A new recipient takes over what one that is gone never got.
+        # A new recipient takes over what one that is gone never got. So do the others of its
+        # service, whose numbers may have moved up, and they all start from the furthest behind.
+        moved = {name for name in saved if service_of(name) in map(service_of, gone)}
         newest = sum(entry.number for entry in log.recent(1))
-        start = min((saved[name].taken for name in gone), default=newest)
+        start = min((saved.pop(name).taken for name in moved), default=newest)
         self._backlogs = {own: saved.get(own.name) or Backlog(start) for own in recipients}
         for recipient, backlog in self._backlogs.items():
             self._save(recipient.name, backlog)
