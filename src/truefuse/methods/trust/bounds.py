@@ -2,36 +2,6 @@
 
 The upper bound is the median of the upper ends of the links' own intervals, and the lower bound
 likewise. NTP picks its clocks from intervals in much the same way (Marzullo, 1984).
-
-A link votes on a coefficient once it has reported a non-zero regressor for it and has updated its
-standard errors. With d coefficients, it updates them once in d/2 readings. It loses its vote after
-`EXPIRY` times its usual gap, which is the longest of its recent gaps between readings.
-
-Theorem. Suppose that more than half of a coefficient's voters are sound, and that a sound one has
-been heard within ten of its usual gaps. Let E be the largest error of a sound voter's own fit, and
-S the largest of their standard errors. Then the estimate errs by at most E + 3 S.
-
-Proof. More than half of the voters are sound, so the median of the upper ends is no higher than
-some sound link's upper end. That end is at most E + 3 S above the truth. While some links are
-silent, the bound may be raised to the lowest upper end among those that still report, and one of
-these is sound. The same argument holds for the lower bound. The last step of each round clamps the
-estimate to these bounds, after the neighbours' estimates have been used.
-
-The standard errors allow for autocorrelated residuals. They stop shrinking after 25 readings,
-because one link cannot notice a small change of x.
-
-The bound is wider in four cases. In the first three, an interval is stretched to include zero, so
-that a coefficient that is poorly known cannot be forced to a huge value.
-
-1. A sound link knows the coefficient poorly: its standard error is over 0.3 times the usual size
-   of a coefficient, and its z-score is under 10. The bound is E + 13 S.
-2. A sound link cannot yet give a standard error. Its regressors have just shown a new direction,
-   or are collinear up to rounding, or it knows the coefficient poorly and has under 12 residuals.
-   The bound is the size of the coefficient + 3 S, if that is more.
-3. Some link has never seen the coefficient, and half of the voters are outside the bounds. The
-   bound is at least the size of the coefficient.
-4. The regressors are autocorrelated at most links, and so is the noise. E and S then also cover
-   each sound link's fit of its whole past.
 """
 
 import math
