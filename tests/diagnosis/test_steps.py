@@ -1,8 +1,11 @@
 """Plain steps where they are easily misread: in short logs, and in several nodes at once."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from fleets import DAY, examine, faults, thermometers
+
+import truefuse
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -34,6 +37,14 @@ def test_where_most_nodes_jump_both_sides_are_suspect(nodes, jumping, start):
     sizes = [verdict.cause.fault.size for verdict in found.verdicts]
     assert sizes == pytest.approx([5] * jumping + [-5] * (nodes - jumping), abs=0.2)
     assert not found.wrong[:, start:].any()
+
+
+def test_a_jump_of_most_nodes_needs_attention_though_none_is_faulty():
+    y = thermometers(6)
+    y[1:, 700:] += 5
+    log = pd.DataFrame(y.T).add_prefix("T").rename_axis("time").reset_index()
+    result = truefuse.check(log, columns="T[0-9]", time="time")
+    assert result.needs_attention and not result.faulty
 
 
 def test_a_node_that_misses_a_jump_that_the_others_often_make_is_faulty():

@@ -92,3 +92,8 @@ class NodeVerdict(NamedTuple):
     usual_residual: float = np.nan
     score: float = np.nan  # the upper quartile of its residuals, over the typical node's
     severity: float = 0
+
+    @property
+    def is_alarming(self) -> bool:
+        """Where most nodes jumped and the rest did not, one side or the other is surely wrong."""
+        return self.verdict == "faulty" or bool(self.cause and self.cause.split)

@@ -92,10 +92,12 @@ class CheckResult:
 
     @property
     def needs_attention(self) -> bool:
-        """Whether a node is faulty or an outage goes on, and no note says that it is known."""
+        """Whether something is surely wrong, and no note says that it is known.
+
+        That is a faulty node, a jump of most nodes but not all, or an outage that goes on.
+        """
         return any(
-            c.verdict.verdict == "faulty" and c.node not in c.findings.known
-            for c in self.overview.channels
+            c.verdict.is_alarming and c.node not in c.findings.known for c in self.overview.channels
         ) or any(o.ongoing and not part.known_outage for part, o in self.overview.outages)
 
     @property

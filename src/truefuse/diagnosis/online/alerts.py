@@ -53,8 +53,7 @@ def next_findings(
     for node, verdict in enumerate(found.verdicts):
         now = finding_of(fleet, found, node, settings) if verdict.reason == "ongoing" else None
         old = before.alerts.get(node)
-        # Where most nodes jumped and the rest did not, one side or the other is surely wrong.
-        sure = verdict.verdict == "faulty" or bool(verdict.cause and verdict.cause.split)
+        sure = verdict.is_alarming
         is_silent = now and now.kind == "silent" and sure and not excused[node]
         if not is_silent and any(alert and alert.kind == OUT_OF_RANGE for alert in (old, now)):
             # Limits are followed round by round, as the record's older part has gaps.
