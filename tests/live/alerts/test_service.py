@@ -20,6 +20,7 @@ from unittest.mock import Mock
 import pandas as pd
 import pytest
 from aiosmtpd.controller import Controller
+from fleets import thermometers
 from msgspec.structs import replace
 from receivers import SECRET, Webhook, command, start_watch, until
 from typer.testing import CliRunner
@@ -33,7 +34,7 @@ from truefuse.fleet.alerts import event_log
 from truefuse.fleet.alerts.batching import Backlog
 from truefuse.fleet.alerts.event_log import Entry, EventLog
 from truefuse.fleet.alerts.events import Event
-from truefuse.fleet.alerts.recipients import Notification, read_recipients
+from truefuse.fleet.alerts.recipients import Notification, read_recipients, service_of
 from truefuse.fleet.owner.notes import Note
 from truefuse.fleet.owner.site_options import OwnerOptions
 from truefuse.fleet.watch import heartbeat, notifier, present, silence, site
@@ -213,6 +214,17 @@ def test_a_title_does_not_count_the_whole_fleet_as_a_sensor():
     events = [Event("opened", when, name, "silent", when, 0, 5) for name in "abcd*"]
     title, *_ = message([Entry(event, "", 0) for event in events])
     assert title == "truefuse: The whole fleet in alert (silent); 4 sensors in alert (silent)"
+
+
+@pytest.mark.parametrize(("jumping", "alerts"), [(1, 1), (3, 5)])
+def test_after_a_jump_of_most_sensors_an_alert_blames_neither_side(tmp_path, jumping, alerts):
+    y = thermometers(rounds=160) - 30
+    y[:jumping, 100:] += 8
+    rows = (row(n, **dict(zip("abcde", own, strict=True))) for n, own in enumerate(y.T.tolist()))
+    said = [line for line in play(tmp_path, "".join(rows)).said if line.startswith("alert:")]
+    for texts in said, [entry.detail for entry in EventLog(tmp_path).after(0)]:
+        assert ["either side may be wrong" in text for text in texts] == [jumping > 1] * alerts
+        assert ["expected" in text for text in texts] == [jumping == 1] * alerts
 
 
 @pytest.mark.parametrize("connected", [False, True])
@@ -454,6 +466,10 @@ def test_a_recipient_loses_nothing_when_an_earlier_one_of_its_service_is_removed
     log.save_progress(second.name, Backlog(taken=0))
     play(tmp_path, "", [hook.url])
     assert len(hook.messages) == 1
+
+
+def test_a_number_in_the_name_of_a_service_is_not_a_recipients():
+    assert {service_of("Office 365"), service_of("Office 365 12")} == {"Office 365"}
 
 
 def test_an_event_that_was_saved_but_not_logged_is_logged_at_the_restart(tmp_path):

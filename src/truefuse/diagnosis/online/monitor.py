@@ -62,6 +62,7 @@ class Monitor:
     ) -> None:
         self.angle, self.given, self.baseline, self.settings = angle, baseline, baseline, settings
         self.findings = OpenFindings({}, {}, {})
+        self.split: set[int] = set()  # in the last review, on either side of a jump of most nodes
         self._record, self._schedule = (
             StreamRecord(nodes, settings),
             ReviewSchedule(nodes, settings),
@@ -118,6 +119,7 @@ class Monitor:
         self._last = self._last[nodes]
         self._ranges = RangeState(*(part[nodes] for part in self._ranges))
         places = {old: new for new, old in enumerate(nodes.tolist())} | {WHOLE_FLEET: WHOLE_FLEET}
+        self.split = {places[node] for node in self.split if node in places}
         self.findings = OpenFindings(
             *(
                 {places[n]: a._replace(node=places[n]) for n, a in listed.items() if n in places}
@@ -210,6 +212,7 @@ class Monitor:
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return []
         self.baseline = found.baseline or self.baseline
+        self.split = {node for node, v in enumerate(found.verdicts) if v.cause and v.cause.split}
         self.findings, opened = next_findings(
             self.findings, fleet, found, urgent, excused, settings
         )

@@ -37,8 +37,8 @@ class Recipient:
 
 
 def service_of(name: str) -> str:
-    """A recipient's name without its number."""
-    return re.sub(r" \d+$", "", name)
+    """A recipient's name without its number. That has at most two digits, unlike `Office 365`."""
+    return re.sub(r" \d\d?$", "", name)
 
 
 def read_recipients(urls: Sequence[str], files: Sequence[Path]) -> list[Recipient]:

@@ -16,9 +16,17 @@ from truefuse.diagnosis.findings import KINDS
 from truefuse.diagnosis.online.alerts import Alert, OpenFindings, unexplained
 from truefuse.diagnosis.online.monitor import Monitor
 from truefuse.diagnosis.owner import NOTHING_KNOWN, WHOLE_FLEET, Owner
+from truefuse.diagnosis.verdicts import family
 from truefuse.fleet.alerts.event_log import Entry
 from truefuse.fleet.alerts.events import Event, OpenAlert, iso_time
-from truefuse.fleet.alerts.evidence import DROPPED, NO_BROKER, NOTED, REPLACED, of_reading
+from truefuse.fleet.alerts.evidence import (
+    DROPPED,
+    EITHER_SIDE,
+    NO_BROKER,
+    NOTED,
+    REPLACED,
+    of_reading,
+)
 from truefuse.fleet.alerts.history import History
 from truefuse.fleet.alerts.state import AlertStore, Roster
 from truefuse.fleet.owner.notes import EVERY_NODE, OpenFault
@@ -282,12 +290,15 @@ class AlertTracker:
     def _announce(self, what: str, alert: OpenAlert, time: float, why: str = "") -> Event:
         name, since, when = alert.node, alert.since, iso_time(time)
         reading, expected = self.readings.get(name), self.expected.get(name)
+        # What is expected comes from the majority, so it says nothing if they may be wrong.
+        is_split = self._places.get(name) in self.monitor.split and family(alert.kind) == "wrong"
+        trusted, doubt = (None, [EITHER_SIDE]) if is_split else (expected, [])
         if what == "opened":
             self.opened = self.opened.copy()
             self.opened[alert.kind] += 1
-            numbers = [("reads", reading), ("expected", expected)]
-            detail = "".join(f"; {word} {n:.6g}" for word, n in numbers if n is not None)
-            self._notices.tell(f"alert: {self._about(alert)} since {since}{detail}")
+            numbers = [("reads", reading), ("expected", trusted)]
+            details = [f"{word} {n:.6g}" for word, n in numbers if n is not None] + doubt
+            self._notices.tell("; ".join([f"alert: {self._about(alert)} since {since}", *details]))
         else:
             reason = f", as {why}" * (why not in ("", REPLACED))
             self._notices.tell(f"closed: {self._about(alert)} from {since} to {when}{reason}")
@@ -298,7 +309,8 @@ class AlertTracker:
             self.broker.deliver("event", msgspec.json.encode(event))
         if self._store:
             if what == "opened" and name != EVERY_NODE:
-                why = of_reading(alert.kind, reading, expected, self._owner.limits)
+                words = of_reading(alert.kind, reading, trusted, self._owner.limits)
+                why = "; ".join(filter(None, [words, *doubt]))
             elif what == "opened" and self.broker and not self.broker.connected:
                 why = NO_BROKER
             self._store.record(Entry(event, uuid4().hex, now(), why), self.roster)
