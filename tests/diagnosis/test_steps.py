@@ -39,6 +39,32 @@ def test_where_most_nodes_jump_both_sides_are_suspect(nodes, jumping, start):
     assert not found.wrong[:, start:].any()
 
 
+@pytest.mark.parametrize("start", [100, 450])
+@pytest.mark.parametrize(("nodes", "size"), [(4, 8), (4, -2), (10, 2)])
+def test_where_half_of_the_nodes_jump_both_halves_are_suspect(nodes, size, start):
+    y = thermometers(nodes, 500, seed=1)
+    y[::2, start:] += size
+    found = examine(y)
+    assert {(v.verdict, v.since, v.is_alarming) for v in found.verdicts} == {
+        ("suspect", start, True)
+    }
+    sizes = [verdict.cause.fault.size for verdict in found.verdicts]
+    assert sizes == pytest.approx([size, -size] * (nodes // 2), abs=0.2)
+    assert not found.wrong[:, start:].any()
+
+
+def test_halves_that_often_part_have_not_split():
+    y = thermometers(4, 10 * DAY - 10)
+    y[:2] += 3 * (np.arange(y.shape[1]) % DAY > DAY / 2)
+    assert not any(verdict.is_alarming for verdict in examine(y).verdicts)
+
+
+def test_nodes_that_jump_opposite_ways_are_no_half():
+    y = thermometers(6, 500)
+    y[:3, 300:] += np.c_[[8, 8, -8]]
+    assert [v.verdict != "ok" for v in examine(y).verdicts] == [True] * 3 + [False] * 3
+
+
 def test_a_jump_of_most_nodes_needs_attention_though_none_is_faulty():
     y = thermometers(6)
     y[1:, 700:] += 5

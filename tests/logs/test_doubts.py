@@ -16,7 +16,7 @@ def test_a_jump_of_most_nodes_is_explained():
     y = thermometers(rounds=300)
     y[:4, 200:] += 8
     evidence = check(y).nodes.set_index("node").evidence
-    assert "too high compared with barn; most nodes jumped and the rest did not" in evidence["den"]
+    assert "too high compared with barn; the group has split in two" in evidence["den"]
 
 
 def test_a_constant_column_may_be_a_switch():

@@ -61,9 +61,9 @@ def _only_peer(group: Inspection, span: Span) -> int | None:
 def is_left_behind(group: Inspection, span: Span) -> bool:
     """Whether the node went on as before, while its peers suddenly jumped as they never had.
 
-    They may share a fault, or it may have missed a real event. A formula would say which.
+    They may share a fault, or it may have missed a real event.
     """
-    if span.kind or not span.sure or group.fleet.predicted is not None:
+    if span.kind or not span.sure:
         return False
     onset = span._replace(stop=min(span.stop, span.start + group.settings.mild_rows))
     own, theirs = (

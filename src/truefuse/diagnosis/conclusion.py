@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from truefuse.common.arrays import Bools, Floats, Ints
-from truefuse.diagnosis.certainty import graded, is_left_behind
+from truefuse.diagnosis.certainty import graded
 from truefuse.diagnosis.detectors.inspection import Inspection
 from truefuse.diagnosis.detectors.tolerance import beyond_tolerance, held_to
-from truefuse.diagnosis.episodes import episodes_of, is_ongoing, shortfall
+from truefuse.diagnosis.episodes import episodes_of, shortfall
 from truefuse.diagnosis.findings import FAILURES, Episode, NodeVerdict, Span
 from truefuse.diagnosis.fleet import consensus
 from truefuse.diagnosis.learnt.baseline import GroupBaseline
@@ -17,6 +17,7 @@ from truefuse.diagnosis.learnt.capacities import of_no_class
 from truefuse.diagnosis.learnt.distances import Distances
 from truefuse.diagnosis.learnt.learning import fit_lines
 from truefuse.diagnosis.learnt.peers import PEERS
+from truefuse.diagnosis.splits import on_both_sides
 from truefuse.diagnosis.statistics import quantile, quantiles
 from truefuse.diagnosis.verdicts import judge, passing_silence
 
@@ -54,7 +55,7 @@ def conclude(group: Inspection, divided: bool) -> Conclusion:
     spans = _final_spans(group, distances, divided)
     group.take(spans)
     expected = _expected(group, spans)
-    episodes = episodes_of(group, _both_sides(group, spans, expected), expected)
+    episodes = episodes_of(group, on_both_sides(group, spans, expected), expected)
     episodes = [e for e in episodes if (e.node, e.fault.kind) not in group.owner.harmless]
 
     scores = np.abs(group.comparison.scores)
@@ -139,22 +140,6 @@ def _expected(group: Inspection, spans: list[Span]) -> Floats:
     expected[:, idle] = consensus(fleet.at(idle), sound[:, idle]).typical
     np.copyto(expected, fleet.readings, where=sound & ~group.usable)
     return expected
-
-
-def _both_sides(group: Inspection, spans: list[Span], expected: Floats) -> list[Span]:
-    """A majority that jumps is as suspect as the node that it leaves behind. What is `expected`
-    of that majority becomes what the node would have of it."""
-    behind = [s for s in spans if (s.lasting or is_ongoing(group, s)) and is_left_behind(group, s)]
-    found, until = [span for span in spans if span not in behind], 0
-    for span in sorted(behind, key=lambda span: span.start):
-        within, span = slice(span.start, span.stop), span._replace(sure=False, split=True)
-        others = np.flatnonzero(group.sound[:, within].any(axis=1)).tolist()
-        found.append(span._replace(rival=next(iter(others), None)))
-        if span.start >= until:
-            expected[others, within] += group.residuals(span.node, within, group.comparison)
-            found += [span._replace(node=other, rival=span.node) for other in others]
-            until = span.stop
-    return found
 
 
 def _seen_enough(group: Inspection) -> Bools:

@@ -37,7 +37,7 @@ class Span(NamedTuple):
     from_start: bool = False  # the node was never sound, so it has no past to compare with
     out_of_tolerance: bool = False  # beyond the owner's tolerance, so no place explains it
     rival: int | None = None  # the one other node, if it may as well be the wrong one
-    split: bool = False  # most nodes jumped, and the rival is one of the other side
+    split: bool = False  # half of the nodes or more jumped, and the rival is one of the other side
 
 
 class Fault(NamedTuple):
@@ -95,5 +95,5 @@ class NodeVerdict(NamedTuple):
 
     @property
     def is_alarming(self) -> bool:
-        """Where most nodes jumped and the rest did not, one side or the other is surely wrong."""
+        """Where a group has split in two, one side or the other is surely wrong."""
         return self.verdict == "faulty" or bool(self.cause and self.cause.split)

@@ -94,7 +94,7 @@ class CheckResult:
     def needs_attention(self) -> bool:
         """Whether something is surely wrong, and no note says that it is known.
 
-        That is a faulty node, a jump of most nodes but not all, or an outage that goes on.
+        That is a faulty node, a group that has split in two, or an outage that goes on.
         """
         return any(
             c.verdict.is_alarming and c.node not in c.findings.known for c in self.overview.channels

@@ -62,7 +62,7 @@ class Monitor:
     ) -> None:
         self.angle, self.given, self.baseline, self.settings = angle, baseline, baseline, settings
         self.findings = OpenFindings({}, {}, {})
-        self.split: set[int] = set()  # in the last review, on either side of a jump of most nodes
+        self.split: set[int] = set()  # in the last review, on either side of a split group
         self._record, self._schedule = (
             StreamRecord(nodes, settings),
             ReviewSchedule(nodes, settings),

@@ -5,7 +5,7 @@ from truefuse.diagnosis.findings import OUT_OF_RANGE
 from truefuse.diagnosis.owner import Limits
 
 NO_BROKER = "watch has no connection to the broker"  # the likely cause of an outage
-EITHER_SIDE = "most sensors jumped and the rest did not, so either side may be wrong"
+EITHER_SIDE = "the group has split in two, so either side may be wrong"
 # Why an alert may close although its sensor has not mended.
 REPLACED = "another alert takes its place"
 NOTED = "a note explains it"

@@ -96,7 +96,7 @@ def of_episode(episode: Episode, grid: Grid) -> str:
     if episode.rival is not None:
         doubt = "the log cannot show which of the two is wrong"
         if episode.split:
-            doubt = "most nodes jumped and the rest did not, so the log cannot show which are wrong"
+            doubt = "the group has split in two, so the log cannot show which side is wrong"
         return f"{words} compared with {grid.names[episode.rival]}; {doubt}"
     return words + _share(share)
 
