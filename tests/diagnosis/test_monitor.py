@@ -45,6 +45,15 @@ def test_a_stream_gives_the_episodes_of_its_log():
     assert all(0 < event[0] - end <= 30 for event, end in zip(events, ends, strict=True))
 
 
+@pytest.mark.slow
+def test_alerts_stay_open_after_half_of_the_nodes_have_jumped():
+    y = thermometers(4, 700)
+    y[:2, 300:] += 8
+    watcher = Monitor(4)
+    assert "closed" not in {event[1] for event in play(y, watcher)}
+    assert set(watcher.findings.alerts) == {0, 1, 2, 3}
+
+
 def test_a_dead_machine_has_one_alert_through_its_nights():
     y = inverters(rounds=9 * DAY)
     y[1, 5 * DAY :] = 0

@@ -10,6 +10,8 @@ from truefuse.diagnosis.episodes import is_ongoing
 from truefuse.diagnosis.findings import FAILURES, Span
 from truefuse.diagnosis.statistics import medians, quantile, quantiles
 
+LATEST_ROWS = 16  # enough to show a split, and soon enough that a stream's alerts do not close
+
 
 def on_both_sides(group: Inspection, spans: list[Span], expected: Floats) -> list[Span]:
     """The spans, with those that a split calls for. It corrects `expected`."""
@@ -34,17 +36,16 @@ def _of_a_majority(group: Inspection, spans: list[Span], expected: Floats) -> li
 
 
 def _of_halves(group: Inspection, spans: list[Span], expected: Floats) -> list[Span]:
-    """The detectors see none of this: the median lies between the halves, so that all nodes seem
+    """The detectors seldom see this: the median lies between the halves, so that all nodes seem
     to scatter alike. Each node is compared with one of the other half instead."""
     pairs, stop = _pairs_across(group), len(group.active)
     if len(pairs) < 2 or not (start := _parting(group, *pairs[0])):
         return []
-    later = [span for span in spans if span.kind not in FAILURES and span.stop > start]
-    blamed = {span.node for span in later if span.sure and is_ongoing(group, span)}
-    is_settled = blamed in map(set, pairs.T.tolist())
-    if is_settled or not all(_have_parted(group, a, b, start) for a, b in pairs.tolist()):
+    if not all(_have_parted(group, upper, lower, start) for upper, lower in pairs.tolist()):
         return []
-    found = [span for span in spans if span not in later or span.node not in pairs]
+    # After an early jump, the detectors take the time before it for the fault.
+    near = start - group.settings.mild_rows
+    found = [s for s in spans if s.kind in FAILURES or s.stop <= near or s.node not in pairs]
     for upper, lower in pairs.tolist():
         before, after = np.split(_difference(group, upper, lower), [start])
         move = after - quantile(before)
@@ -59,7 +60,7 @@ def _pairs_across(group: Inspection) -> Ints:
     rounds, rows = np.flatnonzero(group.active), group.settings.mild_rows
     first, last = (
         np.where(group.usable[:, some], group.fleet.readings[:, some], np.nan)
-        for some in (rounds[:rows], rounds[-rows:])
+        for some in (rounds[:rows], rounds[-LATEST_ROWS:])
     )
     rises = group.fleet.less(medians(last), medians(first))
     nodes = np.flatnonzero(rises == rises)
@@ -79,11 +80,13 @@ def _parting(group: Inspection, upper: int, lower: int) -> int:
     """The round from which their difference is nearer to its last level than to its first."""
     difference, rows = _difference(group, upper, lower), group.settings.mild_rows
     rounds = np.flatnonzero(difference == difference)
-    if len(rounds) < 2 * rows:
+    if len(rounds) < rows + LATEST_ROWS:
         return 0
-    halfway = (quantile(difference[rounds[:rows]]) + quantile(difference[rounds[-rows:]])) / 2
+    halfway = (
+        quantile(difference[rounds[:rows]]) + quantile(difference[rounds[-LATEST_ROWS:]])
+    ) / 2
     before = int(np.cumsum(np.sign(difference[rounds] - halfway)).argmin()) + 1
-    return int(rounds[before]) if rows <= before <= len(rounds) - rows else 0
+    return int(rounds[before]) if rows <= before <= len(rounds) - LATEST_ROWS else 0
 
 
 def _have_parted(group: Inspection, upper: int, lower: int, start: int) -> bool:
