@@ -12,6 +12,8 @@ import truefuse
 from truefuse.engine.stream import Stream
 from truefuse.methods import make_method
 
+pytestmark = pytest.mark.slow
+
 RING = nx.circulant_graph(10, [1, 2])
 TRUTH = np.array([0.8, -0.5, 0.3])
 NOISE = 0.1
@@ -164,7 +166,6 @@ wild_reading = st.lists(st.sampled_from([None, *WILD]), min_size=4, max_size=4)
     intercept=st.booleans(),
     loss=st.sampled_from([0, 0.3]),
 )
-@pytest.mark.slow
 def test_no_readings_from_a_minority_poison_a_node(seed, memory, spells, intercept, loss):
     rng, u = regressors(seed, 900)
     if intercept:

@@ -10,6 +10,8 @@ from truefuse.methods import make_method
 from truefuse.simulation.arena.search import Conditions, Flaws, Lie, Ring, Trial, score, wild_errors
 from truefuse.simulation.arena.search.recovery import RECOVERED
 
+pytestmark = pytest.mark.slow
+
 NOISE = 0.1
 WORLDS = {
     "cycle": Conditions(cycle=50, cycle_rounds=300),
@@ -63,7 +65,6 @@ def test_large_regressors_buy_no_larger_share_of_the_fit():
     assert score(Trial(Ring(3, 7, seed=6), lie=lie)).error < 0.06
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["auto", 20])
 def test_wild_spells_leave_no_trace(memory):
     assert wild_errors(range(48), "trust", memory=memory).max() < RECOVERED
@@ -124,7 +125,6 @@ def test_a_coefficient_seeps_into_a_cluster_that_borders_on_one_node_that_knows_
     assert np.abs(estimates[-1] - 1).max() < 0.5 * NOISE
 
 
-@pytest.mark.slow
 def test_nodes_that_each_see_one_direction_find_all():
     rng, u, noise = white_world(4, 1500, 16, np.ones(6))
     u = u[..., :1] * rng.normal(size=(16, 6))
@@ -166,7 +166,6 @@ def healthy(kind, seed):
 
 
 @pytest.mark.parametrize("kind", ["constant", "collinear", "coarse", "beside noiseless liars"])
-@pytest.mark.slow
 def test_healthy_nodes_are_trusted(kind):
     for seed in range(8):
         u, y = healthy(kind, seed)

@@ -22,6 +22,8 @@ from truefuse.fleet.watch.assembly import WatchRequest, assemble
 from truefuse.logs.baseline import open_baseline
 from truefuse.readings.streams.selection import Selection
 
+pytestmark = pytest.mark.slow
+
 
 def wide(readings):
     table = pd.DataFrame(readings, columns=NAMES[: readings.shape[1]])

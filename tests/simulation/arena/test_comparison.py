@@ -16,6 +16,8 @@ from truefuse.simulation.arena.worlds import standard
 from truefuse.simulation.attacks import ATTACKS, Attack
 from truefuse.simulation.simulate import simulate
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"seeds": 2, "search_seeds": 1, "rounds": 300}
 SIZED = [column for column in COLUMNS if column.sizes and column.world is standard]
 
@@ -135,7 +137,6 @@ def test_bad_input_is_named(given, message):
         arena(**SMALL | given)
 
 
-@pytest.mark.slow
 def test_trust_fails_past_the_majority_and_the_oracle_does_not():
     table = past_the_majority(seeds=1, rounds=300).table.set_index(["attack", "liars", "method"])
     for attack in ("inject", "constant"):
