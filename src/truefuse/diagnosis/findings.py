@@ -94,6 +94,11 @@ class NodeVerdict(NamedTuple):
     severity: float = 0
 
     @property
+    def is_split(self) -> bool:
+        """Whether its cause is that its group has split in two."""
+        return bool(self.cause and self.cause.split)
+
+    @property
     def is_alarming(self) -> bool:
         """Where a group has split in two, one side or the other is surely wrong."""
-        return self.verdict == "faulty" or bool(self.cause and self.cause.split)
+        return self.verdict == "faulty" or self.is_split

@@ -212,7 +212,7 @@ class Monitor:
         if not self.baseline and np.count_nonzero(found.active) < settings.learning_rounds / 2:
             return []
         self.baseline = found.baseline or self.baseline
-        self.split = {node for node, v in enumerate(found.verdicts) if v.cause and v.cause.split}
+        self.split = {node for node, verdict in enumerate(found.verdicts) if verdict.is_split}
         self.findings, opened = next_findings(
             self.findings, fleet, found, urgent, excused, settings
         )
